@@ -1,0 +1,1 @@
+"""The Airflow driver: the DAG, and a local Airflow to run it on."""

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+
+def _option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, show_default=False)
+
+
+def run(
+    specs: Annotated[
+        list[str] | None, Argument(metavar="[SPEC]...", help="Files, folders or bundled suites. Default: smoke.")
+    ] = None,
+    cluster: Annotated[str | None, _option("KIND", "auto (the default), embedded or existing.")] = None,
+    kubeconfig: Annotated[Path | None, _option("PATH", "For --cluster existing.")] = None,
+    context: Annotated[str | None, _option("NAME", "For --cluster existing.")] = None,
+    operator: Annotated[str | None, _option("SOURCE", "reference, none, or a file or folder of manifests.")] = None,
+    operator_image: Annotated[str | None, _option("REF", "Run the operator from this image.")] = None,
+    select: Annotated[list[str] | None, _option("NAME", "Run only this test; takes * and ?. Repeatable.")] = None,
+    require: Annotated[list[str] | None, _option("gpu", "Without it, tests that need it fail, not skip.")] = None,
+    results: Annotated[str | None, _option("DIR|gs://BUCKET", "Where builds go. Default: results.")] = None,
+    job_name: Annotated[str | None, _option("NAME", "The job's name on dashboards. Default: tfjob-e2e.")] = None,
+    timeout: Annotated[float | None, _option("SECONDS", "For each test. Default: the spec's, or 300.")] = None,
+    ready_timeout: Annotated[float | None, _option("SECONDS", "For the operator to be ready. Default: 300.")] = None,
+    parallel: Annotated[int | None, _option("N", "Tests at a time. Default: 4.")] = None,
+    keep: Annotated[bool | None, Option("--keep", help="Leave the cluster running until it expires.")] = None,
+    offline: Annotated[bool | None, Option("--offline", help="Allow only container registries on loopback.")] = None,
+    airflow: Annotated[bool, Option("--airflow", help="Run the DAG on a local Airflow.")] = False,
+) -> None:
+    """Provision a cluster, deploy the operator, run tests, tear down and publish."""
+    flags = {name: value for name, value in locals().items() if name != "airflow" and value != []}
+    from harness.host import terminal
+    from harness.pipeline import mirror, settings, stages, supervision
+    from harness.reports import lines
+
+    terminal.show_log()
+    chosen = settings.load(flags)
+    if airflow:
+        from harness.airflow import launcher
+
+        build = launcher.run(chosen)
+    else:
+        build = supervision.supervise(chosen, {"driver": "cli"}, stages.run_all)
+
+    verdict = build.verdict()
+    for line in lines.summary(verdict).splitlines():
+        terminal.show(line)
+    uploaded = build.bucket and mirror.Mirror(build, 1).is_complete()
+    place = f"{build.bucket}/{build.path_in_results}" if uploaded else str(build.folder.root)
+    terminal.show(f"Results: {place}")
+    if build.bucket and not uploaded:
+        terminal.show(f"They are not yet in the bucket. To upload them: tfjob-harness sweep --results {build.bucket}")
+    raise Exit(verdict.exit_code)

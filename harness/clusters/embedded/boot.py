@@ -1,0 +1,99 @@
+"""Bringing an embedded cluster up, in order."""
+
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.clusters.embedded import daemons, namespaces, pki, pool, programs, registry, runtime
+from harness.clusters.embedded.ids import IdMap
+from harness.clusters.embedded.inside import init
+from harness.host import cache, files, images, places
+from harness.host.deadline import Deadline
+from harness.kube.client import Kube
+from harness.kube.errors import ApiError
+from harness.model.objects import condition, dig
+
+if TYPE_CHECKING:
+    from harness.clusters.embedded.provider import Embedded
+
+
+def boot(cluster: "Embedded", deadline: Deadline) -> None:
+    namespaces.check_host(deadline)
+    with cache.in_use(deadline):
+        prefix, containerd = programs.kubernetes(deadline), programs.containerd(deadline)
+        images.PAUSE.build(deadline)
+        _start(cluster, prefix, containerd, deadline)
+
+
+def _start(cluster: "Embedded", prefix: Path, containerd: dict[str, Path], deadline: Deadline) -> None:
+    handle, ids = cluster.handle, IdMap.for_this_user()
+    version = runtime.version(containerd["containerd"], deadline)
+    logs = places.private_folder(places.state_dir(), "clusters", handle.name, "logs")
+    ids.hand_over(logs)
+    binds = {f"{init.ROOT}/bin/{name}": str(path) for name, path in containerd.items()}
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=256) as listener,
+        pool.take_root(ids, version) as (root, locks),
+        namespaces.start_init(
+            deadline,
+            binds=binds | {programs.PREFIX: str(prefix), runtime.DATA: str(root), init.LOGS: str(logs)},
+            listener=listener.fileno(),
+            keep_open=[listener.fileno(), *locks],
+            expires_at=handle.expires_at,
+        ) as (process, channel),
+    ):
+
+        def order(**what: Any) -> None:
+            try:
+                channel.send(**what)
+                channel.receive()
+            except ConnectionError:
+                deadline.at_most(5).wait_for("the cluster's last words", cluster.check_alive)
+
+        def wait_for(what: str, ready: Callable[[], object]) -> None:
+            def probe() -> object:
+                cluster.check_alive()
+                try:
+                    return ready()
+                except ApiError:
+                    return None
+
+            deadline.wait_for(what, probe)
+
+        server = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        # Only process 1 may hold it, or calls to a dead cluster would hang instead of being refused.
+        listener.close()
+        registry.Entry(handle=handle, init=process, server=server, ctr=containerd["ctr"]).save()
+        authority = pki.Authority(handle.name)
+        kubeconfig = authority.kubeconfig(handle.name, server, "admin", "system:masters")
+        files.replace(cluster.kubeconfig(), kubeconfig.encode(), 0o600)
+        order()
+        order(
+            write=daemons.files(authority) | runtime.files(version),
+            start=daemons.STORAGE_AND_API | runtime.command(serve_kubelet=False),
+        )
+
+        # While the API server starts, empty the root of all but images, before the kubelet's side sees it.
+        containers = runtime.Runtime(containerd["ctr"], process.pid, deadline)
+        wait_for("containerd", containers.socket.exists)
+        containers.forget_containers()
+        containers.load(images.PAUSE)
+        order(stop="containerd", start=runtime.command(serve_kubelet=True))
+
+        kube = cluster.connect(deadline)
+        wait_for("the API server", lambda: kube.connection.open("GET", "/readyz", timeout=5).data)
+        order(start=daemons.API_CLIENTS)
+        wait_for("the node to be ready for pods", lambda: _takes_pods(kube))
+        wait_for("CoreDNS", lambda: daemons.DNS_READY_LINE in files.read_end(logs / "coredns.log"))
+        order(booted=True)
+
+
+def _takes_pods(kube: Kube) -> bool:
+    node = kube.attempt("GET", f"/api/v1/nodes/{init.NODE_NAME}")
+    return bool(
+        condition(node, "Ready")
+        and not dig(node, "spec", "taints")
+        and kube.attempt("GET", "/api/v1/namespaces/default/serviceaccounts/default")
+        and kube.attempt("GET", "/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
+    )

@@ -1,0 +1,131 @@
+"""The Kubernetes daemons' files and command lines. Paths are as the cluster sees them."""
+
+import json
+
+from harness.clusters.embedded import pki
+from harness.clusters.embedded.inside.init import NODE_NAME, ROOT
+from harness.clusters.embedded.inside.network import API_PORT, API_SERVICE_IP, DNS_SERVICE_IP, NODE_IP
+from harness.clusters.embedded.programs import PREFIX
+from harness.clusters.embedded.runtime import SOCKET
+
+_ETC = f"{ROOT}/etc"
+_ETCD_URL = "https://127.0.0.1:2379"
+_ETCD_PEER_URL = "https://127.0.0.1:2380"
+DNS_READY_LINE = "CoreDNS-"
+
+_KUBELET_CONFIG = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "containerRuntimeEndpoint": f"unix://{SOCKET}",
+    "clusterDNS": [DNS_SERVICE_IP],
+    "clusterDomain": "cluster.local",
+    "resolvConf": "",
+    # Pods can reach the node, so it answers only those whom the API server vouches for.
+    "authentication": {"anonymous": {"enabled": False}, "x509": {"clientCAFile": f"{_ETC}/ca.crt"}},
+    "authorization": {"mode": "Webhook"},
+    "readOnlyPort": 0,
+    "healthzPort": 0,
+    "tlsCertFile": f"{_ETC}/kubelet.crt",
+    "tlsPrivateKeyFile": f"{_ETC}/kubelet.key",
+    # The host's cgroups, firewall and sysctls are not ours.
+    "featureGates": {"KubeletInUserNamespace": True},
+    "cgroupsPerQOS": False,
+    "enforceNodeAllocatable": [],
+    "makeIPTablesUtilChains": False,
+    "failSwapOn": False,
+    "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+    # Nor is its disk: however full that is, cached images and running pods stay.
+    "localStorageCapacityIsolation": False,
+    "imageGCHighThresholdPercent": 100,
+    "evictionHard": {"memory.available": "1Mi"},
+    # Rotation would drop the start of a long log.
+    "containerLogMaxSize": "4Gi",
+}
+
+_COREFILE = f""".:53 {{
+    bind {DNS_SERVICE_IP}
+    errors
+    kubernetes cluster.local in-addr.arpa {{
+        kubeconfig {_ETC}/coredns.conf embedded
+        ttl 1
+    }}
+}}
+"""
+
+
+def files(authority: pki.Authority) -> dict[str, str]:
+    # etcd trusts whatever its authority signed, so it has one of its own.
+    etcd_authority = pki.Authority("etcd")
+    api_names = (
+        "kubernetes",
+        "kubernetes.default",
+        "kubernetes.default.svc",
+        "kubernetes.default.svc.cluster.local",
+    )
+    identities = {
+        "etcd": etcd_authority.issue("etcd", hosts=("127.0.0.1",)),
+        "api": authority.issue("api", "system:masters", ("127.0.0.1", API_SERVICE_IP, NODE_IP, *api_names)),
+        "kubelet": authority.issue("kubelet", hosts=(NODE_IP, NODE_NAME)),
+    }
+    users = {
+        "control-plane": ("control-plane", "system:masters"),
+        "kubelet": (f"system:node:{NODE_NAME}", "system:nodes"),
+        "coredns": ("coredns", "system:masters"),
+    }
+    server = f"https://127.0.0.1:{API_PORT}"
+    contents = {
+        "ca.crt": authority.certificate,
+        "etcd-ca.crt": etcd_authority.certificate,
+        "service-accounts.key": pki.new_signing_key(),
+        "kubelet.json": json.dumps(_KUBELET_CONFIG),
+        "Corefile": _COREFILE,
+        **{f"{name}.crt": identity.certificate for name, identity in identities.items()},
+        **{f"{name}.key": identity.key for name, identity in identities.items()},
+        **{f"{name}.conf": authority.kubeconfig("embedded", server, *user) for name, user in users.items()},
+    }
+    return {f"{_ETC}/{name}": content for name, content in contents.items()}
+
+
+def _commands(**flags: str) -> dict[str, list[str]]:
+    programs = {name.replace("_", "-"): text for name, text in flags.items()}
+    return {name: [f"{PREFIX}/bin/{name}", *text.split()] for name, text in programs.items()}
+
+
+STORAGE_AND_API = _commands(
+    etcd=f"""
+        --data-dir=/var/lib/etcd --unsafe-no-fsync --logger=zap --heartbeat-interval=10 --election-timeout=50
+        --listen-client-urls={_ETCD_URL} --advertise-client-urls={_ETCD_URL} --enable-grpc-gateway=false
+        --listen-peer-urls={_ETCD_PEER_URL} --initial-advertise-peer-urls={_ETCD_PEER_URL}
+        --initial-cluster=default={_ETCD_PEER_URL}
+        --client-cert-auth --trusted-ca-file={_ETC}/etcd-ca.crt
+        --cert-file={_ETC}/etcd.crt --key-file={_ETC}/etcd.key
+        --peer-client-cert-auth --peer-trusted-ca-file={_ETC}/etcd-ca.crt
+        --peer-cert-file={_ETC}/etcd.crt --peer-key-file={_ETC}/etcd.key
+    """,
+    # Aggregator routing sends webhook calls straight to a pod, as ClusterIPs do not work here.
+    kube_apiserver=f"""
+        --secure-port={API_PORT} --advertise-address={NODE_IP} --service-cluster-ip-range=10.96.0.0/16
+        --tls-cert-file={_ETC}/api.crt --tls-private-key-file={_ETC}/api.key --client-ca-file={_ETC}/ca.crt
+        --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction --anonymous-auth=false
+        --etcd-servers={_ETCD_URL} --etcd-cafile={_ETC}/etcd-ca.crt
+        --etcd-certfile={_ETC}/etcd.crt --etcd-keyfile={_ETC}/etcd.key
+        --kubelet-client-certificate={_ETC}/api.crt --kubelet-client-key={_ETC}/api.key
+        --kubelet-certificate-authority={_ETC}/ca.crt --kubelet-preferred-address-types=InternalIP
+        --service-account-issuer=https://kubernetes.default.svc.cluster.local
+        --service-account-key-file={_ETC}/service-accounts.key
+        --service-account-signing-key-file={_ETC}/service-accounts.key
+        --enable-aggregator-routing --allow-privileged --profiling=false
+    """,
+)
+
+# Started once the API server answers: earlier, they would fail and back off.
+API_CLIENTS = _commands(
+    kube_controller_manager=f"""
+        --kubeconfig={_ETC}/control-plane.conf --leader-elect=false --secure-port=0 --root-ca-file={_ETC}/ca.crt
+        --service-account-private-key-file={_ETC}/service-accounts.key --kube-api-qps=200 --kube-api-burst=400
+        --flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins
+    """,
+    kube_scheduler=f"--kubeconfig={_ETC}/control-plane.conf --leader-elect=false --secure-port=0",
+    kubelet=f"--config={_ETC}/kubelet.json --kubeconfig={_ETC}/kubelet.conf --node-ip={NODE_IP}",
+    coredns=f"-conf {_ETC}/Corefile",
+)

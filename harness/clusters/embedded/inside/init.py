@@ -1,0 +1,94 @@
+"""Process 1 of the cluster. When it ends, the kernel removes every daemon, pod, mount and interface."""
+
+import os
+import select
+import signal
+import socket
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from harness.clusters.embedded.inside import linux, network
+from harness.clusters.embedded.inside.channel import Channel
+
+NODE_NAME = "node"
+ROOT = "/run/node"
+LOGS = "/var/log"
+LAST_WORDS = "stopped.txt"
+_ENVIRONMENT = {"PATH": f"{ROOT}/bin:{ROOT}/programs/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": ROOT}
+
+
+def isolate(binds: dict[str, str]) -> None:
+    """Become the namespaces' root, with the host paths in `binds` at their targets and nothing else to write."""
+    linux.mount("", "/", flags=linux.RECURSIVE | linux.PRIVATE)
+    # Opened while we are still the owner: the cluster's root may not be allowed through the home folder.
+    sources = {target: os.open(source, os.O_PATH) for target, source in binds.items()}
+    os.setgroups([])
+    os.setresgid(0, 0, 0)
+    os.setresuid(0, 0, 0)
+    os.umask(0o022)
+    os.chdir("/")
+
+    linux.mount("proc", "/proc", "proc", linux.NO_SUID_DEV_EXEC)
+    for folder in ("/run", "/var/lib", "/tmp"):
+        linux.mount("tmpfs", folder, "tmpfs", options="mode=755")
+    for target, descriptor in sources.items():
+        source = Path(f"/proc/self/fd/{descriptor}")
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            Path(target).mkdir(exist_ok=True)
+        else:
+            Path(target).touch()
+        linux.mount(str(source), target, flags=linux.BIND)
+        os.close(descriptor)
+    # Shared among the pods. The link to the host's mounts was cut above.
+    linux.mount("", "/", flags=linux.RECURSIVE | linux.SHARED)
+    socket.sethostname(NODE_NAME)
+    network.configure()
+
+
+def serve(channel: Channel, listener: socket.socket, expires_at: float) -> None:
+    """Follow orders until the cluster has booted, then last until a daemon dies or time is up."""
+    threading.Thread(target=network.relay_to_api, args=(listener,), daemon=True).start()
+    daemons: dict[int, str] = {}
+    booting = True
+    while time.time() < expires_at:
+        if not booting:
+            time.sleep(0.2)
+        elif select.select([channel], [], [], 0.2)[0]:
+            # If the harness dies in mid-boot this raises, and the cluster ends with it.
+            booting = _obey(channel.receive(), daemons)
+            channel.send()
+        if death := _reap(daemons):
+            Path(LOGS, LAST_WORDS).write_text(death)
+            return
+    Path(LOGS, LAST_WORDS).write_text("it reached its expiry time")
+
+
+def _obey(order: dict[str, Any], daemons: dict[int, str]) -> bool:
+    for name, content in order.get("write", {}).items():
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o700 if content.startswith("#!") else 0o600)
+        path.write_text(content)
+    for pid in [pid for pid, name in daemons.items() if name == order.get("stop")]:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        del daemons[pid]
+    for name, command in order.get("start", {}).items():
+        to_log = [
+            (os.POSIX_SPAWN_OPEN, 1, f"{LOGS}/{name}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600),
+            (os.POSIX_SPAWN_DUP2, 1, 2),
+        ]
+        pid = os.posix_spawn(command[0], command, _ENVIRONMENT, file_actions=to_log, setsigdef=[signal.SIGPIPE])
+        daemons[pid] = name
+    return not order.get("booted")
+
+
+def _reap(daemons: dict[int, str]) -> str | None:
+    while daemons and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        if name := daemons.get(ended[0]):
+            code = os.waitstatus_to_exitcode(ended[1])
+            return f"{name} was killed by signal {-code}" if code < 0 else f"{name} exited with code {code}"
+    return None

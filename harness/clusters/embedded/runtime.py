@@ -1,0 +1,110 @@
+"""The cluster's containerd: its configuration, and its images."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from harness.clusters.embedded.inside.init import ROOT
+from harness.clusters.embedded.programs import PREFIX
+from harness.host import commands, images
+from harness.host.deadline import Deadline
+from harness.host.terminal import log
+
+SOCKET = "/run/containerd/containerd.sock"
+DATA = "/var/lib/containerd"
+
+_CRI = 'plugins."io.containerd.grpc.v1.cri"'
+_POD_NETWORK = {
+    "cniVersion": "0.4.0",
+    "name": "pods",
+    "plugins": [
+        {
+            "type": "bridge",
+            "bridge": "pods0",
+            "isDefaultGateway": True,
+            "ipam": {"type": "host-local", "subnet": "10.244.0.0/16"},
+        }
+    ],
+}
+# containerd 2 has no switch to do without cgroups, so they are taken out of each container's description.
+_RUNC_WITHOUT_CGROUPS = f"""#!/bin/sh
+previous=
+for word in "$@"; do
+    if [ "$previous" = --bundle ]; then
+        bare=$(jq -c 'del(.linux.cgroupsPath, .linux.resources)' "$word/config.json") || exit
+        printf %s "$bare" > "$word/config.json"
+    fi
+    previous=$word
+done
+exec {PREFIX}/bin/runc --rootless=true "$@"
+"""
+
+
+def files(containerd_version: str) -> dict[str, str]:
+    config = f"""
+        version = 2
+        root = "{DATA}"
+        disabled_plugins = ["io.containerd.internal.v1.opt", DISABLED]
+        [{_CRI}]
+        sandbox_image = "{images.PAUSE.reference}"
+        disable_cgroup = true
+        disable_apparmor = true
+        disable_hugetlb_controller = true
+        restrict_oom_score_adj = true
+        [{_CRI}.containerd]
+        snapshotter = "overlayfs"
+        [{_CRI}.cni]
+        bin_dir = "{PREFIX}/lib/cni"
+        conf_dir = "{ROOT}/cni"
+    """
+    return {
+        f"{ROOT}/containerd.toml": config.replace(", DISABLED", ""),
+        f"{ROOT}/containerd-no-cri.toml": config.replace("DISABLED", '"io.containerd.grpc.v1.cri"'),
+        f"{ROOT}/cni/pods.conflist": json.dumps(_POD_NETWORK),
+        **({} if containerd_version.startswith("1.") else {f"{ROOT}/bin/runc": _RUNC_WITHOUT_CGROUPS}),
+    }
+
+
+def command(*, serve_kubelet: bool) -> dict[str, list[str]]:
+    config = "containerd.toml" if serve_kubelet else "containerd-no-cri.toml"
+    return {"containerd": [f"{ROOT}/bin/containerd", f"--config={ROOT}/{config}"]}
+
+
+def version(containerd: Path, deadline: Deadline) -> str:
+    said = commands.run([containerd, "--version"], deadline, doing="run containerd", cause="host-unsupported")
+    return said.split()[2].removeprefix("v")
+
+
+class Runtime:
+    """Talks to containerd from the host, through process 1's view of the file system."""
+
+    def __init__(self, ctr: Path, init_pid: int, deadline: Deadline) -> None:
+        self.socket = Path(f"/proc/{init_pid}/root{SOCKET}")
+        self._ctr: list[str | Path] = [ctr, f"--address={self.socket}", "--namespace=k8s.io"]
+        self._deadline = deadline
+
+    def _run(self, doing: str, *words: str, feed: Callable[[IO[bytes]], None] | None = None) -> str:
+        command: list[str | Path] = [*self._ctr, *words]
+        return commands.run(command, self._deadline, doing=doing, cause="image-load-failed", feed=feed)
+
+    def forget_containers(self) -> None:
+        """Remove what the root's last cluster left, with the files that its pods wrote."""
+        if leftovers := self._run("list containers", "containers", "list", "--quiet").split():
+            self._run("remove old containers", "containers", "delete", *leftovers)
+
+    def load(self, image: images.Image) -> None:
+        present = self._run("list images", "images", "list", "--quiet").split()
+        if image.reference not in present:
+            archive = image.build(self._deadline)
+            log.info("     importing %s", image.reference)
+            self._run(f"import {image.reference}", "images", "import", "-", feed=archive)
+            repository = image.reference.rpartition(":")[0]
+            if outdated := [name for name in present if name.startswith(f"{repository}:")]:
+                self._forget_images(outdated)
+
+    def _forget_images(self, names: list[str]) -> None:
+        """With their aliases: the kubelet's side gives each image a second name, which would keep it on disk."""
+        rows = [line.split() for line in self._run("list images", "images", "list").splitlines()[1:]]
+        digests = {row[2] for row in rows if row[0] in names}
+        self._run("remove outdated images", "images", "delete", *(row[0] for row in rows if row[2] in digests))

@@ -1,0 +1,26 @@
+"""A cluster's identity: enough for any process to reach or delete it, and no secret."""
+
+import socket
+import uuid
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+ProviderName = Literal["embedded", "existing"]
+
+
+class ClusterHandle(BaseModel, frozen=True):
+    provider: ProviderName
+    name: str
+    # When it goes even if nothing deletes it, in seconds since the epoch.
+    expires_at: int
+    # Whether it is meant to outlive the command that made it.
+    kept: bool = False
+    host: str = Field(default_factory=socket.gethostname)
+    kubeconfig: Path | None = None
+    context: str | None = None
+
+
+def new_name() -> str:
+    return f"tfjob-{uuid.uuid4().hex[:10]}"

@@ -1,0 +1,1 @@
+"""This machine: programs, subprocesses, the cache, images."""

@@ -1,0 +1,59 @@
+"""Runs rattler in a process of its own, which unlike its threads can be stopped. Prints progress as JSON."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import rattler
+
+
+def _report(done: int, total: int) -> None:
+    # One write, as several threads report at once.
+    os.write(sys.stdout.fileno(), f"[{done}, {total}]\n".encode())
+
+
+class _Reporter(rattler.InstallerReporter):
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._done: dict[int, int] = {}
+
+    def on_download_start(self, cache_entry: int) -> int:
+        return cache_entry
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        if progress - self._done.get(download_idx, 0) > 1 << 20:
+            self._done[download_idx] = progress
+            _report(sum(self._done.copy().values()), self._total)
+
+
+async def _install(prefix: str, runs_at: str, downloads: str, *pins: str) -> None:
+    records = await rattler.solve(
+        ["conda-forge"],
+        pins,
+        gateway=rattler.Gateway(cache_dir=Path(downloads, "index")),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    total = sum(record.size or 0 for record in records)
+    await rattler.install(
+        records,
+        prefix,
+        cache_dir=Path(downloads, "packages"),
+        alternative_target_prefix=runs_at,
+        execute_link_scripts=False,
+        show_progress=False,
+        reporter=_Reporter(total),  # type: ignore[abstract]  # rattler ignores what is left out
+    )
+    _report(total, total)
+
+
+if __name__ == "__main__":
+    # The cluster's root is another user, who must be able to read these files.
+    os.umask(0o022)
+    try:
+        asyncio.run(_install(*sys.argv[1:]))
+    except Exception as problem:
+        print(problem, file=sys.stderr, flush=True)
+        os._exit(1)
+    # Rattler's threads can crash an interpreter that is shutting down.
+    os._exit(0)

@@ -1,0 +1,47 @@
+"""Every wait has a time limit, can be stopped, and says what it was waiting for."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from harness.model.failures import error
+
+T = TypeVar("T")
+
+
+class Stopped(BaseException):
+    """The run is being stopped. Not an Exception, so that no handler mistakes it for a failure of its own."""
+
+
+class Deadline:
+    def __init__(self, seconds: float, stop: threading.Event | None = None) -> None:
+        self.seconds = seconds
+        self.stop = stop or threading.Event()
+        self._end = time.monotonic() + seconds
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    def at_most(self, seconds: float) -> "Deadline":
+        return Deadline(min(seconds, self.remaining), self.stop)
+
+    def pause(self, seconds: float) -> None:
+        if self.stop.wait(min(seconds, self.remaining)):
+            raise Stopped
+
+    def check(self, waiting_for: str, evidence: Iterable[str] = (), *, cause: str = "timed-out") -> None:
+        if self.stop.is_set():
+            raise Stopped
+        if not self.remaining:
+            raise error(cause, f"{self.seconds:.0f} s ran out while waiting for {waiting_for}", evidence)
+
+    def wait_for(self, what: str, probe: Callable[[], T | None], *, cause: str = "timed-out") -> T:
+        """Poll until `probe` gives something true. It gives up early by raising."""
+        interval = 0.02
+        while not (found := probe()):
+            self.pause(interval)
+            self.check(what, cause=cause)
+            interval = min(interval * 1.3, 0.2)
+        return found

@@ -1,0 +1,31 @@
+"""Locks between processes. The kernel releases them when their holder dies, so none is ever stale."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.host.deadline import Deadline
+
+
+def try_lock(path: Path, *, shared: bool = False) -> int | None:
+    """A descriptor that holds the lock on a file or folder until every copy of it is closed."""
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+@contextmanager
+def locked(path: Path, deadline: Deadline, *, shared: bool = False) -> Iterator[None]:
+    while (descriptor := try_lock(path, shared=shared)) is None:
+        deadline.pause(0.005)
+        deadline.check(f"another process to release {path}")
+    try:
+        yield
+    finally:
+        os.close(descriptor)

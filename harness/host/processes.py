@@ -1,0 +1,73 @@
+"""Naming a process so that a reused id is never taken for it."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import psutil
+from pydantic import BaseModel
+
+from harness.host.deadline import Deadline
+
+
+def _id_space() -> str:
+    """Process ids mean the same only within one boot of one host, and one PID namespace."""
+    if sys.platform != "linux":
+        return socket.gethostname()
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return f"{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"
+
+
+def _start_time(pid: int) -> float | None:
+    try:
+        if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+            return None
+        if sys.platform != "linux":
+            return psutil.Process(pid).create_time()
+        # Ticks since boot, which unlike psutil's time do not move when the clock is set.
+        return float(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
+    except (psutil.Error, FileNotFoundError, ProcessLookupError):
+        return None
+
+
+class Process(BaseModel, frozen=True):
+    id_space: str
+    pid: int
+    started: float | None
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        return cls(id_space=_id_space(), pid=pid, started=_start_time(pid))
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls.of(os.getpid())
+
+    def is_here(self) -> bool:
+        return self.id_space == _id_space()
+
+    def is_running(self) -> bool:
+        return self.started is not None and self.is_here() and _start_time(self.pid) == self.started
+
+    def kill(self, deadline: Deadline) -> None:
+        if self.is_running():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, 9)
+        deadline.wait_for(f"process {self.pid} to end", lambda: not self.is_running())
+
+
+def python_module(module: str, *arguments: str) -> list[str]:
+    # -P, because a folder named `harness` in the user's working directory is not ours.
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def detach(command: Sequence[str]) -> Process:
+    """Start a process outside our session and tree, where a kill aimed at those does not reach it."""
+    launcher = ["/bin/sh", "-c", '"$@" </dev/null >/dev/null 2>&1 & echo $!', "sh", *command]
+    started = subprocess.run(launcher, capture_output=True, check=True, start_new_session=True)
+    return Process.of(int(started.stdout))

@@ -1,0 +1,70 @@
+"""Progress, which goes to standard error. Lines are logged, so the build's log gets them too."""
+
+import contextlib
+import functools
+import logging
+import time
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from harness.model.redaction import redact
+from harness.model.text import printable
+
+log = logging.getLogger("harness")
+
+_COLOURS = {"PASS": "green", "FAIL": "bold red", "SKIP": "yellow", "....": "dim"}
+
+
+@functools.cache
+def _console() -> Console:
+    return Console(stderr=True, soft_wrap=True)
+
+
+def show(line: str) -> None:
+    text = Text(printable(redact(line)))
+    text.stylize(_COLOURS.get(line[:4], ""), 0, 4)
+    # A terminal that has gone away must not stop the build from being closed.
+    with contextlib.suppress(OSError, SystemExit):
+        _console().print(text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        show(record.getMessage())
+
+
+def show_log() -> None:
+    log.setLevel(logging.INFO)
+    log.addHandler(_Handler())
+
+
+@contextlib.contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function to call with bytes done and bytes in all."""
+    if not _console().is_terminal:
+        yield _ProgressLines(title)
+        return
+    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
+    columns = TextColumn("     {task.description}"), BarColumn(), DownloadColumn()
+    with Progress(*columns, console=_console(), redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+class _ProgressLines:
+    """A bar for logs, which cannot redraw: a new line every few seconds."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._shown_at = 0.0
+        self._complete = False
+
+    def __call__(self, done: int, total: int) -> None:
+        if self._complete or (done < total and time.monotonic() - self._shown_at < 3):
+            return
+        self._shown_at, self._complete = time.monotonic(), done >= total
+        bar = "#" * (20 * done // max(total, 1))
+        log.info("     %s [%-20s] %d of %d MB", self._title, bar, done // 10**6, total // 10**6)

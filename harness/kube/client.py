@@ -1,0 +1,130 @@
+"""Requests that retry what is transient, within a deadline."""
+
+import json
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import urllib3
+
+from harness.host.deadline import Deadline
+from harness.kube.connection import Connection
+from harness.kube.errors import ApiError
+from harness.model import tfjob
+from harness.model.failures import error
+from harness.model.objects import Json, dig, name_of, with_metadata
+
+# How long one request is retried. A control plane that restarts is back within this.
+PATIENCE_SECONDS = 60
+_ATTEMPT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Kube:
+    connection: Connection
+    deadline: Deadline
+
+    def within(self, deadline: Deadline) -> "Kube":
+        return Kube(self.connection, deadline)
+
+    def attempt(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        # Never so short that a healthy server looks unreachable as the deadline nears.
+        timeout = min(_ATTEMPT_SECONDS, max(self.deadline.remaining, 2))
+        response = self.connection.open(
+            method, path, query=query, body=body, content_type=content_type, timeout=timeout
+        )
+        try:
+            answer = json.loads(response.data)
+        except (urllib3.exceptions.HTTPError, OSError, ValueError) as problem:
+            raise ApiError(f"{method} {path}", 0, f"the answer was cut short or is not JSON: {problem}") from problem
+        if not isinstance(answer, dict):
+            raise ApiError(f"{method} {path}", 0, "the answer is not a Kubernetes object")
+        return answer
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        patience = self.deadline.at_most(PATIENCE_SECONDS)
+        delay = 0.05
+        while True:
+            try:
+                return self.attempt(method, path, body, query, content_type)
+            except ApiError as problem:
+                if not problem.status:
+                    self.connection.explain_silence()
+                # To a reader or a deleter, a kind that is not served is an answer.
+                absent = problem.status == 404 and method in ("GET", "DELETE")
+                if absent or not problem.transient or not patience.remaining:
+                    raise
+            patience.pause(delay)
+            delay = min(delay * 2, 2)
+
+    def find(self, path: str, query: Mapping[str, str] | None = None) -> Json | None:
+        try:
+            return self.request("GET", path, query=query)
+        except ApiError as problem:
+            if problem.status == 404:
+                return None
+            raise
+
+    def items(self, path: str, labels: str = "") -> list[Json]:
+        found = self.find(path, {"labelSelector": labels} if labels else None)
+        return list(dig(found, "items", default=[]))
+
+    def create(self, collection: str, obj: Json) -> Json:
+        """Create it once. If a reply is lost, the retry's conflict with our own object is a success."""
+        token = uuid.uuid4().hex
+        marked = with_metadata(obj, "annotations", {tfjob.REQUEST_ANNOTATION: token})
+        try:
+            return self.request("POST", collection, marked, {"fieldValidation": "Strict"})
+        except ApiError as problem:
+            existing = self.find(f"{collection}/{name_of(obj)}") if problem.status == 409 else None
+            if existing and dig(existing, "metadata", "annotations", tfjob.REQUEST_ANNOTATION) == token:
+                return existing
+            raise
+
+    def apply(self, path: str, obj: Json) -> Json:
+        """Server-side, because Kubeflow's CRDs are too large for the annotation of a client-side apply."""
+        query = {"fieldManager": "tfjob-harness", "force": "true"}
+        return self.request("PATCH", path, obj, query, "application/apply-patch+yaml")
+
+    def delete(self, path: str) -> None:
+        try:
+            self.request("DELETE", path, query={"propagationPolicy": "Background"})
+        except ApiError as problem:
+            # A conflict means that it is already on its way out.
+            if problem.status not in (404, 409):
+                raise
+
+    def wait_until_gone(self, path: str) -> None:
+        cause = "namespace-stuck-terminating" if path.split("/")[-2] == "namespaces" else "timed-out"
+        self.deadline.wait_for(f"{path} to go", lambda: not self.find(path), cause=cause)
+
+    def resource_of(self, obj: Json) -> Json | None:
+        """The server's description of the object's kind, asked for afresh because CRDs come and go."""
+        resources: list[Json] = dig(self.find(_group_path(obj)), "resources", default=[])
+        return next((r for r in resources if r["kind"] == obj["kind"] and "/" not in r["name"]), None)
+
+    def collection_of(self, obj: Json, namespace: str) -> str:
+        resource = self.resource_of(obj)
+        if not resource:
+            remedy = "Check its apiVersion and kind, and that its CRD is installed."
+            raise error("crd-not-served", f"the cluster has no {obj['apiVersion']} {obj['kind']}", remedy=remedy)
+        scope = f"/namespaces/{namespace}" if resource["namespaced"] else ""
+        return f"{_group_path(obj)}{scope}/{resource['name']}"
+
+
+def _group_path(obj: Json) -> str:
+    return f"{'/apis' if '/' in obj['apiVersion'] else '/api'}/{obj['apiVersion']}"

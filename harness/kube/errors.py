@@ -1,0 +1,46 @@
+"""What went wrong with a request. An answer's body can be anything: JSON, plain text, a proxy's HTML."""
+
+import json
+
+from harness.model.failures import Failure, HarnessError
+from harness.model.text import shorten
+
+
+class ApiError(HarnessError):
+    """`status` is 0 if there was no usable answer."""
+
+    def __init__(self, request: str, status: int, body: str) -> None:
+        self.status = status
+        self.message, self.from_api = _read(body)
+        answer = f"HTTP {status}: {self.message}" if status else self.message
+        super().__init__(Failure.of(self._cause(request), f"{request}: {answer}"))
+
+    @property
+    def path_unknown(self) -> bool:
+        """The kind is not served at all, as opposed to one object being absent."""
+        return self.status == 404 and (not self.from_api or "could not find the requested" in self.message)
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 408, 429) or self.status >= 500 or self.path_unknown
+
+    def _cause(self, request: str) -> str:
+        if self.status in (0, 401):
+            return "cluster-unreachable"
+        if self.path_unknown and "/tfjobs" in request:
+            return "crd-not-served"
+        if "failed calling webhook" in self.message:
+            return "webhook-unavailable"
+        if "denied the request" in self.message or self.status in (400, 422) or "strict decoding" in self.message:
+            return "invalid-job-spec"
+        if self.status == 403 and " cannot " in self.message:
+            return "rbac-denied"
+        return "api-error"
+
+
+def _read(body: str) -> tuple[str, bool]:
+    try:
+        message, from_api = str(json.loads(body)["message"]), True
+    except (ValueError, KeyError, TypeError):
+        message, from_api = body, False
+    return shorten(" ".join(message.split()), 2000) or "(an empty answer)", from_api

@@ -1,0 +1,1 @@
+"""Records, causes, the verdict and the TFJob vocabulary. No I/O."""

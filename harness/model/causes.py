@@ -1,0 +1,55 @@
+"""Why something failed. Every failure carries one of these ids, which JUnit shows as its type."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Blame(StrEnum):
+    INFRASTRUCTURE = "infrastructure"
+    OPERATOR = "operator"
+    WORKLOAD = "workload"
+    SPEC = "spec"
+    HARNESS = "harness"
+    UNKNOWN = "unknown"
+
+
+class Cause(NamedTuple):
+    blame: Blame
+    remedy: str
+
+
+CAUSES = {
+    "airflow-failed": Cause(Blame.HARNESS, "Read Airflow's logs, or run without --airflow."),
+    "api-error": Cause(Blame.INFRASTRUCTURE, "Read the API server's answer and its log."),
+    "bad-usage": Cause(Blame.SPEC, "See `tfjob-harness run --help`."),
+    "cache-in-use": Cause(Blame.INFRASTRUCTURE, "Stop the builds and clusters that use it."),
+    "ci-host-exhausted": Cause(Blame.INFRASTRUCTURE, "Free disk space or memory on this host."),
+    "cluster-crashed": Cause(Blame.INFRASTRUCTURE, "Read the daemon's log in artifacts/cluster/."),
+    "cluster-unreachable": Cause(Blame.INFRASTRUCTURE, "Check the cluster, its address and its credentials."),
+    "crd-not-served": Cause(Blame.OPERATOR, "Check that the operator installs the kubeflow.org/v1 TFJob CRD."),
+    "download-failed": Cause(Blame.INFRASTRUCTURE, "Check this host's network and proxy, then run again."),
+    "expectation-unmet": Cause(Blame.WORKLOAD, "Compare the spec's `expect` with the test's artifacts."),
+    "gpu-unusable": Cause(Blame.INFRASTRUCTURE, "Check the node's GPU, driver and device plugin."),
+    "harness-error": Cause(Blame.HARNESS, "This is a bug in tfjob-harness. Please report it with this text."),
+    "harness-killed": Cause(Blame.INFRASTRUCTURE, "Look for an out-of-memory kill or a lost machine."),
+    "host-unsupported": Cause(Blame.INFRASTRUCTURE, "See the requirements in docs/clusters.md."),
+    "image-load-failed": Cause(Blame.INFRASTRUCTURE, "Run `tfjob-harness cache clean`, then run again."),
+    "image-pull-failed": Cause(Blame.INFRASTRUCTURE, "Check the image's name, and that the cluster can get it."),
+    "interrupted": Cause(Blame.INFRASTRUCTURE, "If nobody stopped the run, raise the CI job's time limit."),
+    "invalid-job-spec": Cause(Blame.SPEC, "Correct the spec; docs/specs.md describes the format."),
+    "namespace-stuck-terminating": Cause(Blame.INFRASTRUCTURE, "Look for finalizers on what is left in it."),
+    "no-tests-ran": Cause(Blame.SPEC, "Choose tests that this cluster can run."),
+    "operator-crash": Cause(Blame.OPERATOR, "Read the operator's log in artifacts/operator/."),
+    "operator-install-failed": Cause(Blame.OPERATOR, "Correct the operator's manifests."),
+    "operator-misbehaved": Cause(Blame.OPERATOR, "Read the operator's log in artifacts/operator/."),
+    "operator-not-ready": Cause(Blame.OPERATOR, "Read artifacts/operator/, or raise --ready-timeout."),
+    "pod-creation-rejected": Cause(Blame.INFRASTRUCTURE, "Check the namespace's quota and admission policies."),
+    "rbac-denied": Cause(Blame.INFRASTRUCTURE, "Grant the permission that the message names."),
+    "results-unwritable": Cause(Blame.INFRASTRUCTURE, "Mend access to the results, then run `tfjob-harness sweep`."),
+    "timed-out": Cause(Blame.UNKNOWN, "If it only needed longer, raise its time limit (docs/settings.md)."),
+    "undetermined": Cause(Blame.UNKNOWN, "Read the logs and events in the test's artifacts."),
+    "unfinished": Cause(Blame.UNKNOWN, "If the run is no longer going, `tfjob-harness sweep` closes it."),
+    "unreadable-record": Cause(Blame.HARNESS, "Use the version of tfjob-harness that wrote it, or a later one."),
+    "unschedulable": Cause(Blame.INFRASTRUCTURE, "Ask for less, or use a cluster with nodes that fit the pod."),
+    "webhook-unavailable": Cause(Blame.OPERATOR, "Check the webhook's pod, Service and certificate."),
+}  # fmt: skip

@@ -1,0 +1,83 @@
+"""A failure with its cause, and the exception that carries one."""
+
+import errno
+import traceback
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel
+
+from harness.model.causes import CAUSES, Blame
+
+EXIT_FAILED = 1
+EXIT_BAD_INPUT = 2
+EXIT_SIGNAL_BASE = 128
+
+
+class Failure(BaseModel, frozen=True):
+    cause: str
+    blame: Blame
+    summary: str
+    evidence: tuple[str, ...] = ()
+    remedy: str
+    exit_code: int = EXIT_FAILED
+
+    @classmethod
+    def of(
+        cls,
+        cause: str,
+        summary: str,
+        evidence: Iterable[str] = (),
+        *,
+        remedy: str | None = None,
+        exit_code: int = EXIT_FAILED,
+    ) -> Self:
+        known = CAUSES[cause]
+        return cls(
+            cause=cause,
+            blame=known.blame,
+            summary=summary,
+            evidence=tuple(evidence),
+            remedy=remedy or known.remedy,
+            exit_code=exit_code,
+        )
+
+    @property
+    def headline(self) -> str:
+        return f"{self.cause}: {self.summary}"
+
+    def describe(self) -> str:
+        evidence = [f"  {line}" for text in self.evidence for line in text.splitlines()]
+        return "\n".join([self.headline, *evidence, f"What to do: {self.remedy}"])
+
+
+class HarnessError(Exception):
+    """Something failed for a known cause. It is shown without a traceback."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.headline)
+        self.failure = failure
+
+
+def error(cause: str, summary: str, evidence: Iterable[str] = (), *, remedy: str | None = None) -> HarnessError:
+    return HarnessError(Failure.of(cause, summary, evidence, remedy=remedy))
+
+
+def bad_input(
+    summary: str, evidence: Iterable[str] = (), *, remedy: str | None = None, cause: str = "bad-usage"
+) -> HarnessError:
+    return HarnessError(Failure.of(cause, summary, evidence, remedy=remedy, exit_code=EXIT_BAD_INPUT))
+
+
+def is_disk_full(exception: BaseException) -> bool:
+    return isinstance(exception, OSError) and exception.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def explain(exception: BaseException) -> Failure:
+    """Give any exception a cause, so that none goes unreported."""
+    if isinstance(exception, HarnessError):
+        return exception.failure
+    if is_disk_full(exception):
+        return Failure.of("ci-host-exhausted", f"the disk is full: {exception}")
+    summary = f"{type(exception).__name__}: {exception}"
+    return Failure.of("harness-error", summary, ["".join(traceback.format_exception(exception))])

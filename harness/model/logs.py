@@ -1,0 +1,47 @@
+"""A log of any length, in bounded memory."""
+
+from harness.model import redaction
+
+KEPT_AT_EACH_END = 512 * 1024
+# At least the length of a token or key that is recognised by its shape alone.
+_CUT_MARGIN = 8 * 1024
+
+
+class BoundedLog:
+    def __init__(self, keep: int = KEPT_AT_EACH_END) -> None:
+        self._keep = keep
+        self._head = bytearray()
+        self._tail = bytearray()
+        self.has_gap = False
+        self.size = 0
+
+    def append(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        room = 0 if self.has_gap else self._keep - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        if len(self._tail) > self._keep:
+            del self._tail[: -self._keep]
+            self.has_gap = True
+
+    def skip_to(self, tail: bytes) -> None:
+        """Give up on the middle of a log that is too long to read through."""
+        self.has_gap = True
+        self._tail = bytearray(tail[-self._keep :])
+
+    def text(self) -> str:
+        head, tail = bytes(self._head), bytes(self._tail)
+        if not self.has_gap:
+            return _decode(head + tail)
+        # A secret that a cut splits is no longer recognised, so the text beside each cut goes too.
+        margin = max(_CUT_MARGIN, redaction.longest_secret())
+        before, after = redaction.redact(_decode(head)), redaction.redact(_decode(tail))
+        if len(head) == self._keep:
+            before = before[:-margin]
+        if len(tail) == self._keep:
+            after = after[margin:]
+        return f"{before}\n[... the middle of this log is left out ...]\n{after}"
+
+
+def _decode(data: bytes) -> str:
+    return data.decode(errors="backslashreplace")

@@ -1,0 +1,54 @@
+"""Kubernetes objects are plain JSON here; these read them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def dig(data: Any, *path: str, default: Any = None) -> Any:
+    for key in path:
+        if not isinstance(data, dict) or data.get(key) is None:
+            return default
+        data = data[key]
+    return data
+
+
+def walk(data: Any) -> Iterator[Json]:
+    """Every mapping in a document, at any depth."""
+    if isinstance(data, dict):
+        yield data
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from walk(item)
+
+
+def name_of(obj: Json) -> str:
+    return str(dig(obj, "metadata", "name", default=""))
+
+
+def label_of(obj: Json, label: str) -> str:
+    return str(dig(obj, "metadata", "labels", label, default=""))
+
+
+def with_metadata(obj: Json, field: str, entries: dict[str, str]) -> Json:
+    """A copy with more labels or annotations."""
+    merged = dig(obj, "metadata", field, default={}) | entries
+    return obj | {"metadata": dig(obj, "metadata", default={}) | {field: merged}}
+
+
+def condition(obj: Json | None, kind: str, status: str = "True") -> Json | None:
+    conditions: list[Json] = dig(obj, "status", "conditions", default=[])
+    return next((c for c in conditions if c.get("type") == kind and c.get("status") == status), None)
+
+
+def containers(data: Any) -> list[Json]:
+    """The containers of every pod template in a document."""
+    lists = [node.get(key) for node in walk(data) for key in ("initContainers", "containers")]
+    return [item for found in lists if isinstance(found, list) for item in found if isinstance(item, dict)]
+
+
+def container_statuses(pod: Json) -> list[Json]:
+    status = pod.get("status") or {}
+    return [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]

@@ -1,0 +1,31 @@
+"""Keeping text from pods and users harmless and of a bounded size."""
+
+import re
+
+_ANSI_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\))")
+# What XML 1.0 forbids or discourages, and what a terminal would obey (direction overrides too).
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """Drop colour codes, and spell out whatever else XML or a terminal cannot take as text."""
+    text = _ANSI_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shorten(text: str, limit: int) -> str:
+    """Keep both ends: a log's cause is usually at its end, and its versions at its start."""
+    if len(text) <= limit:
+        return text
+    head = limit // 4
+    return f"{text[:head]} [... {len(text) - limit} characters left out ...] {text[head - limit :]}"
+
+
+def last_lines(text: str, count: int) -> list[str]:
+    return [shorten(line, 1000) for line in text.splitlines() if line.strip()][-count:]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

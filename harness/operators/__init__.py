@@ -1,0 +1,1 @@
+"""The operator under test: where it comes from, its installation, its readiness."""

@@ -1,0 +1,89 @@
+"""The readiness gate. An operator is ready when it would accept a job, which is later than it looks."""
+
+from harness.diagnosis.obstacles import obstacle
+from harness.host.patience import Patience
+from harness.kube.client import Kube
+from harness.kube.errors import ApiError
+from harness.kube.nodes import list_nodes
+from harness.model import tfjob
+from harness.model.failures import HarnessError, error
+from harness.model.objects import Json, condition, dig, name_of
+from harness.model.record import Record
+from harness.operators import inspection
+from harness.operators.installation import Installation
+
+_POLL_SECONDS = 0.1
+# One restart can be a race with the operator's own CRD or RBAC.
+_RESTARTS_OF_A_CRASH_LOOP = 2
+_CONTAINER = {"name": tfjob.CONTAINER, "image": "localhost/never-run"}
+_TRIAL_JOB = {
+    "apiVersion": tfjob.API_VERSION,
+    "kind": tfjob.KIND,
+    "metadata": {"generateName": "readiness-"},
+    "spec": {"tfReplicaSpecs": {"Worker": {"template": {"spec": {"containers": [_CONTAINER]}}}}},
+}
+
+
+def wait_until_ready(kube: Kube, installation: Installation) -> None:
+    health = _Health(kube, installation)
+    # Some operators register their own CRD, so while we wait for it we watch them too.
+    for path in installation.crds:
+        while not condition(crd := kube.find(path), "Established"):
+            name = path.rpartition("/")[2]
+            if not crd and not installation.deployments:
+                remedy = "Install an operator first, or name one with --operator (such as --operator reference)."
+                raise error("crd-not-served", f"the cluster has no CRD {name}", remedy=remedy)
+            health.wait(f"the CRD {name} to be Established", "crd-not-served")
+    for path in installation.deployments:
+        while not rolled_out(deployment := kube.request("GET", path)):
+            health.wait(f"the Deployment {name_of(deployment)} to roll out", "operator-not-ready")
+    while refusal := _dry_run(kube):
+        health.wait("a dry run of a TFJob to be accepted", refusal.failure.cause, refusal.failure.summary)
+
+
+def rolled_out(deployment: Json) -> bool:
+    status, wanted = deployment.get("status", {}), dig(deployment, "spec", "replicas", default=1)
+    return (
+        wanted > 0
+        and status.get("observedGeneration", 0) >= deployment["metadata"]["generation"]
+        and all(status.get(count, 0) == wanted for count in ("replicas", "updatedReplicas", "availableReplicas"))
+    )
+
+
+def _dry_run(kube: Kube) -> ApiError | None:
+    try:
+        kube.attempt("POST", tfjob.jobs_path("default"), _TRIAL_JOB, {"dryRun": "All"})
+    except ApiError as refusal:
+        if refusal.transient:
+            return refusal
+        if refusal.failure.cause == "invalid-job-spec":
+            raise error("operator-misbehaved", f"a valid TFJob is refused: {refusal.message}") from refusal
+        raise
+    return None
+
+
+class _Health:
+    """Gives up on an operator that cannot start, and says what its pods were doing when time ran out."""
+
+    def __init__(self, kube: Kube, installation: Installation) -> None:
+        self._kube = kube
+        self._deployments = installation.deployments
+        self._nodes = tuple(list_nodes(kube))
+        self._patience = Patience()
+
+    def wait(self, what: str, cause: str, *evidence: str) -> None:
+        kube = self._kube
+        deployments = [kube.request("GET", path) for path in self._deployments]
+        pods = [pod for deployment in deployments for pod in inspection.pods_of(kube, deployment)]
+        events = [event for deployment in deployments for event in inspection.events_near(kube, deployment)]
+        for pod in pods:
+            if crash := inspection.crash_of(kube, pod, _RESTARTS_OF_A_CRASH_LOOP if kube.deadline.remaining else 1):
+                raise HarnessError(crash)
+        stuck = obstacle(Record(pods=tuple(pods), events=tuple(events), nodes=self._nodes))
+        if (self._patience.has_run_out(stuck) or not kube.deadline.remaining) and stuck:
+            raise HarnessError(stuck)
+
+        states = [f"{name_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in pods]
+        warnings = [f"{e.get('reason')}: {e.get('message')}" for e in events if e.get("type") == "Warning"]
+        kube.deadline.check(what, [*evidence, *states, *warnings[-5:]], cause=cause)
+        kube.deadline.pause(_POLL_SECONDS)

@@ -1,0 +1,1 @@
+"""Settings, the plan, the steps, and what closes a build whose owner has died."""

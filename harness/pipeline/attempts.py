@@ -1,0 +1,38 @@
+"""Running one step or test so that, however it ends, a record says so."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from harness.host.deadline import Deadline, Stopped
+from harness.host.terminal import log
+from harness.host.threads import Background
+from harness.model.failures import explain
+from harness.model.outcomes import STARTED, Case, Outcome
+from harness.pipeline.build import Build
+from harness.reports import lines
+
+Work = Callable[[Build, Deadline], Outcome]
+
+
+def attempt(build: Build, case: Case, work: Work) -> Outcome:
+    """It stands recorded as failed from its start until it has ended otherwise."""
+    if build.stop.is_set() or not build.record(case, STARTED):
+        raise Stopped
+    log.info(lines.started(case, build.plan.seconds_for(case)))
+    outcome = bounded(build, case, work, build.stop)
+    if build.stop.is_set() or not build.record(case, outcome):
+        raise Stopped
+    log.info(lines.ended(case, outcome))
+    return outcome
+
+
+def bounded(build: Build, case: Case, work: Work, stop: threading.Event) -> Outcome:
+    """Work normally meets its own deadline and says what it waited for. If it hangs, it is left behind."""
+    seconds, start = build.plan.seconds_for(case), time.monotonic()
+    time_to_explain = min(max(seconds, 5), 30)
+    try:
+        outcome = Background(lambda: work(build, Deadline(seconds, stop))).result(seconds + time_to_explain)
+    except (Exception, SystemExit) as exception:
+        outcome = Outcome(failure=explain(exception))
+    return outcome.model_copy(update={"seconds": round(time.monotonic() - start, 3)})

@@ -1,0 +1,126 @@
+"""One run's plan and records. JUnit is rewritten with every record, so at any moment it tells the truth."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from harness.host import files, locks
+from harness.host.deadline import Deadline
+from harness.model import redaction
+from harness.model.failures import HarnessError, error
+from harness.model.outcomes import Case, Outcome
+from harness.model.verdict import Verdict, decide
+from harness.operators.installation import Installation
+from harness.pipeline import folder
+from harness.pipeline.plan import Plan
+from harness.reports import junit, prow
+from harness.specs import loading
+from harness.specs.schema import Spec
+from harness.stores.store import is_bucket
+
+
+class Build:
+    def __init__(self, plan: Plan, artifacts: Path) -> None:
+        self.plan = plan
+        self.settings = plan.settings
+        self.folder = folder.Folder(artifacts, under_prow=plan.under_prow)
+        # Asks the work in this process to stop.
+        self.stop = threading.Event()
+
+    @classmethod
+    def at(cls, artifacts: Path) -> Self:
+        path = artifacts / folder.PLAN
+        if (data := files.read(path)) is None:
+            raise error("unreadable-record", f"{path} is missing", remedy="Run every step of a build on one host.")
+        return cls(Plan.from_bytes(data, path), artifacts)
+
+    @property
+    def path_in_results(self) -> str:
+        return f"{self.settings.job.builds_folder}/{self.plan.build_id}"
+
+    @property
+    def bucket(self) -> str | None:
+        return self.settings.results if is_bucket(self.settings.results) and not self.plan.under_prow else None
+
+    @property
+    def is_closed(self) -> bool:
+        return self.folder.finished.exists()
+
+    @cached_property
+    def specs(self) -> dict[str, Spec]:
+        """Loading them also makes their secrets known to this process."""
+        sources = dict.fromkeys(test.source for test in self.plan.parallel)
+        loaded = {spec.name: spec for source in sources for spec in loading.load_file(source)}
+        for test in self.plan.parallel:
+            if test.name not in loaded:
+                remedy = "Leave the specs as they are while a build runs."
+                raise error("invalid-job-spec", f"{test.source} no longer has the test {test.name}", remedy=remedy)
+        return {test.name: loaded[test.name] for test in self.plan.parallel}
+
+    def installation(self) -> Installation:
+        data = files.read(path := self.folder.state / "operator.json")
+        return Installation.from_bytes(data, path) if data else Installation()
+
+    def remember_installation(self, installation: Installation) -> None:
+        self.folder.write(self.folder.state / "operator.json", installation.to_bytes())
+
+    def outcome(self, case: Case) -> Outcome | None:
+        data = files.read(path := self._record_path(case))
+        try:
+            return None if data is None else Outcome.from_bytes(data, path)
+        except HarnessError as problem:
+            return Outcome(failure=problem.failure)
+
+    def verdict(self) -> Verdict:
+        return decide(self.plan.cases, {case: found for case in self.plan.cases if (found := self.outcome(case))})
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        with locks.locked(self.folder.state, Deadline(60)):
+            yield
+
+    def record(self, case: Case, outcome: Outcome) -> bool:
+        """Returns False, and changes nothing, once the build is closed."""
+        with self.exclusively():
+            if is_open := not self.is_closed:
+                self.overwrite({case: outcome})
+            return is_open
+
+    def overwrite(self, outcomes: Mapping[Case, Outcome]) -> None:
+        """The caller holds the build exclusively."""
+        for case, outcome in outcomes.items():
+            self.folder.write(self._record_path(case), _redacted(outcome).to_bytes())
+        for name, document in junit.render(self.verdict()).items():
+            if files.read(self.folder.artifacts / name) != document:
+                self.folder.write(self.folder.artifacts / name, document)
+
+    def mark_started(self) -> None:
+        if not self.folder.started.exists():
+            started = prow.started(self.settings.job, self.plan.started_at, self.plan.cluster.host)
+            self.folder.write(self.folder.started, started)
+
+    def finished_json(self, verdict: Verdict) -> bytes:
+        return prow.finished(self.settings.job, verdict, max(time.time(), self.plan.started_at), self.facts)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        known = {"provider": self.plan.cluster.provider, "operator": self.settings.operator_source}
+        return {name: redaction.redact(value) for name, value in (known | self.plan.facts).items()}
+
+    def _record_path(self, case: Case) -> Path:
+        return self.folder.state / f"{case.kind}s" / f"{case.name}.json"
+
+
+def _redacted(outcome: Outcome) -> Outcome:
+    def clean(text: str) -> str:
+        return redaction.redact(text).encode(errors="backslashreplace").decode()
+
+    failure = outcome.failure and outcome.failure.model_copy(
+        update={"summary": clean(outcome.failure.summary), "evidence": tuple(map(clean, outcome.failure.evidence))}
+    )
+    texts = {"note": clean(outcome.note), "output": clean(outcome.output)}
+    return outcome.model_copy(update={"failure": failure, "facts": redaction.redact_values(outcome.facts), **texts})

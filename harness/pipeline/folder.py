@@ -1,0 +1,67 @@
+"""A build's files on this machine, written so that a full disk can still be reported."""
+
+import errno
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.host import files
+from harness.model.failures import is_disk_full
+from harness.model.redaction import redact
+from harness.model.text import printable
+from harness.reports import prow
+
+# Under artifacts/: what the harness itself reads back.
+STATE = "harness"
+PLAN = f"{STATE}/plan.json"
+LEASE = f"{STATE}/lease.json"
+_RESERVE_BYTES = 1 << 20
+
+
+class Folder:
+    def __init__(self, artifacts: Path, *, under_prow: bool) -> None:
+        self.artifacts = artifacts
+        self.state = artifacts / STATE
+        self.root = artifacts if under_prow else artifacts.parent
+        # Prow writes these three itself, so ours go where no dashboard looks.
+        self.started, self.finished, self.log = (
+            self.state / f"own-{name}".replace("build-log", "log") if under_prow else self.root / name
+            for name in (prow.STARTED, prow.FINISHED, prow.BUILD_LOG)
+        )
+        self._reserve = self.state / ".reserve"
+        self._reserve_was_spent = self.state / ".disk-full"
+
+    def hold_reserve(self) -> None:
+        """Set aside room for the results."""
+        self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
+
+    def free_reserve(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+
+    def write(self, path: Path, data: bytes) -> None:
+        """For what the verdict rests on. This may spend the reserve."""
+        self._with_reserve(lambda: files.replace(path, data))
+
+    def append_to_log(self, text: str) -> None:
+        def append() -> None:
+            with self.log.open("a", encoding="utf-8") as log:
+                log.write(printable(redact(text)) + "\n")
+
+        self._with_reserve(append)
+
+    def save_evidence(self, name: str, text: str) -> None:
+        if self._reserve_was_spent.exists():
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.artifacts))
+        # Structured files were redacted value by value; doing it to their text could break their syntax.
+        safe = text if name.endswith((".json", ".yaml")) else redact(text)
+        files.replace(self.artifacts / name, safe.encode(errors="backslashreplace"))
+
+    def _with_reserve(self, write: Callable[[], None]) -> None:
+        try:
+            write()
+        except OSError as problem:
+            if not is_disk_full(problem):
+                raise
+            self.free_reserve()
+            self._reserve_was_spent.touch()
+            write()

@@ -1,0 +1,102 @@
+"""Opening a build: an id of its own, the plan stored first, and a guardian."""
+
+import contextlib
+import datetime
+import itertools
+import shutil
+from pathlib import Path
+
+from harness.host import files
+from harness.host.processes import Process
+from harness.model.failures import HarnessError, error, is_disk_full
+from harness.pipeline import folder, mirror, ownership, prow_environment
+from harness.pipeline.build import Build
+from harness.pipeline.plan import Plan, draft
+from harness.pipeline.settings import Settings
+from harness.reports import prow
+from harness.stores.local import LocalStore
+from harness.stores.store import is_bucket, open_store
+
+# Short, because a signal cannot be answered until there is a build to close.
+_PATIENCE_SECONDS = 4
+
+
+def open_build(settings: Settings, facts: dict[str, str], owner: Process | None) -> Build:
+    plan = draft(settings, facts)
+    try:
+        if artifacts := prow_environment.artifacts_folder():
+            changes = {"build_id": prow_environment.build_id() or str(_clock_id()), "under_prow": True}
+            return _store(plan.model_copy(update=changes), _unused_folder(artifacts), owner)
+        return _open_in_results(plan, owner)
+    except OSError as problem:
+        cause = "ci-host-exhausted" if is_disk_full(problem) else "results-unwritable"
+        remedy = "Give --results a folder that you can write, on a disk with room."
+        raise error(cause, f"the build cannot be started: {problem}", remedy=remedy) from problem
+
+
+def _store(plan: Plan, artifacts: Path, owner: Process | None) -> Build:
+    files.replace(artifacts / folder.PLAN, plan.to_bytes())
+    build = Build(plan, artifacts)
+    ownership.take(build, owner)
+    build.mark_started()
+    with build.exclusively():
+        build.overwrite({})
+    return build
+
+
+def _open_in_results(plan: Plan, owner: Process | None) -> Build:
+    results, job = plan.settings.results, plan.settings.job
+    root = mirror.local_root(results)
+    latest = prow.latest_build(LocalStore(root), job)
+    reachable = is_bucket(results)
+    if reachable:
+        try:
+            latest = max(latest, prow.latest_build(open_store(results, _PATIENCE_SECONDS), job))
+        except HarnessError as problem:
+            plan, reachable = plan.model_copy(update={"problem": plan.problem or problem.failure}), False
+
+    while True:
+        # Above the latest even if this host's clock is behind, or dashboards would never show the build.
+        latest = max(_clock_id(), latest + 1)
+        if not _reserve_id(root, job, latest):
+            continue
+        artifacts = root / job.builds_folder / str(latest) / prow.ARTIFACTS
+        build = _store(plan.model_copy(update={"build_id": str(latest)}), artifacts, owner)
+        if reachable and _is_taken_in_bucket(build):
+            ownership.dismiss_guardian(build)
+            shutil.rmtree(build.folder.root)
+            continue
+        prow.announce(LocalStore(root), job, build.plan.build_id)
+        return build
+
+
+def _clock_id() -> int:
+    """The time in UTC, readable at a glance, in 19 digits like Prow's own ids."""
+    return int(datetime.datetime.now(datetime.UTC).strftime("%Y%m%d%H%M%S%f")[:19])
+
+
+def _reserve_id(root: Path, job: prow.Job, build_id: int) -> bool:
+    (root / job.builds_folder).mkdir(parents=True, exist_ok=True)
+    try:
+        (root / job.builds_folder / str(build_id)).mkdir()
+    except FileExistsError:
+        return False
+    return True
+
+
+def _is_taken_in_bucket(build: Build) -> bool:
+    # A bucket that cannot be written is for the first step to report.
+    with contextlib.suppress(HarnessError):
+        return not mirror.Mirror(build, _PATIENCE_SECONDS).claim()
+    return False
+
+
+def _unused_folder(artifacts: Path) -> Path:
+    """A job may run the harness twice, and the second run must not cover the first one's failures."""
+    for number in itertools.count(1):
+        candidate = artifacts if number == 1 else artifacts / f"run-{number}"
+        candidate.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            (candidate / folder.STATE).mkdir()
+            break
+    return candidate

@@ -1,0 +1,126 @@
+"""What a build sets out to do. It is stored before anything is done, so whoever finds it can close the build."""
+
+import fnmatch
+import math
+import time
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from harness.clusters.handle import ClusterHandle, new_name
+from harness.model import outcomes
+from harness.model.failures import Failure, bad_input, explain
+from harness.model.outcomes import SET_UP, WRAP_UP, Case, Kind
+from harness.model.stored import Stored
+from harness.pipeline.lease import Lease
+from harness.pipeline.settings import Settings
+from harness.specs import loading, problems
+from harness.specs.schema import Spec
+
+DEFAULT_TEST_SECONDS = 300
+
+
+class PlannedTest(BaseModel, frozen=True):
+    name: str
+    # Not the spec itself, which may hold secrets.
+    source: Path
+    timeout: float
+
+    @property
+    def case(self) -> Case:
+        return Case(Kind.TEST, self.name)
+
+
+class Plan(Stored, frozen=True):
+    build_id: str
+    started_at: float
+    settings: Settings
+    cluster: ClusterHandle
+    # Listed, so that a later release with other steps judges this build by its own.
+    steps_before: tuple[str, ...] = tuple(step.name for step in SET_UP)
+    parallel: tuple[PlannedTest, ...]
+    steps_after: tuple[str, ...] = tuple(step.name for step in WRAP_UP)
+    # Who drives it; goes into the build's metadata.
+    facts: dict[str, str]
+    under_prow: bool = False
+    # Why it cannot be carried out, which the first step reports.
+    problem: Failure | None = None
+
+    @property
+    def cases(self) -> list[Case]:
+        before, after = ([Case(Kind.STEP, name) for name in names] for names in (self.steps_before, self.steps_after))
+        return [*before, *(test.case for test in self.parallel), *after]
+
+    @property
+    def first_lease(self) -> Lease:
+        """What holds until one is stored."""
+        return Lease(expires_at=self.started_at + self.settings.lease_seconds)
+
+    @property
+    def longest_run(self) -> float:
+        return _longest_run(self.settings, self.parallel)
+
+    def test(self, name: str) -> PlannedTest:
+        return next(test for test in self.parallel if test.name == name)
+
+    def seconds_for(self, case: Case) -> float:
+        if case.kind is Kind.TEST:
+            return self.test(case.name).timeout
+        if case == outcomes.WAIT_READY:
+            return self.settings.ready_timeout
+        return float(getattr(self.settings.step_timeouts, case.name.replace("-", "_")))
+
+
+def draft(settings: Settings, facts: dict[str, str]) -> Plan:
+    """Never fails: specs that do not load make a plan too, so that the failure is published."""
+    tests: tuple[PlannedTest, ...] = ()
+    problem = None
+    try:
+        tests = tuple(_planned(spec, settings) for spec in _selected(loading.load(settings.specs), settings))
+    except Exception as exception:
+        problem = explain(exception)
+
+    lifetime = settings.keep_hours * 3600 if settings.keep else _longest_run(settings, tests)
+    cluster = ClusterHandle(
+        provider="existing" if settings.cluster == "existing" else "embedded",
+        name=new_name(),
+        kept=settings.keep,
+        expires_at=math.ceil(time.time() + lifetime),
+        kubeconfig=settings.kubeconfig,
+        context=settings.context,
+    )
+    return Plan(
+        build_id="",
+        started_at=time.time(),
+        settings=settings,
+        cluster=cluster,
+        parallel=tests,
+        facts=facts,
+        problem=problem,
+    )
+
+
+def _longest_run(settings: Settings, tests: tuple[PlannedTest, ...]) -> float:
+    steps = float(sum(settings.step_timeouts.model_dump().values())) + settings.ready_timeout
+    return steps + sum(test.timeout for test in tests) + settings.lease_seconds
+
+
+def _planned(spec: Spec, settings: Settings) -> PlannedTest:
+    timeout = settings.timeout or spec.declared.timeout or DEFAULT_TEST_SECONDS
+    return PlannedTest(name=spec.name, source=spec.source.absolute(), timeout=timeout)
+
+
+def _selected(specs: list[Spec], settings: Settings) -> list[Spec]:
+    names = [spec.name for spec in specs]
+    if not specs:
+        remedy = "Name files or folders with specs (*.yaml, *.yml, *.json), or a suite."
+        raise bad_input(
+            f"there is no test in {', '.join(settings.specs) or 'an empty list'}", cause="no-tests-ran", remedy=remedy
+        )
+    chosen = set() if settings.select else set(names)
+    for pattern in settings.select:
+        if not (matches := fnmatch.filter(names, pattern)):
+            remedy = f"Correct the name: {problems.suggest(pattern, names)}"
+            raise bad_input(f"--select {pattern} matches no test", cause="no-tests-ran", remedy=remedy)
+        chosen.update(matches)
+    return [spec for spec in specs if spec.name in chosen]

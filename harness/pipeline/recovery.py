@@ -1,0 +1,28 @@
+"""Closing a build whose owner has gone. The guardian does it within seconds; `sweep` does it from anywhere."""
+
+import datetime
+from pathlib import Path
+
+from harness.host import locks
+from harness.host.deadline import Deadline
+from harness.model.failures import Failure
+from harness.pipeline import closing, folder, ownership
+from harness.pipeline.build import Build
+
+
+def recover(build: Build) -> None:
+    lease = ownership.lease_of(build)
+    if lease.owner and lease.owner.is_here():
+        summary = f"the harness (process {lease.owner.pid}) died before it could report"
+    else:
+        expiry = datetime.datetime.fromtimestamp(lease.expires_at, datetime.UTC)
+        summary = f"the run on {build.plan.cluster.host} went silent; its lease ran out at {expiry:%F %T} UTC"
+    # The guardian and a sweep may both have noticed.
+    wait = Deadline(build.settings.step_timeouts.teardown + 60)
+    with locks.locked(build.folder.state / ".recovering", wait), ownership.logging_to(build):
+        closing.cut_short(build, Failure.of("harness-killed", summary))
+
+
+def recover_at(artifacts: Path) -> None:
+    if (artifacts / folder.PLAN).exists():
+        recover(Build.at(artifacts))

@@ -1,0 +1,160 @@
+"""Settings: harness.toml, then TFJOB_HARNESS_* variables, then flags or DAG params. See docs/settings.md."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+
+from harness.model.failures import HarnessError, bad_input
+from harness.operators.sources import NONE, REFERENCE
+from harness.pipeline import prow_environment
+from harness.reports.prow import Job, JobType
+from harness.specs import documents, loading, problems
+from harness.specs.schema import Capability, Name, Seconds
+from harness.stores.store import is_bucket
+
+FILE = Path("harness.toml")
+_PREFIX = "TFJOB_HARNESS_"
+_NOT_SETTINGS = ("cache_dir", "state_dir")
+
+
+def _absolute(path: str | Path) -> Path:
+    # Steps may run in other processes, with other working directories.
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (leaves an unknown ~user alone)
+
+
+def _results(place: str) -> str:
+    if is_bucket(place):
+        if not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]*(/[\w.=+-]+)*/?", place) or ".." in place.split("/"):
+            raise ValueError("should look like gs://BUCKET or gs://BUCKET/PREFIX")
+        return place.rstrip("/")
+    if not place or re.match(r"\w+:/", place):
+        raise ValueError("should be a folder or a gs:// address")
+    return str(_absolute(place))
+
+
+def _spec(source: str) -> str:
+    return source if source in loading.suites() or not _absolute(source).exists() else str(_absolute(source))
+
+
+def _operator(source: str) -> str:
+    return source if source in (REFERENCE, NONE) else str(_absolute(source))
+
+
+class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
+    plan: Seconds = 60
+    provision: Seconds = 1200
+    load_images: Seconds = 1800
+    deploy_operator: Seconds = 300
+    collect: Seconds = 120
+    teardown: Seconds = 300
+    finish: Seconds = 300
+
+
+class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, coerce_numbers_to_str=True):
+    specs: tuple[Annotated[str, AfterValidator(_spec)], ...] = ("smoke",)
+    select: tuple[str, ...] = ()
+    require: tuple[Capability, ...] = ()
+    timeout: Seconds | None = None
+    parallel: int = Field(4, ge=1, le=256)
+
+    cluster: Literal["auto", "embedded", "existing"] = "auto"
+    kubeconfig: Annotated[Path, AfterValidator(_absolute)] | None = None
+    context: str | None = None
+    keep: bool = False
+    keep_hours: float = Field(8, gt=0, le=24 * 90)
+    images: dict[str, str] = Field(default_factory=dict)
+    offline: bool = False
+
+    operator: Annotated[str, AfterValidator(_operator)] | None = None
+    operator_image: str | None = None
+    ready_timeout: Seconds = 300
+
+    results: Annotated[str, AfterValidator(_results)] = "results"
+    job_name: Name = "tfjob-e2e"
+    job_type: JobType = "periodic"
+    repo: str | None = Field(None, pattern=r"^\w[\w.-]*(/[\w.-]+)+$")
+    base_ref: str | None = None
+    base_sha: str | None = None
+    pull: int | None = Field(None, ge=1)
+    pull_sha: str | None = None
+
+    step_timeouts: StepTimeouts = StepTimeouts()
+    lease_seconds: Seconds = 600
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.job_type == "presubmit" and not (self.repo and self.pull):
+            raise ValueError("a presubmit job needs the settings repo (ORG/NAME) and pull")
+        if (self.kubeconfig or self.context) and self.cluster != "existing":
+            raise ValueError("a kubeconfig or context is only for --cluster existing")
+        if self.operator_image and self.operator_source == NONE:
+            raise ValueError("--operator-image needs an --operator to install")
+        return self
+
+    @property
+    def operator_source(self) -> str:
+        # Nothing is installed in someone's own cluster unless they ask for it.
+        return self.operator or (NONE if self.cluster == "existing" else REFERENCE)
+
+    @property
+    def job(self) -> Job:
+        refs = self.model_dump(include={"repo", "base_ref", "base_sha", "pull", "pull_sha"})
+        return Job(name=self.job_name, type=self.job_type, **refs)
+
+
+def load(overrides: Mapping[str, Any], *, origin: str = "the command line") -> Settings:
+    """An override of None means that it was not given."""
+    layers = {
+        str(FILE): _from_file(),
+        "Prow's variables": prow_environment.settings(),
+        f"{_PREFIX}* variables": _from_variables(),
+        origin: {name: value for name, value in overrides.items() if value is not None},
+    }
+    try:
+        return Settings.model_validate({name: value for layer in layers.values() for name, value in layer.items()})
+    except ValidationError as problem:
+        origins = {name: source for source, layer in layers.items() for name in layer}
+        found = [
+            f"{message} (in {origins[str(location[0])]})" if location else message
+            for location, message in problems.describe(problem, Settings)
+        ]
+        raise bad_input(found[0], found[1:], remedy="Correct it; docs/settings.md lists the settings.") from problem
+
+
+def _from_file() -> dict[str, Any]:
+    if not FILE.exists():
+        return {}
+    remedy = f"Correct {FILE}; docs/settings.md has an example."
+    try:
+        content = tomllib.loads(documents.read_text(FILE, documents.MAX_SPEC_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as problem:
+        raise bad_input(f"{FILE}: not valid TOML: {problem}", remedy=remedy) from problem
+    except HarnessError as problem:
+        raise bad_input(problem.failure.summary, remedy=remedy) from problem
+    if content.pop("version", 1) != 1:
+        raise bad_input(f"{FILE}: this release reads version 1 only", remedy=remedy)
+    named = {name.replace("-", "_"): value for name, value in content.items()}
+    return {name: [value] if _is_list(name) and isinstance(value, str) else value for name, value in named.items()}
+
+
+def _from_variables() -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for variable, text in os.environ.items():
+        name = variable.removeprefix(_PREFIX).lower()
+        if not variable.startswith(_PREFIX) or not text or name in _NOT_SETTINGS:
+            continue
+        try:
+            found[name] = json.loads(text) if text[0] in "[{" else text.split(",") if _is_list(name) else text
+        except ValueError as problem:
+            raise bad_input(f"{variable} is not valid JSON: {problem}") from problem
+    return found
+
+
+def _is_list(name: str) -> bool:
+    return name in Settings.model_fields and isinstance(Settings.model_fields[name].default, tuple)

@@ -1,0 +1,1 @@
+"""What dashboards and people read, rendered from a verdict."""

@@ -1,0 +1,131 @@
+"""Prow's layout and files."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from pydantic import BaseModel
+
+from harness.model.failures import EXIT_SIGNAL_BASE
+from harness.model.objects import Json
+from harness.model.text import printable
+from harness.model.verdict import Verdict
+from harness.stores.store import Store
+
+JobType = Literal["periodic", "postsubmit", "presubmit", "batch"]
+
+STARTED = "started.json"
+FINISHED = "finished.json"
+BUILD_LOG = "build-log.txt"
+ARTIFACTS = "artifacts"
+_LATEST = "latest-build.txt"
+
+
+class Job(BaseModel, frozen=True):
+    name: str
+    type: JobType = "periodic"
+    repo: str | None = None
+    base_ref: str | None = None
+    base_sha: str | None = None
+    pull: int | None = None
+    pull_sha: str | None = None
+
+    @property
+    def builds_folder(self) -> str:
+        if self.type == "presubmit":
+            return f"pr-logs/pull/{(self.repo or '').replace('/', '_')}/{self.pull}/{self.name}"
+        return f"pr-logs/pull/batch/{self.name}" if self.type == "batch" else f"logs/{self.name}"
+
+    @property
+    def history_folder(self) -> str:
+        """Where dashboards look for all of the job's builds."""
+        return f"pr-logs/directory/{self.name}" if self.type in ("presubmit", "batch") else self.builds_folder
+
+    @property
+    def commit(self) -> str | None:
+        return self.pull_sha or self.base_sha
+
+
+def latest_build(store: Store, job: Job) -> int:
+    return _as_id(store.read(f"{job.history_folder}/{_LATEST}"))
+
+
+def announce(store: Store, job: Job, build_id: str) -> None:
+    """Make a build findable. Deck hides builds above latest-build.txt, so that may only rise."""
+    if job.type == "presubmit":
+        # No newline: Spyglass would take it as part of the address. TestGrid reads the metadata instead.
+        target = f"{store.url}/{job.builds_folder}/{build_id}"
+        store.write(
+            f"{job.history_folder}/{build_id}.txt", target.encode(), {"link": target, "x-goog-meta-link": target}
+        )
+    for folder in {job.history_folder, job.builds_folder if job.type == "presubmit" else job.history_folder}:
+        store.update(f"{folder}/{_LATEST}", lambda present: b"%d" % max(_as_id(present), int(build_id)))
+
+
+def _as_id(data: bytes | None) -> int:
+    return int(data) if data and data.strip().isdigit() else 0
+
+
+def build_folders(store: Store) -> Iterator[str]:
+    """Every build of every job."""
+
+    def below(folder: str, depth: int) -> Iterator[str]:
+        for name in store.folders(folder):
+            yield from below(f"{folder}/{name}", depth - 1) if depth > 1 else [f"{folder}/{name}"]
+
+    yield from below("logs", 2)
+    for repo in store.folders("pr-logs/pull"):
+        yield from below(f"pr-logs/pull/{repo}", 2 if repo == "batch" else 3)
+
+
+def started(job: Job, timestamp: float, node: str) -> bytes:
+    refs = [
+        ":".join(filter(None, pair)) for pair in ((job.base_ref, job.base_sha), (str(job.pull or ""), job.pull_sha))
+    ]
+    return _json(
+        {
+            "timestamp": int(timestamp),
+            "node": node,
+            "pull": str(job.pull or ""),
+            "repos": {job.repo: ",".join(filter(None, refs))} if job.repo else None,
+            "repo-commit": job.commit,
+        }
+    )
+
+
+def finished(job: Job, verdict: Verdict, timestamp: float, facts: Mapping[str, str]) -> bytes:
+    # Dashboards differ on which of `passed` and `result` they believe.
+    result = "SUCCESS" if verdict.passed else "ABORTED" if verdict.exit_code > EXIT_SIGNAL_BASE else "FAILURE"
+    return _json(
+        {
+            "timestamp": int(timestamp),
+            "passed": verdict.passed,
+            "result": result,
+            "revision": job.commit,
+            "metadata": _metadata(verdict, facts),
+        }
+    )
+
+
+def says_passed(finished_json: bytes) -> bool:
+    return json.loads(finished_json).get("passed") is True
+
+
+def sidecar_metadata(finished_json: bytes, present: bytes | None) -> bytes:
+    """$ARTIFACTS/metadata.json, which Prow merges into its finished.json. The job may have begun it already."""
+    try:
+        theirs = dict(json.loads(present or b"{}"))
+    except (ValueError, TypeError):
+        theirs = {}
+    return _json(theirs | json.loads(finished_json)["metadata"])
+
+
+def _metadata(verdict: Verdict, facts: Mapping[str, str]) -> Json:
+    causes = ", ".join(dict.fromkeys(failure.cause for failure in verdict.failures.values()))
+    # Strings only: TestGrid crashes on some other values.
+    return {name: printable(value) for name, value in {**facts, **verdict.facts, "causes": causes}.items() if value}
+
+
+def _json(fields: Json) -> bytes:
+    present = {name: value for name, value in fields.items() if value not in (None, "")}
+    return json.dumps(present, indent=2).encode() + b"\n"

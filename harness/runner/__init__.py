@@ -1,0 +1,1 @@
+"""One test: submit its job, record what happens, judge the record."""

@@ -1,0 +1,1 @@
+"""Test specs: their schema, and loading them."""

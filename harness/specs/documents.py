@@ -1,0 +1,162 @@
+"""Reading YAML and JSON as people save them, with line numbers and within stated limits."""
+
+import codecs
+import functools
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from yaml import events, nodes
+from yaml.constructor import ConstructorError, SafeConstructor
+
+from harness.model.failures import HarnessError, bad_input
+from harness.model.objects import dig
+
+MAX_SPEC_BYTES = 1 << 20
+MAX_DEPTH = 64
+MAX_VALUES = 1_000_000
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class _Constructor(SafeConstructor):
+    """PyYAML, because like kubectl it reads YAML 1.1, where `0644` is octal. Here it also refuses repeated keys."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._checked: set[nodes.Node] = set()
+
+    def flatten_mapping(self, node: nodes.MappingNode) -> None:
+        # Only before merging, which repeats keys on purpose.
+        if node not in self._checked:
+            self._checked.add(node)
+            seen = set()
+            for key, _ in node.value:
+                if str(key.value) in seen and key.value != "<<":
+                    raise ConstructorError(problem=f"the key {key.value} appears twice", problem_mark=key.start_mark)
+                seen.add(str(key.value))
+        super().flatten_mapping(node)
+
+
+# JSON has none of these, so Kubernetes reads them as strings.
+for _tag in ("timestamp", "binary", "value"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: Any
+    _node: nodes.Node
+
+    def where(self, *keys: str | int) -> str:
+        """`file:line` of a field, or of the nearest enclosing one that is there."""
+        return f"{self.path}:{self._find(keys)[0].start_mark.line + 1}"
+
+    def child(self, *keys: str | int) -> "Document":
+        return Document(self.path, functools.reduce(operator.getitem, keys, self.data), self._find(keys)[1])
+
+    def _find(self, keys: tuple[str | int, ...]) -> tuple[nodes.Node, nodes.Node]:
+        """The nodes of a field's name and of its value."""
+        name = node = self._node
+        for key in keys:
+            if isinstance(node, nodes.MappingNode):
+                name, node = next(((k, v) for k, v in node.value if k.value == key), (name, node))
+            elif isinstance(node, nodes.SequenceNode) and isinstance(key, int):
+                name = node = node.value[key]
+        return name, node
+
+
+def invalid(*problems: str) -> HarnessError:
+    if len(problems) == 1:
+        return bad_input(problems[0], cause="invalid-job-spec")
+    return bad_input(f"{len(problems)} problems, the first at {problems[0]}", problems, cause="invalid-job-spec")
+
+
+def problems_in(refusal: HarnessError) -> tuple[str, ...]:
+    return refusal.failure.evidence or (refusal.failure.summary,)
+
+
+def objects(documents: Iterable[Document]) -> Iterator[Document]:
+    """Kubernetes objects, with the lists that `kubectl get` prints taken apart."""
+    for document in documents:
+        if not isinstance(kind := dig(document.data, "kind"), str):
+            raise invalid(f"{document.where()}: expected a mapping with a `kind`")
+        if kind.endswith("List") and isinstance(items := document.data.get("items"), list):
+            yield from objects(document.child("items", position) for position in range(len(items)))
+        else:
+            yield document
+
+
+def files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = [file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES and not file.is_dir()]
+    return sorted(file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts))
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        if not path.is_file():
+            raise invalid(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
+        if path.stat().st_size > max_bytes:
+            raise invalid(f"{path}: larger than the limit of {max_bytes >> 20} MiB")
+        data = path.read_bytes()
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except OSError as problem:
+        raise invalid(f"{path}: {problem.strerror}") from problem
+    except UnicodeDecodeError as problem:
+        line = problem.object[: problem.start].count(b"\n") + 1
+        raise invalid(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from problem
+
+
+def read(path: Path, max_bytes: int = MAX_SPEC_BYTES) -> list[Document]:
+    return parse(read_text(path, max_bytes), path)
+
+
+def parse(text: str, path: Path) -> list[Document]:
+    try:
+        _check_limits(text, path)
+        roots = yaml.compose_all(text, yaml.CSafeLoader)
+        documents = [Document(path, _Constructor().construct_document(root), root) for root in roots]
+    except yaml.MarkedYAMLError as problem:
+        # Only the position: the library's own text quotes the file, which may hold a secret.
+        line = problem.problem_mark.line + 1 if problem.problem_mark else 1
+        raise invalid(f"{path}:{line}: not valid YAML: {problem.problem}") from problem
+    except (yaml.YAMLError, ValueError, KeyError) as problem:
+        raise invalid(f"{path}: not valid YAML: {str(problem).splitlines()[0]}") from problem
+    return [document for document in documents if document.data is not None]
+
+
+def _check_limits(text: str, path: Path) -> None:
+    """Measures what aliases would expand to, without expanding them."""
+    total = 0
+    anchors: dict[str | None, tuple[int, int]] = {}  # values and height
+    open_collections: list[list[Any]] = []  # anchor, values before it, height
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        height = 0
+        if isinstance(event, events.CollectionStartEvent):
+            anchors.pop(event.anchor, None)
+            open_collections.append([event.anchor, total, 0])
+            total += 1
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before, inner = open_collections.pop()
+            anchors[anchor] = total - before, (height := inner + 1)
+        elif isinstance(event, events.AliasEvent):
+            if any(event.anchor == anchor for anchor, _, _ in open_collections):
+                raise invalid(f"{path}:{event.start_mark.line + 1}: *{event.anchor} contains itself")
+            values, height = anchors.get(event.anchor, (1, 0))
+            total += values
+        elif isinstance(event, events.ScalarEvent):
+            # A long string counts for more, or a few aliases of one could fill the memory.
+            anchors[event.anchor] = 1 + len(event.value) // 64, 0
+            total += anchors[event.anchor][0]
+        if open_collections:
+            open_collections[-1][2] = max(open_collections[-1][2], height)
+        if len(open_collections) + height > MAX_DEPTH:
+            raise invalid(f"{path}:{event.start_mark.line + 1}: nested deeper than the limit of {MAX_DEPTH} levels")
+        if total > MAX_VALUES:
+            raise invalid(f"{path}:{event.start_mark.line + 1}: expands beyond the limit of {MAX_VALUES:,} values")

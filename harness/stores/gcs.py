@@ -1,0 +1,116 @@
+"""Results in a Google Cloud Storage bucket."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from google.api_core.exceptions import Forbidden, NotFound, PreconditionFailed, Unauthorized
+from google.auth.exceptions import DefaultCredentialsError
+from google.cloud import storage
+from google.cloud.storage.retry import DEFAULT_RETRY
+
+from harness.model.failures import error
+from harness.model.text import shorten
+
+_CONTENT_TYPES = {".json": "application/json", ".xml": "application/xml", ".html": "text/html; charset=utf-8"}
+_ABSENT = 0
+_REMEDIES = (
+    (DefaultCredentialsError, "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`."),
+    ((Forbidden, Unauthorized), "Grant this account roles/storage.objectUser on the bucket."),
+    (NotFound, "Check the bucket's name, or create it."),
+)
+
+
+class GcsStore:
+    def __init__(self, url: str, patience: float) -> None:
+        self.url = url.rstrip("/")
+        self._bucket_name, _, self._prefix = self.url.removeprefix("gs://").partition("/")
+        self._patience = patience
+        # The client's own limits, 60 s a request and 120 s in all, would outlast Prow's grace period.
+        retry = DEFAULT_RETRY.with_delay(initial=0.2, maximum=2).with_timeout(patience)
+        self._limits: dict[str, Any] = {"retry": retry, "timeout": min(patience, 15)}
+
+    @cached_property
+    def _bucket(self) -> Any:
+        # With STORAGE_EMULATOR_HOST set, the client goes there and looks for no credentials.
+        return storage.Client(project=None).bucket(self._bucket_name)
+
+    def read(self, name: str) -> bytes | None:
+        with self._reporting("read", name):
+            return self._download(name)[0]
+
+    def write(self, name: str, data: bytes, metadata: Mapping[str, str] | None = None) -> None:
+        with self._reporting("write", name):
+            self._upload(name, data, metadata=metadata)
+
+    def create(self, name: str, data: bytes) -> bool:
+        with self._reporting("write", name):
+            try:
+                self._upload(name, data, replacing=_ABSENT)
+            except PreconditionFailed:
+                # It may be our own, from an attempt whose reply was lost.
+                return self._download(name)[0] == data
+            return True
+
+    def update(self, name: str, change: Callable[[bytes | None], bytes]) -> None:
+        give_up = time.monotonic() + self._patience
+        with self._reporting("update", name):
+            while True:
+                present, generation = self._download(name)
+                try:
+                    if (wanted := change(present)) != present:
+                        self._upload(name, wanted, replacing=generation)
+                    return
+                except PreconditionFailed:
+                    if time.monotonic() > give_up:
+                        raise
+                    time.sleep(random.uniform(0, 0.2))
+
+    def folders(self, folder: str) -> list[str]:
+        with self._reporting("list", folder):
+            listing = self._bucket.list_blobs(prefix=self._inside(folder), delimiter="/", **self._limits)
+            return sorted({PurePosixPath(prefix).name for page in listing.pages for prefix in page.prefixes})
+
+    def files(self, folder: str) -> list[str]:
+        with self._reporting("list", folder):
+            listing = self._bucket.list_blobs(prefix=self._inside(folder), **self._limits)
+            return sorted(blob.name.removeprefix(self._inside(folder)) for blob in listing)
+
+    def _key(self, name: str) -> str:
+        return "/".join(part for part in (self._prefix, name) if part)
+
+    def _inside(self, folder: str) -> str:
+        return f"{self._key(folder)}/".lstrip("/")
+
+    def _download(self, name: str) -> tuple[bytes | None, int]:
+        blob = self._bucket.blob(self._key(name))
+        try:
+            return blob.download_as_bytes(**self._limits), int(blob.generation or _ABSENT)
+        except NotFound:
+            return None, _ABSENT
+
+    def _upload(
+        self, name: str, data: bytes, *, replacing: int | None = None, metadata: Mapping[str, str] | None = None
+    ) -> None:
+        blob = self._bucket.blob(self._key(name))
+        blob.metadata = metadata
+        # Public objects are otherwise cached for an hour, and ours change while a build runs.
+        blob.cache_control = "no-cache"
+        content_type = _CONTENT_TYPES.get(PurePosixPath(name).suffix, "text/plain; charset=utf-8")
+        blob.upload_from_string(data, content_type, if_generation_match=replacing, **self._limits)
+
+    @contextmanager
+    def _reporting(self, verb: str, name: str) -> Iterator[None]:
+        # The client lets through the exceptions of four libraries, with no common base.
+        try:
+            yield
+        except Exception as problem:
+            remedy = next((remedy for kinds, remedy in _REMEDIES if isinstance(problem, kinds)), None)
+            reason = shorten(" ".join(str(problem).split()), 600)
+            raise error(
+                "results-unwritable", f"could not {verb} {self.url}/{name}", [reason], remedy=remedy
+            ) from problem

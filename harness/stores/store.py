@@ -1,0 +1,42 @@
+"""What the pipeline needs from a place that keeps results. Names are relative, with `/` between folders."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+
+class Store(Protocol):
+    @property
+    def url(self) -> str: ...
+
+    def read(self, name: str) -> bytes | None: ...
+
+    def write(self, name: str, data: bytes, metadata: Mapping[str, str] | None = None) -> None:
+        """Readers see the old content or the new, never a part."""
+
+    def create(self, name: str, data: bytes) -> bool:
+        """Write unless the name is taken. Returns whether it now holds exactly this data."""
+
+    def update(self, name: str, change: Callable[[bytes | None], bytes]) -> None:
+        """Replace the content with a function of it, losing no one else's update."""
+
+    def folders(self, folder: str) -> list[str]:
+        """The names of the folders directly in this one."""
+
+    def files(self, folder: str) -> list[str]:
+        """Every file below this folder, relative to it."""
+
+
+def is_bucket(results: str) -> bool:
+    return results.startswith("gs://")
+
+
+def open_store(results: str, patience: float = 30) -> Store:
+    """`patience` is how many seconds one operation may spend on retries."""
+    if is_bucket(results):
+        from harness.stores.gcs import GcsStore
+
+        return GcsStore(results, patience)
+    from harness.stores.local import LocalStore
+
+    return LocalStore(Path(results))

@@ -1,0 +1,55 @@
+"""The pod and the service that each replica should have."""
+
+import copy
+import json
+
+from reference_operator.api import Json
+from reference_operator.job import KNOWN_ROLES, LABEL_PREFIX, PORT_NAME, Job, Role, main_container
+
+
+def pod(job: Job, role: Role, index: int) -> Json:
+    spec = copy.deepcopy(role.template["spec"])
+    spec["restartPolicy"] = "Never" if role.restart_policy == "ExitCode" else role.restart_policy
+    container = main_container(spec)
+    container["ports"] = _ports(role)
+    if sum(other.replicas for other in job.roles.values() if other.name in KNOWN_ROLES) != 1:
+        config = json.dumps(tf_config(job, role, index), separators=(",", ":"))
+        container.setdefault("env", []).append({"name": "TF_CONFIG", "value": config})
+
+    given = role.template.get("metadata", {})
+    metadata = {key: given[key] for key in ("annotations", "finalizers") if key in given} | _metadata(job, role, index)
+    metadata["labels"] = given.get("labels", {}) | metadata["labels"]
+    if role == job.leader or (not job.leader and (role.name, index) == ("Worker", 0)):
+        metadata["labels"][f"{LABEL_PREFIX}/job-role"] = "master"
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def service(job: Job, role: Role, index: int) -> Json:
+    metadata = _metadata(job, role, index)
+    ports = [{"name": port.get("name", ""), "port": port["containerPort"]} for port in _ports(role)]
+    spec = {"clusterIP": "None", "selector": metadata["labels"], "ports": ports}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
+def tf_config(job: Job, role: Role, index: int) -> Json:
+    cluster = {
+        peer.label: [f"{job.replica_name(peer, i)}.{job.namespace}.svc:{peer.port}" for i in range(peer.replicas)]
+        for peer in job.roles.values()
+    }
+    return {"cluster": cluster, "task": {"type": role.label, "index": index}, "environment": "cloud"}
+
+
+def _metadata(job: Job, role: Role, index: int) -> Json:
+    position = {f"{LABEL_PREFIX}/replica-type": role.label, f"{LABEL_PREFIX}/replica-index": str(index)}
+    return {
+        "name": job.replica_name(role, index),
+        "labels": job.labels | position,
+        "ownerReferences": [job.reference | {"controller": True, "blockOwnerDeletion": True}],
+    }
+
+
+def _ports(role: Role) -> list[Json]:
+    ports: list[Json] = list(main_container(role.template["spec"]).get("ports", []))
+    if not any(port.get("name") == PORT_NAME for port in ports):
+        ports.append({"name": PORT_NAME, "containerPort": role.port})
+    return ports

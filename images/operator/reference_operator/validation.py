@@ -1,0 +1,32 @@
+"""Which jobs the webhook refuses."""
+
+import re
+from collections.abc import Iterator
+
+from reference_operator.api import Json
+from reference_operator.job import CONTAINER, LEADERS
+
+_DNS_1035_LABEL = "[a-z]([-a-z0-9]{0,61}[a-z0-9])?"
+
+
+def problems(job: Json) -> Iterator[str]:
+    name = job["metadata"].get("name", "")
+    if not re.fullmatch(_DNS_1035_LABEL, name):
+        yield f'metadata.name: Invalid value: "{name}": should match {_DNS_1035_LABEL}'
+
+    roles = job.get("spec", {}).get("tfReplicaSpecs")
+    if roles is None:
+        yield "spec.tfReplicaSpecs: Required value: must be required"
+        return
+    if all(leader in roles for leader in LEADERS):
+        yield "spec.tfReplicaSpecs: Forbidden: must not have more than 1 Chief or Master role"
+    for role, replica in roles.items():
+        field = f"spec.tfReplicaSpecs[{role}].template.spec.containers"
+        containers = replica.get("template", {}).get("spec", {}).get("containers", [])
+        if not containers:
+            yield f"{field}: Required value: must be specified"
+        if not any(container.get("name") == CONTAINER for container in containers):
+            yield f"{field}: Required value: must have at least one container with name {CONTAINER}"
+        for position, container in enumerate(containers):
+            if not container.get("image"):
+                yield f"{field}[{position}].image: Required value: must be required"

@@ -1,0 +1,77 @@
+"""The validating webhook's server. It makes its own certificate, and tells the API server to trust it."""
+
+import base64
+import datetime
+import json
+import ssl
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from reference_operator import validation
+from reference_operator.api import Api
+
+_NAME = "reference-operator"
+_PORT = 9443
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        self._reply({"ready": True})
+
+    def do_POST(self) -> None:
+        review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = review.pop("request")
+        found = list(validation.problems(request["object"]))
+        refusal = {"status": {"code": 403, "message": "; ".join(found)}} if found else {}
+        self._reply(review | {"response": {"uid": request["uid"], "allowed": not found, **refusal}})
+
+    def _reply(self, answer: object) -> None:
+        body = json.dumps(answer).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Probes would fill the log."""
+
+
+def start(api: Api, namespace: str) -> None:
+    certificate, key = _self_signed(f"{_NAME}.{namespace}.svc")
+    trust = {
+        "op": "add",
+        "path": "/webhooks/0/clientConfig/caBundle",
+        "value": base64.b64encode(certificate).decode(),
+    }
+    api.call("PATCH", f"/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{_NAME}", [trust])
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with tempfile.NamedTemporaryFile(buffering=0) as pem:
+        pem.write(certificate + key)
+        tls.load_cert_chain(pem.name)
+    server = ThreadingHTTPServer(("", _PORT), _Handler)
+    server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
+def _self_signed(host: str) -> tuple[bytes, bytes]:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string(f"CN={_NAME}")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + 365 * day)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return certificate.public_bytes(pem), private

@@ -1,0 +1,1 @@
+"""The TensorFlow programs that the bundled specs run."""
