@@ -11,7 +11,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
 
 fault-matrix: $(INSTALLED)
-	$(BIN)/pytest -m '' tests/e2e/test_fault_matrix.py $(ARGS)
+	$(BIN)/pytest -m '' tests/e2e -k 'fault_matrix or huge_log' $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -23,10 +23,11 @@ class Folder:
         self.artifacts = artifacts
         self.state = artifacts / STATE
         self.root = artifacts if under_prow else artifacts.parent
-        # Prow writes these three itself, so ours go where no dashboard looks.
         self.started, self.finished, self.log = (
-            self.state / f"own-{name}".replace("build-log", "log") if under_prow else self.root / name
-            for name in (prow.STARTED, prow.FINISHED, prow.BUILD_LOG)
+            # Prow writes these three itself, so ours go under names that no dashboard reads.
+            [self.state / name for name in ("opened.json", "closed.json", "steps.log")]
+            if under_prow
+            else [self.root / name for name in (prow.STARTED, prow.FINISHED, prow.BUILD_LOG)]
         )
         self._reserve = self.state / ".reserve"
         self._reserve_was_spent = self.state / ".disk-full"

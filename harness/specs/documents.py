@@ -42,7 +42,7 @@ class _Constructor(SafeConstructor):
 
 # JSON has none of these, so Kubernetes reads them as strings.
 for _tag in ("timestamp", "binary", "value"):
-    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)  # type: ignore[type-var]
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _check_limits(text: str, path: Path) -> None:
     anchors: dict[str | None, tuple[int, int]] = {}  # values and height
     open_collections: list[list[Any]] = []  # anchor, values before it, height
     for event in yaml.parse(text, yaml.CSafeLoader):
-        height = 0
+        height, where = 0, f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
         if isinstance(event, events.CollectionStartEvent):
             anchors.pop(event.anchor, None)
             open_collections.append([event.anchor, total, 0])
@@ -147,7 +147,7 @@ def _check_limits(text: str, path: Path) -> None:
             anchors[anchor] = total - before, (height := inner + 1)
         elif isinstance(event, events.AliasEvent):
             if any(event.anchor == anchor for anchor, _, _ in open_collections):
-                raise invalid(f"{path}:{event.start_mark.line + 1}: *{event.anchor} contains itself")
+                raise invalid(f"{where}: *{event.anchor} contains itself")
             values, height = anchors.get(event.anchor, (1, 0))
             total += values
         elif isinstance(event, events.ScalarEvent):
@@ -157,6 +157,6 @@ def _check_limits(text: str, path: Path) -> None:
         if open_collections:
             open_collections[-1][2] = max(open_collections[-1][2], height)
         if len(open_collections) + height > MAX_DEPTH:
-            raise invalid(f"{path}:{event.start_mark.line + 1}: nested deeper than the limit of {MAX_DEPTH} levels")
+            raise invalid(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels")
         if total > MAX_VALUES:
-            raise invalid(f"{path}:{event.start_mark.line + 1}: expands beyond the limit of {MAX_VALUES:,} values")
+            raise invalid(f"{where}: expands beyond the limit of {MAX_VALUES:,} values")

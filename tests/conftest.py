@@ -1,0 +1,59 @@
+import os
+
+import hypothesis
+import pytest
+
+from harness.model import redaction
+from tests.support.fake_gcs import FakeGcs
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+hypothesis.settings.load_profile("seeded")
+
+_FOREIGN = ("TFJOB_HARNESS_", "AIRFLOW", "JOB_", "PROW_", "PULL_", "ARTIFACTS", "KUBECONFIG", "GOOGLE_", "STORAGE_")
+for _name in [name for name in os.environ if name.startswith(_FOREIGN) and name != "TFJOB_HARNESS_CACHE_DIR"]:
+    del os.environ[_name]
+# No test may reach Google, a public registry, or the developer's own cluster.
+os.environ.update(
+    NO_GCE_CHECK="true",
+    STORAGE_EMULATOR_HOST="http://127.0.0.1:1",
+    TFJOB_HARNESS_OFFLINE="true",
+    KUBECONFIG=os.devnull,
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the tests that this host cannot run")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"it would have been skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TFJOB_HARNESS_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setattr(redaction, "_known", [])
+
+
+@pytest.fixture
+def gcs(monkeypatch):
+    with FakeGcs() as server:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def can_run_clusters():
+    from harness.clusters.embedded.namespaces import check_host
+    from harness.host.deadline import Deadline
+    from harness.model.failures import HarnessError
+
+    try:
+        check_host(Deadline(60))
+    except HarnessError as refusal:
+        pytest.skip(refusal.failure.describe())

@@ -1,0 +1,129 @@
+"""The embedded cluster's promises to its host."""
+
+import os
+import shlex
+import stat
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from harness.clusters.embedded import registry
+from harness.host import places
+from tests.support import specs
+from tests.support.program import COMMAND, eventually, harness, processes_of
+from tests.support.results import Published
+
+
+def host_state():
+    settings = ("vm/overcommit_memory", "kernel/panic", "kernel/panic_on_oops", "net/ipv4/ip_forward")
+    return {
+        "sysctls": [Path("/proc/sys", name).read_text() for name in settings],
+        "interfaces": sorted(psutil.net_if_addrs()),
+        "mounts": Path("/proc/mounts").read_text(),
+        "cgroups": [path for name in ("*kube*", "*k8s*") for path in Path("/sys/fs/cgroup").rglob(name)],
+        "home": (Path.home().stat().st_mode, Path.home().joinpath(".kube").exists()),
+    }
+
+
+def test_two_clusters_run_at_once_apart_from_each_other_and_from_the_host(tmp_path):
+    before = host_state()
+    ups = [subprocess.Popen([*COMMAND, "cluster", "up"], stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    kubeconfigs = [Path(up.communicate()[0].strip()) for up in ups]
+    try:
+        flags = "--cluster", "existing", "--kubeconfig", kubeconfigs[0], "--operator", "reference", "--keep"
+        assert harness("run", specs.write("job.yaml", specs.job()), *flags).returncode == 0
+
+        assert host_state() == before
+        assert len(harness("cluster", "list").stdout.splitlines()) == 2
+        assert len({kubeconfig.read_text() for kubeconfig in kubeconfigs}) == 2
+        for kubeconfig in kubeconfigs:
+            assert stat.S_IMODE(kubeconfig.stat().st_mode) == 0o600
+            assert stat.S_IMODE(kubeconfig.parent.stat().st_mode) == 0o700
+        daemons = processes_of(tmp_path)
+        assert sum("kube-apiserver" in command for command in daemons.values()) == 2
+        assert all(psutil.Process(pid).uids().real != 0 for pid in daemons)
+        listening = [c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN" and c.pid in daemons]
+        assert listening == ["127.0.0.1"] * 2
+        assert "cache-in-use" in harness("cache", "clean").stderr
+        assert harness("cluster", "down").returncode == 2
+    finally:
+        harness("cluster", "down", "--all")
+
+
+def test_a_pod_on_the_nodes_network_is_turned_away_by_etcd_and_the_kubelet():
+    script = """
+import ssl, urllib.request
+def answer(url):
+    try:
+        return urllib.request.urlopen(url, timeout=10, context=ssl._create_unverified_context()).status
+    except OSError as refusal:
+        return getattr(refusal, "code", None) or repr(refusal)
+for port in (2379, 2380):
+    print("etcd", answer(f"https://127.0.0.1:{port}/version"))
+print("kubelet", answer("https://127.0.0.1:10250/pods"))
+print("read-only", answer("http://127.0.0.1:10255/pods"))
+print("api", answer("https://kubernetes.default.svc/api"))
+"""
+    job = specs.job(script=script)
+    job["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"].update(
+        hostNetwork=True, dnsPolicy="ClusterFirstWithHostNet"
+    )
+
+    assert harness("run", specs.write("job.yaml", job)).returncode == 0
+
+    said = (Published.only_in().artifacts / "tests/job/job-worker-0.tensorflow.log").read_text().splitlines()
+    assert all("SSL" in line or "Reset" in line or "BrokenPipe" in line for line in said[:2]), said
+    assert (said[2], said[4]) == ("kubelet 401", "api 401")
+    assert "ConnectionRefused" in said[3]
+
+
+def test_a_kept_cluster_stops_at_its_expiry_and_sweep_removes_its_files():
+    assert harness("cluster", "up", "--hours", 20 / 3600).returncode == 0
+    (entry,) = registry.entries()
+
+    eventually(lambda: not entry.is_running(), 60)
+
+    assert "expired cluster removed" in harness("sweep").stderr
+
+
+def test_an_ordinary_user_with_a_private_home_can_run_from_an_empty_cache_and_clean_it():
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        writes_as_another_user = specs.job(script="import os; os.mkdir('/tmp/own', 0o700); open('/tmp/own/x', 'w')")
+        specs.write(home / "job.yaml", writes_as_another_user)
+        cli = shlex.join(COMMAND)
+        script = f"cd {home} && {cli} run job.yaml && {cli} cache clean"
+        variables = {
+            "HOME": scratch,
+            "TFJOB_HARNESS_CACHE_DIR": f"{home}/cache",
+            "TFJOB_HARNESS_STATE_DIR": f"{home}/state",
+        }
+
+        done = harness(script, command=as_an_ordinary_user(home), **variables)
+
+        assert done.returncode == 0
+        Published.only_in(home / "results").assert_green()
+        assert not (home / "cache").exists()
+        assert stat.S_IMODE(home.stat().st_mode) == 0o700
+
+
+def as_an_ordinary_user(home):
+    """As root, one is made up inside a private mount namespace, so the host's accounts stay as they are."""
+    if os.geteuid():
+        return ["sh", "-c"]
+    uid = 54321
+    os.chown(home, uid, uid)
+    Path("passwd").write_text(f"{Path('/etc/passwd').read_text()}tester:x:{uid}:{uid}::{home}:/bin/sh\n")
+    Path("subids").write_text("tester:3000000:65536\n")
+    steps = ["mount --bind passwd /etc/passwd", "mount --bind subids /etc/subuid", "mount --bind subids /etc/subgid"]
+    # Python or the checkout may lie under a folder that only root can enter.
+    needed = sorted({Path(sys.base_prefix), Path(sys.prefix), places.bundled()})
+    closed = {parent for path in needed for parent in path.parents if not parent.stat().st_mode & stat.S_IXOTH}
+    steps += [f"mkdir -p held/{i} && mount --rbind {path} held/{i}" for i, path in enumerate(needed)]
+    steps += [f"mkdir -p {folder} && mount -t tmpfs -o mode=755 tmpfs {folder}" for folder in sorted(closed)]
+    steps += [f"mkdir -p {path} && mount -c --rbind held/{i} {path}" for i, path in enumerate(needed)]
+    steps.append(f'exec setpriv --reuid {uid} --regid {uid} --clear-groups sh -c "$0"')
+    return ["unshare", "--mount", "sh", "-ec", "\n".join(steps)]

@@ -1,0 +1,93 @@
+"""A stand-in for Cloud Storage's JSON API with what the PyPI emulator lacks: preconditions, paging, faults."""
+
+import itertools
+import json
+import threading
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from tests.support.http import HANG_UP, LoopbackServer
+
+BUCKET = "test-results"
+# From `fault`: carry the request out, and then lose the reply.
+LOSE_REPLY = object()
+_PAGE_SIZE = 3
+
+
+@dataclass
+class StoredObject:
+    data: bytes
+    fields: dict
+    generation: int
+
+
+def _error(status):
+    return status, {"error": {"code": status, "message": f"stand-in error {status}"}}
+
+
+class FakeGcs(LoopbackServer):
+    def __init__(self):
+        self.objects = {}
+        self.writes = []
+        # Given a method and an object's name; returns None, a status, HANG_UP or LOSE_REPLY.
+        self.fault = lambda method, name: None
+        self._generations = itertools.count(1)
+        self._guard = threading.Lock()
+
+    def answer(self, request):
+        bucket, _, rest = request.path.partition("/b/")[2].partition("/")
+        fields, data = _multipart(request) if request.method == "POST" else ({"name": unquote(rest[2:])}, None)
+        fault = self.fault(request.method, fields["name"])
+        if fault is HANG_UP:
+            return HANG_UP
+        if isinstance(fault, int):
+            return _error(fault)
+        if bucket != BUCKET or not rest:
+            return _error(404)
+        with self._guard:
+            if request.method == "POST":
+                reply = self._insert(fields, data, request.query.get("ifGenerationMatch"))
+            else:
+                reply = self._get(fields["name"]) if fields["name"] else self._list(request.query)
+        return HANG_UP if fault is LOSE_REPLY else reply
+
+    def _insert(self, fields, data, required_generation):
+        present = self.objects.get(fields["name"])
+        if required_generation is not None and int(required_generation) != (present.generation if present else 0):
+            return _error(412)
+        stored = self.objects[fields["name"]] = StoredObject(data, fields, next(self._generations))
+        self.writes.append((fields["name"], data))
+        return 200, fields | {"generation": str(stored.generation)}
+
+    def _get(self, name):
+        stored = self.objects.get(name)
+        return (200, stored.data, {"X-Goog-Generation": stored.generation}) if stored else _error(404)
+
+    def _list(self, query):
+        prefix, entries = query.get("prefix", ""), set()
+        for name in self.objects:
+            if name.startswith(prefix):
+                folder, slash, _ = name.removeprefix(prefix).partition("/")
+                entries.add(prefix + folder + slash if "delimiter" in query else name)
+        remaining = sorted(entry for entry in entries if entry > query.get("pageToken", ""))
+        page = remaining[:_PAGE_SIZE]
+        return 200, {
+            "items": [{"name": entry} for entry in page if not entry.endswith("/")],
+            "prefixes": [entry for entry in page if entry.endswith("/")],
+            **({"nextPageToken": page[-1]} if remaining[_PAGE_SIZE:] else {}),
+        }
+
+    def download(self, target):
+        with self._guard:
+            for name, stored in self.objects.items():
+                (target / name).parent.mkdir(parents=True, exist_ok=True)
+                (target / name).write_bytes(stored.data)
+        return target
+
+
+def _multipart(request):
+    boundary = request.headers["Content-Type"].partition("boundary=")[2].strip('"').encode()
+    _, described, content, _ = request.body.split(b"--" + boundary)
+    head, _, data = content.partition(b"\r\n\r\n")
+    fields = json.loads(described.partition(b"\r\n\r\n")[2])
+    return fields | {"contentType": head.decode().partition(": ")[2]}, data[:-2]

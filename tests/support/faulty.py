@@ -1,0 +1,50 @@
+"""The real command with one fault in one step: `python faulty.py STEP FAULT ARGUMENTS...`."""
+
+import os
+import signal
+import sys
+import threading
+
+from harness.cli import main
+from harness.host.deadline import Deadline
+from harness.pipeline import steps
+
+WORK = {
+    "plan": "check_plan",
+    "provision": "provision",
+    "load-images": "load_images",
+    "deploy-operator": "deploy_operator",
+    "wait-ready": "wait_ready",
+    "test": "run_test",
+    "collect": "collect",
+    "teardown": "tear_down",
+    "finish": "publish",
+}
+# Far enough in that there is a half-made cluster, or a running pod.
+SIGNAL_DELAYS = {"provision": 1.5, "test": 3}
+
+
+def inject(step, fault):
+    real = getattr(steps, WORK[step])
+    struck = threading.Event()
+
+    def faulty(*arguments):
+        build = arguments[1 if step == "test" else 0]
+        if struck.is_set() or (step == "finish" and not build.outcome(steps.outcomes.FINISH)):
+            return real(*arguments)
+        struck.set()
+        if fault.startswith("SIG"):
+            threading.Timer(SIGNAL_DELAYS.get(step, 0.05), os.kill, (os.getpid(), signal.Signals[fault])).start()
+        # Teardown is struck before its work and the others after, so each leaves as much as it can to clean up.
+        if step != "teardown":
+            real(*arguments[:-1], Deadline(600, arguments[-1].stop))
+        if fault == "exception":
+            raise RuntimeError("an injected fault")
+        return threading.Event().wait()
+
+    setattr(steps, WORK[step], faulty)
+
+
+if __name__ == "__main__":
+    inject(sys.argv.pop(1), sys.argv.pop(1))
+    main()

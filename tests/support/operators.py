@@ -1,0 +1,21 @@
+"""Variations on the reference operator's manifests."""
+
+import yaml
+
+from harness.host import places
+from tests.support import specs
+
+
+def reference_manifests():
+    files = sorted(places.bundled("images", "operator", "manifests").iterdir())
+    return {obj["kind"]: obj for file in files for obj in yaml.safe_load_all(file.read_text())}
+
+
+def operator_container(manifests):
+    return manifests["Deployment"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def operator_running(script):
+    manifests = reference_manifests()
+    operator_container(manifests)["command"] = ["python", "-c", script]
+    return specs.write("operator.yaml", *manifests.values())
