@@ -22,7 +22,8 @@ def plan(context: Any) -> list[str]:
     if opened_by_launcher := os.environ.get(BUILD_VARIABLE):
         build = Build.at(Path(opened_by_launcher))
     else:
-        chosen = settings.load(dict(context["params"]) | dict(context["dag_run"].conf or {}), origin="the DAG's params")
+        # Through our own validation, because Airflow accepts a mistyped key.
+        chosen = settings.load(context["dag_run"].conf or {}, origin="the DAG's params")
         build = opening.open_build(chosen, {"driver": "airflow", "airflow-run-id": context["run_id"]}, owner=None)
     # Pushed now, as a return value would be lost if this task failed.
     context["ti"].xcom_push(_XCOM_KEY, str(build.folder.artifacts))

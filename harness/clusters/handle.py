@@ -21,6 +21,10 @@ class ClusterHandle(BaseModel, frozen=True):
     kubeconfig: Path | None = None
     context: str | None = None
 
+    @property
+    def is_on_another_host(self) -> bool:
+        return self.provider != "existing" and self.host != socket.gethostname()
+
 
 def new_name() -> str:
     return f"tfjob-{uuid.uuid4().hex[:10]}"

@@ -12,7 +12,15 @@ from rich.text import Text
 from harness.model.redaction import redact
 from harness.model.text import printable
 
+
+def _made_safe(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(redact(record.getMessage())), None
+    return True
+
+
 log = logging.getLogger("harness")
+# On the logger, so that it also covers handlers that are not ours, such as Airflow's.
+log.addFilter(_made_safe)
 
 _COLOURS = {"PASS": "green", "FAIL": "bold red", "SKIP": "yellow", "....": "dim"}
 

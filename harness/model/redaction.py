@@ -53,8 +53,8 @@ def protect_secrets_in(manifest: Json) -> None:
 
 def _secret_values(manifest: Json) -> Iterator[str]:
     if manifest.get("kind") == "Secret":
-        yield from map(str, (manifest.get("stringData") or {}).values())
-        for encoded in map(str, (manifest.get("data") or {}).values()):
+        yield from map(str, _values(manifest.get("stringData")))
+        for encoded in map(str, _values(manifest.get("data"))):
             try:
                 yield base64.b64decode(encoded).decode()
             except (binascii.Error, ValueError):
@@ -62,6 +62,10 @@ def _secret_values(manifest: Json) -> Iterator[str]:
     for variable in walk(manifest):
         if isinstance(variable.get("value"), str) and _SECRET_NAME.search(str(variable.get("name", ""))):
             yield variable["value"]
+
+
+def _values(field: object) -> list[object]:
+    return list(field.values()) if isinstance(field, dict) else []
 
 
 def longest_secret() -> int:

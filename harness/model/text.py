@@ -2,6 +2,8 @@
 
 import re
 
+from harness.model.redaction import redact
+
 _ANSI_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\))")
 # What XML 1.0 forbids or discourages, and what a terminal would obey (direction overrides too).
 _UNPRINTABLE = re.compile(
@@ -17,7 +19,8 @@ def printable(text: str) -> str:
 
 def shorten(text: str, limit: int) -> str:
     """Keep both ends: a log's cause is usually at its end, and its versions at its start."""
-    if len(text) <= limit:
+    # Redacted first, since a secret that the cut splits would no longer be recognised.
+    if len(text) <= limit or len(text := redact(text)) <= limit:
         return text
     head = limit // 4
     return f"{text[:head]} [... {len(text) - limit} characters left out ...] {text[head - limit :]}"

@@ -67,7 +67,7 @@ def _sweep_local(folder: Path) -> str:
     build = Build.at(folder / prow.ARTIFACTS)
     done = []
     was_open = not build.is_closed
-    if was_open or not closing.is_torn_down(build):
+    if was_open or _awaits_teardown(build):
         if ownership.lease_of(build).is_held():
             return ""
         done.append("closed as failed" if was_open else "torn down")
@@ -80,13 +80,14 @@ def _sweep_local(folder: Path) -> str:
         elif not done and time.time() - build.folder.finished.stat().st_mtime > _KEEP_UPLOADED_SECONDS:
             shutil.rmtree(folder)
             return ""
-    _check_teardown(build)
+    if _awaits_teardown(build):
+        raise HarnessError(build.verdict().failures[TEARDOWN])
     return ", ".join(done)
 
 
-def _check_teardown(build: Build) -> None:
-    if not closing.is_torn_down(build):
-        raise HarnessError(build.verdict().failures[TEARDOWN])
+def _awaits_teardown(build: Build) -> bool:
+    # A cluster on another host went with that host, or will at its expiry.
+    return not (closing.is_torn_down(build) or build.plan.cluster.is_on_another_host)
 
 
 def _sweep_remote(store: Store, path: str, folder: Path) -> str:

@@ -125,10 +125,16 @@ def parse(text: str, path: Path) -> list[Document]:
     except yaml.MarkedYAMLError as problem:
         # Only the position: the library's own text quotes the file, which may hold a secret.
         line = problem.problem_mark.line + 1 if problem.problem_mark else 1
+        if "nesting depth" in str(problem.problem):  # The parser looks ahead, and can meet a limit of its own.
+            raise _too_deep(f"{path}:{line}") from problem
         raise invalid(f"{path}:{line}: not valid YAML: {problem.problem}") from problem
     except (yaml.YAMLError, ValueError, KeyError) as problem:
         raise invalid(f"{path}: not valid YAML: {str(problem).splitlines()[0]}") from problem
     return [document for document in documents if document.data is not None]
+
+
+def _too_deep(where: str) -> HarnessError:
+    return invalid(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels")
 
 
 def _check_limits(text: str, path: Path) -> None:
@@ -157,6 +163,6 @@ def _check_limits(text: str, path: Path) -> None:
         if open_collections:
             open_collections[-1][2] = max(open_collections[-1][2], height)
         if len(open_collections) + height > MAX_DEPTH:
-            raise invalid(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels")
+            raise _too_deep(where)
         if total > MAX_VALUES:
             raise invalid(f"{where}: expands beyond the limit of {MAX_VALUES:,} values")

@@ -1,6 +1,5 @@
 """The embedded cluster as a provider."""
 
-import socket
 from pathlib import Path
 
 from harness.clusters.embedded import namespaces, registry
@@ -20,7 +19,7 @@ class Embedded(Provider):
     @property
     def _folder(self) -> Path:
         folder = registry.folder(self.handle.name)
-        if self.handle.host != socket.gethostname() and not folder.is_dir():
+        if self.handle.is_on_another_host and not folder.is_dir():
             summary = f"the embedded cluster {self.handle.name} is bound to the host {self.handle.host}"
             raise error("cluster-unreachable", summary, remedy="Run every step of the build on that host.")
         return folder

@@ -1,0 +1,62 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness.host import cache, commands
+from harness.host.deadline import Deadline
+from harness.model.failures import HarnessError
+from tests.support.program import harness
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFJOB_HARNESS_CACHE_DIR", str(tmp_path / "cache"))
+
+
+def test_an_entry_that_many_want_at_once_is_made_once():
+    made = []
+
+    def make(target, _downloads):
+        made.append(target)
+        time.sleep(0.2)
+        (target / "file").write_text("whole")
+
+    with ThreadPoolExecutor(4) as pool:
+        seen = list(pool.map(lambda _: (cache.entry("e", make, Deadline(30)) / "file").read_text(), range(4)))
+    assert (len(made), seen) == (1, ["whole"] * 4)
+
+
+def test_a_killed_attempt_leaves_its_downloads_and_no_half_entry():
+    script = """
+import os
+from harness.host import cache, deadline
+def make(target, downloads):
+    (target / "half").touch(), (downloads / "fetched").touch(), os.kill(os.getpid(), 9)
+cache.entry("e", make, deadline.Deadline(30))
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+
+    entry = cache.entry("e", lambda target, downloads: (downloads / "fetched").rename(target / "whole"), Deadline(30))
+
+    assert [path.name for path in entry.iterdir()] == ["whole"]
+
+
+def test_clean_removes_only_what_is_ours():
+    entry = cache.entry("e", lambda *_: None, Deadline(30))
+    Path("cache/theirs").touch()
+    assert harness("cache", "clean").returncode == 0
+    assert not entry.exists()
+    assert Path("cache/theirs").exists()
+
+
+def test_a_program_that_outlasts_its_deadline_is_killed():
+    with pytest.raises(HarnessError, match="waiting for sh to nap"):
+        commands.run(["sh", "-c", "echo $$ > pid; exec sleep 60"], Deadline(1), doing="nap", cause="download-failed")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("pid").read_text()), 0)

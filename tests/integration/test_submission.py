@@ -1,0 +1,110 @@
+"""The fault that this project exists for, link by link, and other things that an API server can do to a request."""
+
+import json
+
+import pytest
+
+from harness.kube.errors import ApiError
+from harness.kube.streams import Watch
+from harness.model import tfjob
+from harness.model.failures import HarnessError
+from harness.operators import gate
+from harness.operators.installation import Installation
+from tests.support import specs
+from tests.support.fake_api import PLAIN_404, FakeApi, status
+from tests.support.http import HANG_UP
+from tests.support.program import eventually, harness
+from tests.support.results import Published
+
+JOBS = tfjob.jobs_path("n")
+ESTABLISHED = 200, {"status": {"conditions": [{"type": "Established", "status": "True"}]}}
+
+
+def in_turn(*replies):
+    remaining = list(replies)
+    return lambda request: remaining.pop(0) if len(remaining) > 1 else remaining[0]
+
+
+def test_an_established_crd_is_not_enough_for_the_gate(tmp_path):
+    dry_run = in_turn(PLAIN_404, status(500, "failed calling webhook: no endpoints"), (201, {}))
+    with FakeApi(lambda request: dry_run(request) if request.method == "POST" else ESTABLISHED) as api:
+        gate.wait_until_ready(api.kube(tmp_path), Installation())
+    assert [request.query for request in api.requests if request.method == "POST"] == [{"dryRun": "All"}] * 3
+
+
+@pytest.mark.parametrize("body", [b"404 page not found\n", b"<html>Not Found</html>", b"", b"[]", b"\xff", b"null"])
+def test_an_error_that_is_not_json_is_reported_as_it_came(body, tmp_path):
+    with FakeApi(lambda request: (404, body)) as api, pytest.raises(ApiError) as raised:
+        api.kube(tmp_path, 0.2).create(JOBS, specs.job())
+    assert raised.value.failure.cause == "crd-not-served"
+    assert body.decode(errors="replace").strip() in raised.value.failure.summary
+
+
+def test_a_submission_that_gets_a_plain_404_is_a_failure_in_junit(tmp_path):
+    def ready_and_then_not(request):
+        if request.path.endswith("/tfjobs") and "dryRun" not in request.query:
+            return PLAIN_404
+        listing = {"gitVersion": "v1", "metadata": {"resourceVersion": "1"}, "items": []}
+        return 200, ESTABLISHED[1] | listing
+
+    with FakeApi(ready_and_then_not) as api:
+        spec = specs.write("job.yaml", specs.job(image="localhost/any"))
+        done = harness("run", spec, "--cluster", "existing", "--kubeconfig", api.kubeconfig(tmp_path), "--timeout", 3)
+
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    build = Published.only_in()
+    build.assert_red("job", "crd-not-served")
+    assert "404 page not found" in build.failures["job"].get("message")
+
+
+def test_what_is_transient_is_retried(tmp_path):
+    replies = in_turn(PLAIN_404, status(429, "slow"), (502, b"<html>"), HANG_UP, (200, b"<html>"), (201, {"ok": 1}))
+    with FakeApi(replies) as api:
+        assert api.kube(tmp_path).create(JOBS, specs.job()) == {"ok": 1}
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (status(403, 'admission webhook "w" denied the request: no'), "invalid-job-spec"),
+        (status(403, 'tfjobs is forbidden: User "u" cannot create resource'), "rbac-denied"),
+        (status(422, "spec: Required value"), "invalid-job-spec"),
+    ],
+)
+def test_a_refusal_is_not_retried(reply, cause, tmp_path):
+    with FakeApi(lambda request: reply) as api, pytest.raises(HarnessError) as raised:
+        api.kube(tmp_path).create(JOBS, specs.job())
+    assert (raised.value.failure.cause, len(api.requests)) == (cause, 1)
+
+
+def test_a_lost_reply_makes_one_job_and_someone_elses_job_is_not_adopted(tmp_path):
+    stored = []
+
+    def lose_the_first_reply(request):
+        if request.method == "GET":
+            return 200, stored[0]
+        if stored:
+            return status(409, "already exists")
+        stored.append(json.loads(request.body))
+        return HANG_UP
+
+    with FakeApi(lose_the_first_reply) as api:
+        assert [api.kube(tmp_path).create(JOBS, specs.job())] == stored
+        with pytest.raises(ApiError, match="already exists"):
+            api.kube(tmp_path).create(JOBS, specs.job())
+
+
+@pytest.mark.parametrize("ending", [HANG_UP, (200, b'{"type": "ERROR", "object": {"code": 410}}\n'), (200, b"junk\n")])
+def test_a_broken_watch_catches_up_with_what_it_missed(ending, tmp_path):
+    def listing(uid):
+        return 200, {"metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"uid": uid}}]}
+
+    listings, seen = in_turn(listing("old"), listing("new")), []
+    with FakeApi(lambda request: ending if "watch" in request.query else listings(request)) as api:
+        watch = Watch(
+            api.kube(tmp_path).connection, "/pods", lambda obj, gone: seen.append((obj["metadata"]["uid"], gone))
+        )
+        eventually(lambda: len(seen) >= 3, 20)
+        watch.close()
+    assert seen[:3] == [("old", False), ("old", True), ("new", False)]

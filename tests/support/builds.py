@@ -1,0 +1,23 @@
+"""Builds with no cluster behind them."""
+
+from pathlib import Path
+
+from harness.host.processes import Process
+from harness.model import outcomes
+from harness.model.outcomes import Outcome
+from harness.pipeline import opening, settings, stages
+from tests.support import specs
+
+
+def open_build(**chosen):
+    if not Path("job.yaml").exists():
+        specs.write("job.yaml", specs.job())
+    return opening.open_build(settings.load({"specs": ["job.yaml"], **chosen}), {"driver": "cli"}, Process.current())
+
+
+def pass_everything(build):
+    """Up to the last step, which is the caller's to run."""
+    stages.run(build, outcomes.PLAN)
+    for case in build.plan.cases[1:-1]:
+        build.record(case, Outcome())
+    return build
