@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any
 
-from airflow.sdk import DAG, Param, get_current_context, task
+from airflow.sdk import DAG, Param, cross_downstream, get_current_context, task
 
 from harness.model import outcomes
 from harness.pipeline.settings import Settings
@@ -46,9 +46,14 @@ def make_dag(dag_id: str) -> DAG:
     # No dagrun_timeout, which would skip the teardown. Each step has a deadline of its own.
     with DAG(dag_id, schedule=None, params=params, default_args={"retries": 0}, tags={"tfjob-harness"}) as dag:
         names: Any = plan()
-        work = [names, *map(task_for, outcomes.SET_UP[1:]), test.expand(name=names)]
-        for earlier, later in pairwise(work):
-            earlier >> later
+        phases = [
+            [names],
+            *([*map(task_for, phase)] for phase in outcomes.SET_UP_PHASES[1:]),
+            [test.expand(name=names)],
+        ]
+        for earlier, later in pairwise(phases):
+            cross_downstream(earlier, later)
+        work = [each for phase in phases for each in phase]
         # Teardowns with no set-up run whatever happened, even in a run that someone has marked failed.
         collect, teardown = (task_for(case).as_teardown() for case in (outcomes.COLLECT, outcomes.TEARDOWN))
         # The only leaf, so the run's state is the verdict.

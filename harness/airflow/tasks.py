@@ -32,7 +32,10 @@ def plan(context: Any) -> list[str]:
 
 
 def step(context: Any, name: str) -> None:
-    _run(_build(context), Case(Kind.STEP, name))
+    build, case = _build(context), Case(Kind.STEP, name)
+    # The DAG has a task for every step, and a build plans only those that it needs.
+    if case in build.plan.cases:
+        _run(build, case)
 
 
 def test(context: Any, name: str) -> None:

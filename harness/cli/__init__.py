@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from harness.cli import cache, cluster, run, sweep
+from harness.cli import cache, cluster, doctor, run, sweep
 
 app = typer.Typer(
     help="End-to-end tests for a TFJob operator. A failure is always reported, and names its cause.",
@@ -14,6 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run.run)
+app.command()(doctor.doctor)
 app.command()(sweep.sweep)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(cache.app, name="cache")

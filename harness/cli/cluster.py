@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(help="Embedded clusters to keep, for kubectl and --cluster existing.", no_args_is_help=True)
+app = typer.Typer(help="Clusters kept on this host, for kubectl and --cluster existing.", no_args_is_help=True)
 
 
 @app.command()
 def up(
     hours: Annotated[float, typer.Option(min=0.001, max=24 * 90, help="It stops by itself after this.")] = 8,
 ) -> None:
-    """Start a cluster, and print its kubeconfig's path once a pod can run."""
+    """Start an embedded cluster, and print its kubeconfig's path once a pod can run."""
     from harness.clusters.embedded import programs
     from harness.clusters.embedded.provider import Embedded
     from harness.clusters.handle import ClusterHandle, new_name
@@ -49,30 +49,31 @@ def down(
     every: Annotated[bool, typer.Option("--all", help="Every kept cluster.")] = False,
 ) -> None:
     """Stop clusters and remove their files. A running build's cluster goes only if it is named."""
-    from harness.clusters.embedded import registry
-    from harness.clusters.embedded.provider import Embedded
+    from harness.clusters import registry
+    from harness.clusters.providers import local_provider_for
     from harness.host import terminal
     from harness.host.deadline import Deadline
     from harness.model.failures import bad_input
 
-    known = {entry.handle.name: entry for entry in registry.entries()}
-    chosen = names or [name for name, entry in known.items() if entry.handle.kept or not entry.is_running()]
+    known = {entry.handle.name: local_provider_for(entry.handle) for entry in registry.entries()}
+    chosen = names or [name for name, cluster in known.items() if cluster.handle.kept]
     if unknown := [name for name in chosen if name not in known]:
         raise bad_input(f"there is no cluster named {unknown[0]}", remedy="See `tfjob-harness cluster list`.")
     if sum(known[name].is_running() for name in chosen) > 1 and not (names or every):
         raise bad_input("there are several clusters", chosen, remedy="Name one, or pass --all.")
     for name in chosen:
-        Embedded(known[name].handle).delete(Deadline(60))
+        known[name].delete(Deadline(60))
     terminal.show(f"Removed {', '.join(chosen)}." if chosen else "There is no kept cluster.")
 
 
 @app.command("list")
 def list_clusters() -> None:
     """Print each cluster's name, state, expiry and kubeconfig."""
-    from harness.clusters.embedded import registry
-    from harness.clusters.embedded.provider import Embedded
+    from harness.clusters import registry
+    from harness.clusters.providers import local_provider_for
 
     for entry in registry.entries():
-        state = "stopped" if not entry.is_running() else "kept" if entry.handle.kept else "in-a-build"
+        cluster = local_provider_for(entry.handle)
+        state = "stopped" if not cluster.is_running() else "kept" if entry.handle.kept else "in-a-build"
         expiry = datetime.datetime.fromtimestamp(entry.handle.expires_at).isoformat(timespec="minutes")
-        print(f"{entry.handle.name}  {state:10}  {expiry}  {Embedded(entry.handle).kubeconfig()}")
+        print(f"{entry.handle.name}  {state:10}  {expiry}  {cluster.kubeconfig()}")

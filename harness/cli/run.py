@@ -12,11 +12,25 @@ def run(
     specs: Annotated[
         list[str] | None, Argument(metavar="[SPEC]...", help="Files, folders or bundled suites. Default: smoke.")
     ] = None,
-    cluster: Annotated[str | None, _option("KIND", "auto (the default), embedded or existing.")] = None,
+    cluster: Annotated[str | None, _option("KIND", "auto (the default), embedded, kind or existing.")] = None,
     kubeconfig: Annotated[Path | None, _option("PATH", "For --cluster existing.")] = None,
     context: Annotated[str | None, _option("NAME", "For --cluster existing.")] = None,
-    operator: Annotated[str | None, _option("SOURCE", "reference, none, or a file or folder of manifests.")] = None,
-    operator_image: Annotated[str | None, _option("REF", "Run the operator from this image.")] = None,
+    kind_node_image: Annotated[str | None, _option("REF", "For kind.")] = None,
+    kubernetes_version: Annotated[
+        str | None, _option("X.Y.Z", "For kind: its stock node image for this version.")
+    ] = None,
+    kind_workers: Annotated[int | None, _option("N", "For kind: nodes besides the control plane.")] = None,
+    operator: Annotated[
+        str | None,
+        _option("SOURCE", "reference, none, kubeflow@REF, git+URL@REF#PATH, or manifests, a kustomization or a chart."),
+    ] = None,
+    operator_image: Annotated[str | None, _option("REF", "The operator's image. From git, it may hold {sha}.")] = None,
+    operator_build: Annotated[
+        str | None, _option("COMMAND", "Build the operator: write an image archive or a program to $OUTPUT.")
+    ] = None,
+    operator_values: Annotated[list[Path] | None, _option("FILE", "Values for a Helm chart. Repeatable.")] = None,
+    operator_namespace: Annotated[str | None, _option("NAME", "For a chart, and objects that name none.")] = None,
+    load_image: Annotated[list[Path] | None, _option("ARCHIVE", "Put this image on the nodes. Repeatable.")] = None,
     select: Annotated[list[str] | None, _option("NAME", "Run only this test; takes * and ?. Repeatable.")] = None,
     require: Annotated[list[str] | None, _option("gpu", "Without it, tests that need it fail, not skip.")] = None,
     results: Annotated[str | None, _option("DIR|gs://BUCKET", "Where builds go. Default: results.")] = None,

@@ -1,13 +1,12 @@
 """A cluster that somebody else made, and that stays."""
 
-from harness.clusters.embedded import registry
-from harness.clusters.embedded.provider import Embedded
+from harness.clusters import registry
 from harness.clusters.provider import Provider
+from harness.clusters.providers import local_provider_for
 from harness.host.deadline import Deadline
-from harness.host.images import SCHEME, Image
+from harness.host.images.loadable import Loadable
 from harness.kube.client import Kube
 from harness.kube.connection import Connection
-from harness.model.failures import error
 
 
 class Existing(Provider):
@@ -19,14 +18,18 @@ class Existing(Provider):
     def connect(self, deadline: Deadline) -> Kube:
         return Kube(Connection(self.handle.kubeconfig, self.handle.context), deadline)
 
-    def load_image(self, image: Image, deadline: Deadline) -> None:
-        server = self.connect(deadline).connection.server
-        for kept in registry.entries():
-            if kept.server == server and kept.is_running():
-                return Embedded(kept.handle).load_image(image, deadline)
-        name = f"{SCHEME}{image.name}"
-        remedy = f'Name an image that it can pull: put "{name}" = "REGISTRY/IMAGE" under [images] in harness.toml.'
-        raise error("image-load-failed", f"{name} cannot be loaded into an existing cluster", remedy=remedy)
+    def can_load_images(self, deadline: Deadline) -> bool:
+        return self._kept_by_us(deadline) is not None
+
+    def load_image(self, image: Loadable, deadline: Deadline) -> None:
+        kept = self._kept_by_us(deadline)
+        assert kept
+        kept.load_image(image, deadline)
 
     def delete(self, deadline: Deadline) -> None:
         """It is not ours to delete."""
+
+    def _kept_by_us(self, deadline: Deadline) -> Provider | None:
+        server = self.connect(deadline).connection.server
+        same_address = (local_provider_for(entry.handle) for entry in registry.entries() if entry.server == server)
+        return next((cluster for cluster in same_address if cluster.is_running()), None)

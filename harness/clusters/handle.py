@@ -7,7 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-ProviderName = Literal["embedded", "existing"]
+ProviderName = Literal["embedded", "kind", "existing"]
+
+
+class KindOptions(BaseModel, frozen=True):
+    node_image: str | None = None
+    workers: int = 0
+    offline: bool = False
 
 
 class ClusterHandle(BaseModel, frozen=True):
@@ -20,6 +26,7 @@ class ClusterHandle(BaseModel, frozen=True):
     host: str = Field(default_factory=socket.gethostname)
     kubeconfig: Path | None = None
     context: str | None = None
+    kind: KindOptions = KindOptions()
 
     @property
     def is_on_another_host(self) -> bool:

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+from harness.clusters import registry
 from harness.clusters.handle import ClusterHandle
 from harness.host.deadline import Deadline
-from harness.host.images import Image
+from harness.host.images.loadable import Loadable
 from harness.kube.client import Kube
+from harness.model.failures import error
 
 
 class Provider(ABC):
@@ -24,7 +26,10 @@ class Provider(ABC):
     def connect(self, deadline: Deadline) -> Kube: ...
 
     @abstractmethod
-    def load_image(self, image: Image, deadline: Deadline) -> None: ...
+    def can_load_images(self, deadline: Deadline) -> bool: ...
+
+    @abstractmethod
+    def load_image(self, image: Loadable, deadline: Deadline) -> None: ...
 
     @abstractmethod
     def delete(self, deadline: Deadline) -> None:
@@ -33,6 +38,27 @@ class Provider(ABC):
     def kubeconfig(self) -> Path | None:
         return self.handle.kubeconfig
 
-    def logs(self) -> dict[str, str]:
-        """The cluster's own logs, by file name."""
+    def logs(self, deadline: Deadline, *, after_failure: bool) -> dict[str, str]:
+        """The cluster's own logs, by file name. Those that are slow to get are only worth it after a failure."""
         return {}
+
+
+class LocalProvider(Provider):
+    """Its clusters run on the host that made them, and are listed in that host's registry."""
+
+    @property
+    def folder(self) -> Path:
+        folder = registry.folder(self.handle.name)
+        if self.handle.is_on_another_host and not folder.is_dir():
+            summary = f"the {self.handle.provider} cluster {self.handle.name} is bound to the host {self.handle.host}"
+            raise error("cluster-unreachable", summary, remedy="Run every step of the build on that host.")
+        return folder
+
+    def kubeconfig(self) -> Path:
+        return self.folder / "kubeconfig"
+
+    def can_load_images(self, deadline: Deadline) -> bool:
+        return True
+
+    @abstractmethod
+    def is_running(self) -> bool: ...

@@ -1,9 +1,7 @@
 """Running a program under a deadline. A failure shows the command and the end of its output."""
 
 import contextlib
-import os
 import shlex
-import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +12,9 @@ from harness.host.threads import Background
 from harness.model.failures import error
 from harness.model.logs import BoundedLog
 from harness.model.text import last_lines
+
+# Ends a process group once the pipe from us closes, which even SIGKILL cannot prevent.
+_LIFELINE = 'read -r _; kill -9 "-$0"'
 
 
 def run(
@@ -26,9 +27,13 @@ def run(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     feed: Callable[[IO[bytes]], None] | None = None,
-    on_line: Callable[[bytes], None] | None = None,
+    on_line: Callable[[bytes], object] | None = None,
+    quote_output: bool = True,
 ) -> str:
-    """Return its standard output, unless `on_line` takes that. `doing` completes "could not ..."."""
+    """Return its standard output, unless `on_line` takes that. `doing` completes "could not ...".
+
+    Neither the program nor what it started outlives this call, or this process.
+    """
     words = [str(word) for word in command]
     try:
         process = subprocess.Popen(
@@ -45,26 +50,28 @@ def run(
 
     output: list[bytes] = []
     complaints = BoundedLog()
-    pumps = [
-        Background(lambda: _drain(process.stdout, on_line or output.append)),
-        Background(lambda: _drain(process.stderr, complaints.append)),
-        Background(lambda: _feed(process.stdin, feed)),
-    ]
-    try:
-        while not all(pump.ends_within(0.1) for pump in pumps) or process.poll() is None:
-            deadline.pause(0.001)
-            deadline.check(f"{Path(words[0]).name} to {doing}")
-    except BaseException:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-        raise
+    exited = Background(process.wait)
+    lifeline = ["/bin/sh", "-c", _LIFELINE, str(process.pid)]
+    with subprocess.Popen(lifeline, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True):
+        pumps = [
+            Background(lambda: _drain(process.stdout, on_line or output.append)),
+            Background(lambda: _drain(process.stderr, complaints.append)),
+            Background(lambda: _feed(process.stdin, feed)),
+        ]
+        try:
+            while not exited.ends_within(0.1):
+                deadline.check(f"{Path(words[0]).name} to {doing}", last_lines(complaints.text(), 5))
+        finally:
+            process.kill()
+            exited.ends_within(5)
     for pump in pumps:
-        pump.result()
+        # A daemon that it left outside its group may hold a pipe open for ever.
+        if pump.ends_within(5):
+            pump.result()
 
     text = b"".join(output).decode(errors="replace")
     if process.returncode:
-        said = last_lines(text, 10) + last_lines(complaints.text(), 20)
+        said = last_lines(text if quote_output else "", 10) + last_lines(complaints.text(), 20)
         if any("no space left on device" in line.lower() for line in said):
             cause, remedy = "ci-host-exhausted", None
         summary = f"could not {doing} (exit code {process.returncode})"
@@ -72,7 +79,7 @@ def run(
     return text
 
 
-def _drain(stream: IO[bytes] | None, consume: Callable[[bytes], None]) -> None:
+def _drain(stream: IO[bytes] | None, consume: Callable[[bytes], object]) -> None:
     assert stream
     with stream:
         while line := stream.readline(1 << 16):

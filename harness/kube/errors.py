@@ -22,6 +22,9 @@ class ApiError(HarnessError):
 
     @property
     def transient(self) -> bool:
+        # The API server gives 500 for a manifest that does not fit its schema.
+        if "failed to create typed patch object" in self.message:
+            return False
         return self.status in (0, 408, 429) or self.status >= 500 or self.path_unknown
 
     def _cause(self, request: str) -> str:

@@ -2,7 +2,7 @@
 
 from harness.kube.client import Kube
 from harness.model import tfjob
-from harness.model.objects import Json, dig
+from harness.model.objects import Json, condition, dig
 from harness.model.quantities import amount
 
 
@@ -13,3 +13,15 @@ def list_nodes(kube: Kube) -> list[Json]:
 def capabilities(nodes: list[Json]) -> set[str]:
     has_gpu = any(amount(dig(node, "status", "allocatable", tfjob.GPU_RESOURCE, default=0)) for node in nodes)
     return {"gpu"} if has_gpu else set()
+
+
+def take_pods(kube: Kube, count: int) -> bool:
+    """Whether that many nodes are ready, and a namespace has what its pods will mount."""
+    nodes = list_nodes(kube)
+    taints = [taint["key"] for node in nodes for taint in dig(node, "spec", "taints", default=[])]
+    return bool(
+        sum(bool(condition(node, "Ready")) for node in nodes) >= count
+        and not any(key.startswith("node.kubernetes.io/") for key in taints)
+        and kube.find("/api/v1/namespaces/default/serviceaccounts/default")
+        and kube.find("/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
+    )

@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from harness.model.causes import CAUSES, Blame
+from harness.model.redaction import redact
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
@@ -36,8 +37,8 @@ class Failure(BaseModel, frozen=True):
         return cls(
             cause=cause,
             blame=known.blame,
-            summary=summary,
-            evidence=tuple(evidence),
+            summary=redact(summary),
+            evidence=tuple(map(redact, evidence)),
             remedy=remedy or known.remedy,
             exit_code=exit_code,
         )

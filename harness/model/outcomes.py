@@ -25,13 +25,16 @@ class Case(NamedTuple):
 
 PLAN = Case(Kind.STEP, "plan")
 PROVISION = Case(Kind.STEP, "provision")
+BUILD_OPERATOR = Case(Kind.STEP, "build-operator")
 LOAD_IMAGES = Case(Kind.STEP, "load-images")
 DEPLOY_OPERATOR = Case(Kind.STEP, "deploy-operator")
 WAIT_READY = Case(Kind.STEP, "wait-ready")
 COLLECT = Case(Kind.STEP, "collect")
 TEARDOWN = Case(Kind.STEP, "teardown")
 FINISH = Case(Kind.STEP, "finish")
-SET_UP = (PLAN, PROVISION, LOAD_IMAGES, DEPLOY_OPERATOR, WAIT_READY)
+# In order. The steps of one phase run side by side.
+SET_UP_PHASES = ((PLAN,), (PROVISION, BUILD_OPERATOR), (LOAD_IMAGES,), (DEPLOY_OPERATOR,), (WAIT_READY,))
+SET_UP = tuple(step for phase in SET_UP_PHASES for step in phase)
 WRAP_UP = (COLLECT, TEARDOWN, FINISH)
 
 

@@ -2,9 +2,10 @@
 
 from harness.model.objects import Json, condition, containers, dig, label_of, name_of
 
-API_VERSION = "kubeflow.org/v1"
+GROUP = "kubeflow.org"
+API_VERSION = f"{GROUP}/v1"
 KIND = "TFJob"
-CRD_NAME = "tfjobs.kubeflow.org"
+CRD_NAME = f"tfjobs.{GROUP}"
 CONTAINER = "tensorflow"
 GPU_RESOURCE = "nvidia.com/gpu"
 

@@ -13,7 +13,7 @@ from harness.operators import inspection
 from harness.operators.installation import Installation
 
 _POLL_SECONDS = 0.1
-# One restart can be a race with the operator's own CRD or RBAC.
+# One restart fails the build too, but an operator that then comes up can still be tested.
 _RESTARTS_OF_A_CRASH_LOOP = 2
 _CONTAINER = {"name": tfjob.CONTAINER, "image": "localhost/never-run"}
 _TRIAL_JOB = {
@@ -67,17 +67,18 @@ class _Health:
 
     def __init__(self, kube: Kube, installation: Installation) -> None:
         self._kube = kube
-        self._deployments = installation.deployments
+        self._installation = installation
         self._nodes = tuple(list_nodes(kube))
         self._patience = Patience()
 
     def wait(self, what: str, cause: str, *evidence: str) -> None:
         kube = self._kube
-        deployments = [kube.request("GET", path) for path in self._deployments]
+        deployments = [kube.request("GET", path) for path in self._installation.deployments]
         pods = [pod for deployment in deployments for pod in inspection.pods_of(kube, deployment)]
         events = [event for deployment in deployments for event in inspection.events_near(kube, deployment)]
+        too_many = _RESTARTS_OF_A_CRASH_LOOP if kube.deadline.remaining else 1
         for pod in pods:
-            if crash := inspection.crash_of(kube, pod, _RESTARTS_OF_A_CRASH_LOOP if kube.deadline.remaining else 1):
+            if crash := inspection.crash_of(kube, pod, self._installation, too_many):
                 raise HarnessError(crash)
         stuck = obstacle(Record(pods=tuple(pods), events=tuple(events), nodes=self._nodes))
         if (self._patience.has_run_out(stuck) or not kube.deadline.remaining) and stuck:

@@ -9,6 +9,7 @@ from harness.kube.streams import read_log
 from harness.model.failures import Failure
 from harness.model.objects import Json, container_statuses, dig, name_of
 from harness.model.text import last_lines
+from harness.operators.installation import Installation
 
 
 def pods_of(kube: Kube, deployment: Json) -> list[Json]:
@@ -28,17 +29,53 @@ def logs_of(kube: Kube, pod: Json) -> Iterator[tuple[str, str]]:
             yield (f"{name_of(pod)}.{status['name']}.previous.log", _log(kube, pod, status["name"], previous=True))
 
 
-def crash_of(kube: Kube, pod: Json, restarts: int) -> Failure | None:
-    """If a container has been restarted at least that often."""
-    for status in container_statuses(pod):
-        if status.get("restartCount", 0) >= restarts:
-            latest = dig(status, "state", "terminated")
-            ended = latest or dig(status, "lastState", "terminated", default={})
-            said = last_lines(_log(kube, pod, status["name"], previous=not latest), 30)
-            said = said or last_lines(ended.get("message", ""), 30)
-            summary = f"{name_of(pod)} exited with code {ended.get('exitCode')}" + (f": {said[-1]}" if said else "")
-            return Failure.of("operator-crash", summary, said)
+def all_pods(kube: Kube, installation: Installation) -> list[Json]:
+    deployments = filter(None, map(kube.find, installation.deployments))
+    pods = [pod for deployment in deployments for pod in pods_of(kube, deployment)]
+    return [pod for pod in pods if not dig(pod, "metadata", "deletionTimestamp")]
+
+
+def restarts_of(pod: Json) -> int:
+    return sum(status.get("restartCount", 0) for status in container_statuses(pod))
+
+
+def crash_of(kube: Kube, pod: Json, installation: Installation, restarts: int = 1) -> Failure | None:
+    """If it has been restarted at least that often during this build."""
+    if restarts_of(pod) - installation.earlier_restarts.get(pod["metadata"]["uid"], 0) < restarts:
+        return None
+    return _last_exit(kube, pod, max(container_statuses(pod), key=lambda status: status.get("restartCount", 0)))
+
+
+def _last_exit(kube: Kube, pod: Json, status: Json) -> Failure:
+    latest = dig(status, "state", "terminated")
+    ended = latest or dig(status, "lastState", "terminated", default={})
+    # The kubelet serves a container that waits to restart as the current one.
+    log = _log(kube, pod, status["name"], previous=bool(dig(status, "state", "running")))
+    said = last_lines(log, 30) or last_lines(ended.get("message", ""), 30)
+    summary = f"{name_of(pod)} exited with code {ended.get('exitCode')}" + (f": {said[-1]}" if said else "")
+    return Failure.of("operator-crash", summary, said)
+
+
+def disturbance(kube: Kube, installation: Installation) -> Failure | None:
+    """Whether an operator that was ready has crashed or been replaced. Its jobs may have passed all the same."""
+    pods = {pod["metadata"]["uid"]: pod for pod in all_pods(kube, installation)}
+    for uid, name in installation.ready_pods.items():
+        if uid not in pods:
+            return Failure.of("operator-crash", f"the operator's pod {name} went away during the run")
+        if crash := crash_of(kube, pods[uid], installation):
+            return crash
+        for status in dig(pods[uid], "status", "containerStatuses", default=[]):
+            if not dig(status, "state", "running"):
+                return _last_exit(kube, pods[uid], status)
     return None
+
+
+def images_of(pods: list[Json]) -> dict[str, str]:
+    """What really runs, as facts for the build's metadata."""
+    named = {container["image"] for pod in pods for container in pod["spec"]["containers"]}
+    statuses = [status for pod in pods for status in dig(pod, "status", "containerStatuses", default=[])]
+    digests = {status.get("imageID", "").rpartition("@")[2] for status in statuses}
+    return {"operator-image": ", ".join(sorted(named)), "operator-image-digest": ", ".join(sorted(digests))}
 
 
 def _log(kube: Kube, pod: Json, container: str, *, previous: bool) -> str:

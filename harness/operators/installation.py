@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from pydantic import Field
+
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.model import tfjob
@@ -21,9 +23,12 @@ _ORDER = {
 
 
 class Installation(Stored, frozen=True):
-    """The API paths of the operator's objects, in the order in which they were applied."""
-
+    # API paths: of what we applied, in that order, and of the Deployments of an operator that was already there.
     paths: tuple[str, ...] = ()
+    found: tuple[str, ...] = ()
+    # By pod uid: restarts from before this build, and the pods that were there once it was ready.
+    earlier_restarts: dict[str, int] = Field(default_factory=dict)
+    ready_pods: dict[str, str] = Field(default_factory=dict)
 
     @property
     def crds(self) -> list[str]:
@@ -31,15 +36,17 @@ class Installation(Stored, frozen=True):
 
     @property
     def deployments(self) -> list[str]:
-        return [path for path in self.paths if path.split("/")[-2] == "deployments"]
+        return [path for path in (*self.paths, *self.found) if path.split("/")[-2] == "deployments"]
 
 
-def install(kube: Kube, objects: list[Json], owner: str, remember: Callable[[Installation], None]) -> Installation:
+def install(
+    kube: Kube, objects: list[Json], namespace: str, owner: str, remember: Callable[[Installation], None]
+) -> Installation:
     """`remember` is told of each object before it exists, so that a crash cannot orphan one."""
     installation = Installation()
-    for obj in sorted(objects, key=lambda obj: _ORDER.get(obj["kind"], 2)):
+    for obj in sorted(_with_namespaces(objects, namespace), key=lambda obj: _ORDER.get(obj["kind"], 2)):
         title = f"{obj['kind']} {name_of(obj)}"
-        path = _path_of(kube, obj, objects)
+        path = _path_of(kube, obj, objects, namespace)
         present = kube.find(path)
         if present and not label_of(present, tfjob.BUILD_LABEL):
             if obj["kind"] == "Namespace":
@@ -57,10 +64,20 @@ def install(kube: Kube, objects: list[Json], owner: str, remember: Callable[[Ins
     return installation
 
 
-def _path_of(kube: Kube, obj: Json, objects: list[Json]) -> str:
+def _with_namespaces(objects: list[Json], default: str) -> list[Json]:
+    """Charts and many overlays expect theirs to be made for them."""
+    used = {default, *(dig(obj, "metadata", "namespace", default=default) for obj in objects)}
+    missing = used - {name_of(obj) for obj in objects if obj["kind"] == "Namespace"}
+    return [
+        *({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in sorted(missing)),
+        *objects,
+    ]
+
+
+def _path_of(kube: Kube, obj: Json, objects: list[Json], namespace: str) -> str:
     if any(dig(other, "spec", "names", "kind") == obj["kind"] for other in objects):
         kube.deadline.wait_for(f"{obj['kind']} to be served", lambda: kube.resource_of(obj), cause="crd-not-served")
-    return f"{kube.collection_of(obj, dig(obj, 'metadata', 'namespace', default='default'))}/{name_of(obj)}"
+    return f"{kube.collection_of(obj, dig(obj, 'metadata', 'namespace', default=namespace))}/{name_of(obj)}"
 
 
 def still_ours(kube: Kube, installation: Installation, owner: str) -> list[str]:

@@ -1,46 +1,57 @@
-"""From `--operator` to manifests."""
+"""What `--operator` can name."""
 
-from pathlib import Path
-
-from harness.host import places
-from harness.model import redaction
-from harness.model.failures import HarnessError, bad_input
-from harness.model.objects import Json, containers, name_of
-from harness.specs import documents
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
 REFERENCE = "reference"
 NONE = "none"
-# Kubeflow's own come to 3.7 MB.
-_MAX_MANIFEST_BYTES = 32 << 20
+# As --operator-image: run the image that a git source's manifests name, whatever commit it was built from.
+AS_PINNED = "pinned"
+
+_KUBEFLOW = "git+https://github.com/kubeflow/trainer@{ref}#manifests/overlays/standalone"
+# The address up to its path may hold an `@` of its own, as in ssh://git@host/ or git@host:.
+_GIT = re.compile(r"git\+(?P<url>(?:\w+://[^/]*|[\w.-]+@[\w.-]+:)?[^@#]+)(?:@(?P<ref>[^#]+))?(?:#(?P<path>.*))?")
 
 
-def manifests(source: str, image: str | None) -> list[Json]:
-    if source == NONE:
-        return []
-    path = places.bundled("images", "operator", "manifests") if source == REFERENCE else Path(source)
-    remedy = "--operator takes reference, none, or a file or folder of Kubernetes manifests."
-    try:
-        read = [doc for file in documents.files_in(path) for doc in documents.read(file, _MAX_MANIFEST_BYTES)]
-        found = list(documents.objects(read))
-    except HarnessError as problem:
-        raise bad_input(problem.failure.summary, remedy=remedy) from problem
-    for document in found:
-        redaction.protect_secrets_in(document.data)
-        if not (isinstance(document.data.get("apiVersion"), str) and name_of(document.data)):
-            raise bad_input(f"{document.where()}: an object needs an apiVersion and a metadata.name", remedy=remedy)
-    if not found:
-        raise bad_input(f"{path} holds no manifests", remedy=remedy)
-    objects = [document.data for document in found]
-    if image:
-        _operator_container(objects)["image"] = image
-    return objects
+@dataclass(frozen=True)
+class GitSource:
+    url: str
+    ref: str
+    path: str
 
 
-def _operator_container(objects: list[Json]) -> Json:
-    candidates = [c for obj in objects if obj["kind"] == "Deployment" for c in containers(obj)]
-    if len(candidates) > 1:
-        candidates = [c for c in candidates if any(word in c.get("name", "") for word in ("operator", "manager"))]
-    if len(candidates) != 1:
-        remedy = "Set the image in the manifests, or map it under [images] in harness.toml."
-        raise bad_input("--operator-image cannot tell which container is the operator", remedy=remedy)
-    return candidates[0]
+def git_source(source: str) -> GitSource | None:
+    if source.startswith("kubeflow@"):
+        source = _KUBEFLOW.format(ref=source.removeprefix("kubeflow@"))
+    elif not source.startswith("git+"):
+        return None
+    found = _GIT.fullmatch(source)
+    if not found or found["url"].startswith("-") or not re.fullmatch(r"\w[\w./+-]*", found["ref"] or "HEAD"):
+        raise ValueError("should look like kubeflow@REF or git+URL@REF#PATH")
+    path = PurePosixPath(found["path"] or ".")
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError("should have a #PATH inside the repository")
+    return GitSource(found["url"], found["ref"] or "HEAD", str(path))
+
+
+def is_address(source: str) -> bool:
+    return bool(re.match(r"(https?|ssh|file|oci)://|github\.com/|git@", source))
+
+
+def is_kubeflow_release(source: str) -> bool:
+    """A release's manifests pin the image that was built for it. Any other commit's pin an older one."""
+    return bool(re.fullmatch(r"kubeflow@v\d+\.\d+\.\d+(-rc\.\d+)?", source))
+
+
+def normalised(source: str) -> str:
+    """With paths made absolute, since steps may run in other working directories."""
+    if re.search(r"https?://[^/]*@|://[^/]*:[^/]*@", source):
+        raise ValueError("should hold no login, as it is stored with the results; use a git credential helper")
+    if git := git_source(source):
+        is_path = source.startswith("git+") and ":" not in git.url
+        return source.replace(git.url, str(Path(git.url).absolute()), 1) if is_path else source
+    if source in (REFERENCE, NONE) or is_address(source):
+        return source
+    return str(Path(os.path.expanduser(source)).absolute())  # noqa: PTH111 (leaves an unknown ~user alone)

@@ -35,4 +35,5 @@ def bounded(build: Build, case: Case, work: Work, stop: threading.Event) -> Outc
         outcome = Background(lambda: work(build, Deadline(seconds, stop))).result(seconds + time_to_explain)
     except (Exception, SystemExit) as exception:
         outcome = Outcome(failure=explain(exception))
-    return outcome.model_copy(update={"seconds": round(time.monotonic() - start, 3)})
+    failure = images.explain(outcome.failure) if outcome.failure and (images := build.images()) else outcome.failure
+    return outcome.model_copy(update={"failure": failure, "seconds": round(time.monotonic() - start, 3)})

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from harness.host import files, locks
 from harness.host.deadline import Deadline
+from harness.host.images.mapping import ImageMap
 from harness.model import redaction
 from harness.model.failures import HarnessError, error
 from harness.model.outcomes import Case, Outcome
@@ -21,6 +22,9 @@ from harness.reports import junit, prow
 from harness.specs import loading
 from harness.specs.schema import Spec
 from harness.stores.store import is_bucket
+
+_STATE_FILES = {Installation: "operator.json", ImageMap: "images.json"}
+_State = TypeVar("_State", Installation, ImageMap)
 
 
 class Build:
@@ -61,12 +65,19 @@ class Build:
                 raise error("invalid-job-spec", f"{test.source} no longer has the test {test.name}", remedy=remedy)
         return {test.name: loaded[test.name] for test in self.plan.parallel}
 
-    def installation(self) -> Installation:
-        data = files.read(path := self.folder.state / "operator.json")
-        return Installation.from_bytes(data, path) if data else Installation()
+    def store(self, state: Installation | ImageMap) -> None:
+        """Leave something for later steps, which may run in other processes."""
+        self.folder.write(self.folder.state / _STATE_FILES[type(state)], state.to_bytes())
 
-    def remember_installation(self, installation: Installation) -> None:
-        self.folder.write(self.folder.state / "operator.json", installation.to_bytes())
+    def installation(self) -> Installation:
+        return self._stored(Installation) or Installation()
+
+    def images(self) -> ImageMap | None:
+        return self._stored(ImageMap)
+
+    def _stored(self, kind: type[_State]) -> _State | None:
+        data = files.read(path := self.folder.state / _STATE_FILES[kind])
+        return kind.from_bytes(data, path) if data else None
 
     def outcome(self, case: Case) -> Outcome | None:
         data = files.read(path := self._record_path(case))

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from harness.clusters.handle import ClusterHandle, new_name
+from harness.clusters import providers
+from harness.clusters.handle import ClusterHandle, KindOptions, new_name
+from harness.host.deadline import Deadline
 from harness.model import outcomes
 from harness.model.failures import Failure, bad_input, explain
-from harness.model.outcomes import SET_UP, WRAP_UP, Case, Kind
+from harness.model.outcomes import BUILD_OPERATOR, SET_UP, WRAP_UP, Case, Kind
 from harness.model.stored import Stored
 from harness.pipeline.lease import Lease
 from harness.pipeline.settings import Settings
@@ -37,11 +39,14 @@ class Plan(Stored, frozen=True):
     settings: Settings
     cluster: ClusterHandle
     # Listed, so that a later release with other steps judges this build by its own.
-    steps_before: tuple[str, ...] = tuple(step.name for step in SET_UP)
+    steps_before: tuple[str, ...]
     parallel: tuple[PlannedTest, ...]
     steps_after: tuple[str, ...] = tuple(step.name for step in WRAP_UP)
     # Who drives it; goes into the build's metadata.
     facts: dict[str, str]
+    # Where the run was started, which is where a build command runs.
+    working_folder: Path
+    notices: tuple[str, ...] = ()
     under_prow: bool = False
     # Why it cannot be carried out, which the first step reports.
     problem: Failure | None = None
@@ -81,23 +86,39 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
         problem = explain(exception)
 
     lifetime = settings.keep_hours * 3600 if settings.keep else _longest_run(settings, tests)
+    choice = _choose_provider(settings)
+    node_image = settings.kind_node_image or (
+        settings.kubernetes_version and f"kindest/node:v{settings.kubernetes_version}"
+    )
     cluster = ClusterHandle(
-        provider="existing" if settings.cluster == "existing" else "embedded",
+        provider=choice.provider,
         name=new_name(),
         kept=settings.keep,
         expires_at=math.ceil(time.time() + lifetime),
         kubeconfig=settings.kubeconfig,
         context=settings.context,
+        kind=KindOptions(node_image=node_image, workers=settings.kind_workers, offline=settings.offline),
     )
     return Plan(
         build_id="",
         started_at=time.time(),
         settings=settings,
         cluster=cluster,
+        steps_before=tuple(step.name for step in SET_UP if step != BUILD_OPERATOR or settings.operator_build),
         parallel=tests,
         facts=facts,
+        working_folder=Path.cwd(),
+        notices=(choice.why,) if choice.why else (),
         problem=problem,
     )
+
+
+def _choose_provider(settings: Settings) -> providers.Choice:
+    if settings.cluster != "auto":
+        return providers.Choice(settings.cluster)
+    if settings.has_kind_options:
+        return providers.Choice("kind", "using kind, because its options are set")
+    return providers.choose(Deadline(30))
 
 
 def _longest_run(settings: Settings, tests: tuple[PlannedTest, ...]) -> float:

@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
 from harness.model.failures import HarnessError, bad_input
-from harness.operators.sources import NONE, REFERENCE
+from harness.model.redaction import redact
+from harness.operators import sources
 from harness.pipeline import prow_environment
 from harness.reports.prow import Job, JobType
 from harness.specs import documents, loading, problems
@@ -28,6 +29,9 @@ def _absolute(path: str | Path) -> Path:
     return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (leaves an unknown ~user alone)
 
 
+_AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+
+
 def _results(place: str) -> str:
     if is_bucket(place):
         if not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]*(/[\w.=+-]+)*/?", place) or ".." in place.split("/"):
@@ -42,13 +46,22 @@ def _spec(source: str) -> str:
     return source if source in loading.suites() or not _absolute(source).exists() else str(_absolute(source))
 
 
-def _operator(source: str) -> str:
-    return source if source in (REFERENCE, NONE) else str(_absolute(source))
+def _without_secrets(text: str) -> str:
+    if redact(text) != text:
+        raise ValueError("should hold no token or key, as it is stored with the results; refer to a $VARIABLE")
+    return text
+
+
+def _version(text: str) -> str:
+    if not re.fullmatch(r"v?\d+\.\d+\.\d+", text):
+        raise ValueError("should be a full version, such as 1.34.3")
+    return text.removeprefix("v")
 
 
 class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
-    plan: Seconds = 60
+    plan: Seconds = 600
     provision: Seconds = 1200
+    build_operator: Seconds = 1800
     load_images: Seconds = 1800
     deploy_operator: Seconds = 300
     collect: Seconds = 120
@@ -63,16 +76,26 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     timeout: Seconds | None = None
     parallel: int = Field(4, ge=1, le=256)
 
-    cluster: Literal["auto", "embedded", "existing"] = "auto"
-    kubeconfig: Annotated[Path, AfterValidator(_absolute)] | None = None
+    cluster: Literal["auto", "embedded", "kind", "existing"] = "auto"
+    kubeconfig: _AbsolutePath | None = None
     context: str | None = None
+    kind_node_image: str | None = None
+    kubernetes_version: Annotated[str, AfterValidator(_version)] | None = None
+    kind_workers: int = Field(0, ge=0, le=32)
     keep: bool = False
     keep_hours: float = Field(8, gt=0, le=24 * 90)
+
     images: dict[str, str] = Field(default_factory=dict)
+    load_image: tuple[_AbsolutePath, ...] = ()
+    image_builder: Literal["auto", "native", "docker"] = "auto"
+    docker_base_image: str = "python:3.12-slim"
     offline: bool = False
 
-    operator: Annotated[str, AfterValidator(_operator)] | None = None
+    operator: Annotated[str, AfterValidator(sources.normalised)] | None = None
     operator_image: str | None = None
+    operator_build: Annotated[str, AfterValidator(_without_secrets)] | None = None
+    operator_values: tuple[_AbsolutePath, ...] = ()
+    operator_namespace: str = Field("default", pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
     ready_timeout: Seconds = 300
 
     results: Annotated[str, AfterValidator(_results)] = "results"
@@ -93,14 +116,37 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
             raise ValueError("a presubmit job needs the settings repo (ORG/NAME) and pull")
         if (self.kubeconfig or self.context) and self.cluster != "existing":
             raise ValueError("a kubeconfig or context is only for --cluster existing")
-        if self.operator_image and self.operator_source == NONE:
-            raise ValueError("--operator-image needs an --operator to install")
+        if self.has_kind_options and self.cluster not in ("auto", "kind"):
+            raise ValueError("a node image, a Kubernetes version and workers are only for --cluster kind")
+        if self.kind_node_image and self.kubernetes_version:
+            raise ValueError("give --kind-node-image or --kubernetes-version, not both")
         return self
+
+    @model_validator(mode="after")
+    def _tests_the_code_that_it_names(self) -> Self:
+        source, image, command = self.operator_source, self.operator_image, self.operator_build
+        if (image or command or self.operator_values) and source == sources.NONE:
+            raise ValueError("an image, a build command or values need an --operator to install")
+        if image and command:
+            raise ValueError("give --operator-image or --operator-build, not both")
+        is_git = sources.git_source(source) is not None
+        if is_git and not (image or command or sources.is_kubeflow_release(source)):
+            raise ValueError(
+                f"the manifests of {source} name a fixed image, so its code would go untested; give --operator-image "
+                "'REPO:{sha}' or --operator-build COMMAND, or --operator-image pinned to test only the manifests"
+            )
+        if re.search("[{}]", re.sub(r"\{(short_)?sha\}", "", image or "") if is_git else image or ""):
+            raise ValueError("--operator-image can hold {sha} and {short_sha}, and only for an operator from git")
+        return self
+
+    @property
+    def has_kind_options(self) -> bool:
+        return bool(self.kind_node_image or self.kubernetes_version or self.kind_workers)
 
     @property
     def operator_source(self) -> str:
         # Nothing is installed in someone's own cluster unless they ask for it.
-        return self.operator or (NONE if self.cluster == "existing" else REFERENCE)
+        return self.operator or (sources.NONE if self.cluster == "existing" else sources.REFERENCE)
 
     @property
     def job(self) -> Job:

@@ -1,8 +1,8 @@
 """The pipeline, as both drivers call it: each stage decides whether to run, does its work, and records it."""
 
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
-from queue import Empty, SimpleQueue
 
 from harness.host.threads import Background
 from harness.model import outcomes
@@ -11,7 +11,6 @@ from harness.model.verdict import Verdict
 from harness.pipeline import closing, steps
 from harness.pipeline.attempts import attempt
 from harness.pipeline.build import Build
-from harness.pipeline.plan import PlannedTest
 
 
 def run(build: Build, case: Case) -> Outcome:
@@ -20,6 +19,7 @@ def run(build: Build, case: Case) -> Outcome:
     work = {
         outcomes.PLAN: steps.check_plan,
         outcomes.PROVISION: steps.provision,
+        outcomes.BUILD_OPERATOR: steps.build_operator,
         outcomes.LOAD_IMAGES: steps.load_images,
         outcomes.DEPLOY_OPERATOR: steps.deploy_operator,
         outcomes.WAIT_READY: steps.wait_ready,
@@ -30,28 +30,28 @@ def run(build: Build, case: Case) -> Outcome:
 
 
 def run_all(build: Build) -> Verdict:
-    if all(not run(build, step).failure for step in outcomes.SET_UP):
-        _run_tests(build, build.plan.parallel)
+    phases = ([step for step in phase if step in build.plan.cases] for phase in outcomes.SET_UP_PHASES)
+    if all(_run_together(build, phase, len(phase)) for phase in phases):
+        _run_together(build, [test.case for test in build.plan.parallel], build.settings.parallel)
     run(build, outcomes.COLLECT)
     run(build, outcomes.TEARDOWN)
     return closing.finish(build)
 
 
-def _run_tests(build: Build, tests: Sequence[PlannedTest]) -> None:
-    waiting: SimpleQueue[Case] = SimpleQueue()
-    for test in tests:
-        waiting.put(test.case)
+def _run_together(build: Build, cases: Sequence[Case], at_a_time: int) -> bool:
+    """Returns whether none of them failed."""
+    waiting = deque(cases)
 
-    def work_through() -> None:
+    def work_through() -> list[Outcome]:
+        done: list[Outcome] = []
         while True:
             try:
-                case = waiting.get_nowait()
-            except Empty:
-                return
-            run(build, case)
+                case = waiting.popleft()
+            except IndexError:
+                return done
+            done.append(run(build, case))
 
-    workers = [Background(work_through) for _ in range(min(build.settings.parallel, len(tests)))]
+    workers = [Background(work_through) for _ in range(min(at_a_time, len(cases)))]
     for worker in workers:
         worker.ends_within(None)
-    for worker in workers:
-        worker.result()
+    return not [outcome for worker in workers for outcome in worker.result() if outcome.failure]

@@ -5,19 +5,22 @@ import shlex
 
 from harness.clusters.provider import Provider
 from harness.clusters.providers import provider_for
-from harness.host import images
 from harness.host.deadline import Deadline
+from harness.host.images import archives
+from harness.host.images.mapping import ImageMap, named_in
 from harness.host.terminal import log
 from harness.kube.client import Kube
-from harness.kube.nodes import capabilities, list_nodes
+from harness.kube.nodes import list_nodes
 from harness.model import outcomes
 from harness.model.failures import HarnessError
-from harness.model.objects import Json, name_of
+from harness.model.objects import condition, name_of
 from harness.model.outcomes import Case, Outcome, Status
 from harness.model.text import plural
-from harness.operators import gate, inspection, installation, sources
+from harness.operators import discovery, gate, inspection, installation
+from harness.pipeline import image_loading
 from harness.pipeline.build import Build
 from harness.pipeline.mirror import Mirror
+from harness.pipeline.operator_source import COMMIT_FACT, OperatorSource
 from harness.runner import evidence, execution, namespaces
 
 # How long one call to the bucket is retried.
@@ -28,8 +31,10 @@ def _provider(build: Build) -> Provider:
     return provider_for(build.plan.cluster)
 
 
-def _operator_manifests(build: Build) -> list[Json]:
-    return sources.manifests(build.settings.operator_source, build.settings.operator_image)
+def _images(build: Build) -> ImageMap:
+    images = build.images()
+    assert images, "load-images comes first"
+    return images
 
 
 def _passed(build: Build, step: Case) -> bool:
@@ -42,13 +47,19 @@ def check_plan(build: Build, deadline: Deadline) -> Outcome:
     build.folder.hold_reserve()
     if build.plan.problem:
         raise HarnessError(build.plan.problem)
-    _operator_manifests(build)
-    for notice in (notice for spec in build.specs.values() for notice in spec.notices):
+    operator = OperatorSource(build, deadline)
+    operator.manifests()
+    for archive in build.settings.load_image:
+        archives.from_archive(archive)
+    for notice in (*build.plan.notices, *(notice for spec in build.specs.values() for notice in spec.notices)):
         log.info("     note: %s", notice)
     if build.plan.under_prow:
         log.info("     note: Prow publishes this build, so results go to $ARTIFACTS alone")
     publish(build, deadline)
-    return Outcome(note=f"{plural(len(build.plan.parallel), 'test')}, build {build.plan.build_id}")
+    note = f"{plural(len(build.plan.parallel), 'test')}, build {build.plan.build_id}"
+    if operator.commit:
+        return Outcome(note=f"{note}, operator at {operator.commit[:12]}", facts={COMMIT_FACT: operator.commit})
+    return Outcome(note=note)
 
 
 def provision(build: Build, deadline: Deadline) -> Outcome:
@@ -60,47 +71,46 @@ def provision(build: Build, deadline: Deadline) -> Outcome:
     )
 
 
+def build_operator(build: Build, deadline: Deadline) -> Outcome:
+    operator = OperatorSource(build, deadline)
+    operator.run_build_command()
+    return Outcome(note=operator.built_image().reference)
+
+
 def load_images(build: Build, deadline: Deadline) -> Outcome:
-    provider = _provider(build)
-    offered = capabilities(list_nodes(provider.connect(deadline)))
-    will_run = [spec for spec in build.specs.values() if spec.requires <= offered | set(build.settings.require)]
-    manifests = [_operator_manifests(build), *([spec.job, *spec.companions] for spec in will_run)]
-    named = [
-        images.BUILTIN[name]
-        for name in sorted(images.named_in(manifests, build.settings.images))
-        if name in images.BUILTIN
-    ]
-    # CUDA is gigabytes, and with no GPU the pod that wants it is never scheduled.
-    needed = [image for image in named if "gpu" in offered or not image.needs_gpu]
-    for image in needed:
-        provider.load_image(image, deadline)
-    versions = {image.tensorflow_version for image in needed if image.tensorflow_version}
-    facts = {"tensorflow-version": ", ".join(sorted(versions))} if versions else {}
-    return Outcome(note=", ".join(image.name for image in needed) or "none needed", facts=facts)
+    return image_loading.load_images(build, _provider(build), deadline)
 
 
 def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
-    objects = [images.resolve(obj, build.settings.images) for obj in _operator_manifests(build)]
-    if not objects:
-        return Outcome(note="none: the cluster's own is tested")
-    installation.install(
-        _provider(build).connect(deadline), objects, build.plan.cluster.name, build.remember_installation
-    )
-    running = sorted(images.named_in([obj for obj in objects if obj["kind"] == "Deployment"], {}))
-    note = f"{build.settings.operator_source}, {plural(len(objects), 'object')}"
-    return Outcome(note=note, facts={"operator-image": ", ".join(running)})
+    kube, images, settings = _provider(build).connect(deadline), _images(build), build.settings
+    objects = [images.apply(obj) for obj in OperatorSource(build, deadline).manifests(images.built_operator)]
+    if objects:
+        placed = installation.install(kube, objects, settings.operator_namespace, build.plan.cluster.name, build.store)
+        note = f"{settings.operator_source}, {plural(len(objects), 'object')}"
+        named = named_in([obj for obj in objects if obj["kind"] == "Deployment"])
+        facts = {"operator-image": ", ".join(sorted(named))}
+    else:
+        placed = installation.Installation(found=tuple(discovery.installed_deployments(kube)))
+        found = ", ".join("/".join(path.split("/")[-3::2]) for path in placed.found) or "no Deployment found"
+        note, facts = f"already installed: {found}", {"operator": f"installed ({found})"}
+    restarts = {pod["metadata"]["uid"]: inspection.restarts_of(pod) for pod in inspection.all_pods(kube, placed)}
+    build.store(placed.model_copy(update={"earlier_restarts": restarts}))
+    return Outcome(note=note, facts=facts)
 
 
 def wait_ready(build: Build, deadline: Deadline) -> Outcome:
-    gate.wait_until_ready(_provider(build).connect(deadline), build.installation())
-    return Outcome(note="a dry run of a TFJob is accepted")
+    kube, placed = _provider(build).connect(deadline), build.installation()
+    gate.wait_until_ready(kube, placed)
+    pods = [pod for pod in inspection.all_pods(kube, placed) if condition(pod, "Ready")]
+    build.store(placed.model_copy(update={"ready_pods": {pod["metadata"]["uid"]: name_of(pod) for pod in pods}}))
+    return Outcome(note="a dry run of a TFJob is accepted", facts=inspection.images_of(pods))
 
 
 def run_test(name: str, build: Build, deadline: Deadline) -> Outcome:
     surroundings = execution.Surroundings(
         owner=build.plan.cluster.name,
         required=build.settings.require,
-        image_replacements=build.settings.images,
+        images=_images(build),
         keep_namespace=build.settings.keep,
         save=lambda file, text: build.folder.save_evidence(f"tests/{name}/{file}", text),
     )
@@ -113,7 +123,8 @@ def collect(build: Build, deadline: Deadline) -> Outcome:
     # An operator may log the jobs that it sees, so this process must know their secrets too.
     _ = build.specs
     provider, save = _provider(build), build.folder.save_evidence
-    for name, text in provider.logs().items():
+    has_failed = any(outcome.failure and not outcome.unfinished for outcome in build.verdict().outcomes.values())
+    for name, text in provider.logs(deadline, after_failure=has_failed).items():
         save(f"cluster/{name}", text)
     if not _passed(build, outcomes.PROVISION):
         return Outcome()
@@ -128,10 +139,11 @@ def collect(build: Build, deadline: Deadline) -> Outcome:
         save(
             f"operator/{name_of(deployment)}.events.txt", evidence.event_table(inspection.events_near(kube, deployment))
         )
-    return Outcome()
+    return Outcome(failure=inspection.disturbance(kube, build.installation()))
 
 
 def tear_down(build: Build, deadline: Deadline) -> Outcome:
+    OperatorSource(build, deadline).clean_up()
     if not build.outcome(outcomes.PROVISION):
         return Outcome(note="there was no cluster")
     provider, provisioned = _provider(build), _passed(build, outcomes.PROVISION)

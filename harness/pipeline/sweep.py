@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.clusters.embedded import registry
+from harness.clusters import registry
 from harness.clusters.providers import provider_for
 from harness.host import files
 from harness.host.deadline import Deadline

@@ -3,12 +3,12 @@
 import contextlib
 import re
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from harness.diagnosis.obstacles import obstacle
-from harness.host import images
 from harness.host.deadline import Deadline
+from harness.host.images.mapping import ImageMap
 from harness.host.patience import Patience
 from harness.kube.client import PATIENCE_SECONDS, Kube
 from harness.kube.nodes import capabilities, list_nodes
@@ -31,7 +31,7 @@ _SKIP_REASONS = {"gpu": f"it needs a GPU, and no node has an allocatable {tfjob.
 class Surroundings:
     owner: str
     required: Collection[str]
-    image_replacements: Mapping[str, str]
+    images: ImageMap
     keep_namespace: bool
     save: Callable[[str, str], None]
 
@@ -46,9 +46,8 @@ def run_test(kube: Kube, spec: Spec, surroundings: Surroundings) -> Outcome:
     try:
         recorder.wait_until_watching(2)
         for companion in spec.companions:
-            resolved = images.resolve(companion, surroundings.image_replacements)
-            kube.create(kube.collection_of(companion, namespace), resolved)
-        kube.create(tfjob.jobs_path(namespace), images.resolve(spec.job, surroundings.image_replacements))
+            kube.create(kube.collection_of(companion, namespace), surroundings.images.apply(companion))
+        kube.create(tfjob.jobs_path(namespace), surroundings.images.apply(spec.job))
         _wait_for_end(kube, recorder)
     finally:
         record = recorder.finish(Deadline(0 if kube.deadline.stop.is_set() else _LOG_SECONDS, kube.deadline.stop))

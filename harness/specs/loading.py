@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from harness.host import images, places
+from harness.host import places
+from harness.host.images import builtin
 from harness.model import redaction, tfjob
 from harness.model.failures import HarnessError
 from harness.model.objects import Json, containers, dig, name_of
@@ -125,8 +126,8 @@ def _job_problems(document: Document) -> Iterator[str]:
         return
     for role, replica in roles.items():
         for image in (str(container.get("image")) for container in containers(replica)):
-            if image.startswith(images.SCHEME) and image not in images.BUILTIN:
-                hint = problems.suggest(image, images.BUILTIN)
+            if image.startswith(builtin.SCHEME) and image not in builtin.IMAGES:
+                hint = problems.suggest(image, builtin.IMAGES)
                 yield f"{document.where('spec', 'tfReplicaSpecs', role)}: there is no {image}; {hint}"
 
 

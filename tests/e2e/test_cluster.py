@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from harness.clusters.embedded import registry
+from harness.clusters import registry
 from harness.host import places
 from tests.support import specs
 from tests.support.program import COMMAND, eventually, harness, processes_of
@@ -84,7 +84,7 @@ def test_a_kept_cluster_stops_at_its_expiry_and_sweep_removes_its_files():
     assert harness("cluster", "up", "--hours", 20 / 3600).returncode == 0
     (entry,) = registry.entries()
 
-    eventually(lambda: not entry.is_running(), 60)
+    eventually(lambda: not entry.init.is_running(), 60)
 
     assert "expired cluster removed" in harness("sweep").stderr
 

@@ -150,7 +150,8 @@ def test_a_huge_log_keeps_its_two_ends_in_bounded_memory(megabytes):
     script = f"""
 print("first line")
 for _ in range({megabytes} * 100): print("x" * 9999)
-raise SystemExit("last line")
+print("last line")
+raise SystemExit(1)
 """
     measure = (
         "import resource, sys; from harness.cli import main\ntry: main()\nfinally: print(resource.getrusage(0)[2])"

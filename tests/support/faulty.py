@@ -12,6 +12,7 @@ from harness.pipeline import steps
 WORK = {
     "plan": "check_plan",
     "provision": "provision",
+    "build-operator": "build_operator",
     "load-images": "load_images",
     "deploy-operator": "deploy_operator",
     "wait-ready": "wait_ready",

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.clusters.embedded import daemons, namespaces, pki, pool, programs, registry, runtime
+from harness.clusters import registry
+from harness.clusters.embedded import daemons, namespaces, pki, pool, programs, runtime
 from harness.clusters.embedded.ids import IdMap
 from harness.clusters.embedded.inside import init
-from harness.host import cache, files, images, places
+from harness.host import cache, files, places
 from harness.host.deadline import Deadline
-from harness.kube.client import Kube
+from harness.host.images.builtin import PAUSE
 from harness.kube.errors import ApiError
-from harness.model.objects import condition, dig
+from harness.kube.nodes import take_pods
 
 if TYPE_CHECKING:
     from harness.clusters.embedded.provider import Embedded
@@ -22,7 +23,7 @@ def boot(cluster: "Embedded", deadline: Deadline) -> None:
     namespaces.check_host(deadline)
     with cache.in_use(deadline):
         prefix, containerd = programs.kubernetes(deadline), programs.containerd(deadline)
-        images.PAUSE.build(deadline)
+        PAUSE.build(deadline)
         _start(cluster, prefix, containerd, deadline)
 
 
@@ -74,26 +75,16 @@ def _start(cluster: "Embedded", prefix: Path, containerd: dict[str, Path], deadl
             start=daemons.STORAGE_AND_API | runtime.command(serve_kubelet=False),
         )
 
-        # While the API server starts, empty the root of all but images, before the kubelet's side sees it.
+        # While the API server starts, empty the root of all but our images, before the kubelet's side sees it.
         containers = runtime.Runtime(containerd["ctr"], process.pid, deadline)
         wait_for("containerd", containers.socket.exists)
-        containers.forget_containers()
-        containers.load(images.PAUSE)
+        containers.forget_last_cluster()
+        containers.load(PAUSE.loadable())
         order(stop="containerd", start=runtime.command(serve_kubelet=True))
 
         kube = cluster.connect(deadline)
         wait_for("the API server", lambda: kube.connection.open("GET", "/readyz", timeout=5).data)
         order(start=daemons.API_CLIENTS)
-        wait_for("the node to be ready for pods", lambda: _takes_pods(kube))
+        wait_for("the node to be ready for pods", lambda: take_pods(kube, 1))
         wait_for("CoreDNS", lambda: daemons.DNS_READY_LINE in files.read_end(logs / "coredns.log"))
         order(booted=True)
-
-
-def _takes_pods(kube: Kube) -> bool:
-    node = kube.attempt("GET", f"/api/v1/nodes/{init.NODE_NAME}")
-    return bool(
-        condition(node, "Ready")
-        and not dig(node, "spec", "taints")
-        and kube.attempt("GET", "/api/v1/namespaces/default/serviceaccounts/default")
-        and kube.attempt("GET", "/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
-    )

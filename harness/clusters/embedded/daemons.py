@@ -38,6 +38,8 @@ _KUBELET_CONFIG = {
     "localStorageCapacityIsolation": False,
     "imageGCHighThresholdPercent": 100,
     "evictionHard": {"memory.available": "1Mi"},
+    # How soon a changed Secret reaches a pod. Kubeflow's operator waits for that to get its certificate.
+    "syncFrequency": "3s",
     # Rotation would drop the start of a long log.
     "containerLogMaxSize": "4Gi",
 }

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from harness.clusters.embedded import programs
 from harness.clusters.embedded.ids import IdMap
 from harness.clusters.embedded.inside.channel import Channel
 from harness.host import files, processes
@@ -68,6 +69,7 @@ def check_host(deadline: Deadline) -> None:
             channel.receive()
     except OSError as problem:
         raise refusal(problem) from problem
+    programs.containerd_on_path()
 
 
 def refusal(problem: OSError, settings: Path = Path("/proc/sys")) -> HarnessError:
@@ -76,7 +78,7 @@ def refusal(problem: OSError, settings: Path = Path("/proc/sys")) -> HarnessErro
         if (files.read(settings / name.replace(".", "/")) or b"").decode().strip() == forbids:
             remedy = f"Run: sudo sysctl -w {name}={allows}"
             return error("host-unsupported", f"{summary}: {name} is {forbids}", [str(problem)], remedy=remedy)
-    remedy = "Inside a container, run it with --privileged. Otherwise see docs/clusters.md."
+    remedy = "Inside a container, run it with --privileged. Or install Docker, for --cluster kind."
     return error("host-unsupported", summary, [str(problem)], remedy=remedy)
 
 

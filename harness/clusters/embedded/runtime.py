@@ -7,8 +7,10 @@ from typing import IO
 
 from harness.clusters.embedded.inside.init import ROOT
 from harness.clusters.embedded.programs import PREFIX
-from harness.host import commands, images
+from harness.host import commands
 from harness.host.deadline import Deadline
+from harness.host.images import builtin, names
+from harness.host.images.loadable import REPOSITORY, Loadable
 from harness.host.terminal import log
 
 SOCKET = "/run/containerd/containerd.sock"
@@ -47,7 +49,7 @@ def files(containerd_version: str) -> dict[str, str]:
         root = "{DATA}"
         disabled_plugins = ["io.containerd.internal.v1.opt", DISABLED]
         [{_CRI}]
-        sandbox_image = "{images.PAUSE.reference}"
+        sandbox_image = "{builtin.PAUSE.reference}"
         disable_cgroup = true
         disable_apparmor = true
         disable_hugetlb_controller = true
@@ -88,23 +90,28 @@ class Runtime:
         command: list[str | Path] = [*self._ctr, *words]
         return commands.run(command, self._deadline, doing=doing, cause="image-load-failed", feed=feed)
 
-    def forget_containers(self) -> None:
-        """Remove what the root's last cluster left, with the files that its pods wrote."""
-        if leftovers := self._run("list containers", "containers", "list", "--quiet").split():
+    def _list(self, what: str) -> list[str]:
+        return self._run(f"list {what}", what, "list", "--quiet").split()
+
+    def forget_last_cluster(self) -> None:
+        """Remove its containers, and every image name that does not say what is in the image.
+
+        A tag such as `operator:dev` must not mean, in this build, whatever an earlier one loaded.
+        """
+        if leftovers := self._list("containers"):
             self._run("remove old containers", "containers", "delete", *leftovers)
+        if foreign := [name for name in self._list("images") if not name.startswith(f"{REPOSITORY}/")]:
+            self._run("remove old image names", "images", "delete", *foreign)
 
-    def load(self, image: images.Image) -> None:
-        present = self._run("list images", "images", "list", "--quiet").split()
-        if image.reference not in present:
-            archive = image.build(self._deadline)
-            log.info("     importing %s", image.reference)
-            self._run(f"import {image.reference}", "images", "import", "-", feed=archive)
-            repository = image.reference.rpartition(":")[0]
-            if outdated := [name for name in present if name.startswith(f"{repository}:")]:
-                self._forget_images(outdated)
-
-    def _forget_images(self, names: list[str]) -> None:
-        """With their aliases: the kubelet's side gives each image a second name, which would keep it on disk."""
-        rows = [line.split() for line in self._run("list images", "images", "list").splitlines()[1:]]
-        digests = {row[2] for row in rows if row[0] in names}
-        self._run("remove outdated images", "images", "delete", *(row[0] for row in rows if row[2] in digests))
+    def load(self, image: Loadable) -> None:
+        present = self._list("images")
+        if image.is_named_by_content and image.reference in present:
+            if image.aliases:
+                self._run(f"name {image.title}", "images", "tag", "--force", image.reference, *image.aliases)
+            return
+        write = image.prepare(self._deadline)
+        log.info("     importing %s", image.title)
+        self._run(f"import {image.title}", "images", "import", "-", feed=write)
+        outdated = [name for name in present if names.repository(name) == names.repository(image.reference)]
+        if image.is_named_by_content and outdated:
+            self._run("remove outdated images", "images", "delete", *outdated)

@@ -1,19 +1,17 @@
 """The built-in images, which a spec names as `builtin:NAME`."""
 
-import copy
 import re
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import IO
+from pathlib import PurePosixPath
 
-from harness.host import cache, oci
+from harness.host import cache
 from harness.host.deadline import Deadline
-from harness.host.layers import PackagesLayer, ProgramsLayer, PythonLayer
-from harness.model.objects import Json, containers
+from harness.host.images import oci
+from harness.host.images.layers import PackagesLayer, ProgramsLayer, PythonLayer
+from harness.host.images.loadable import REPOSITORY, ArchiveWriter, Loadable
 
 SCHEME = "builtin:"
-REPOSITORY = "localhost/tfjob-harness"
-_CONFIG = {
+CONFIG = {
     "User": "65532:65532",
     "WorkingDir": "/tmp",
     "Env": ["PATH=/usr/local/bin", "PYTHONPATH=/opt", "PYTHONUNBUFFERED=1", "HOME=/tmp"],
@@ -31,7 +29,7 @@ class Image:
     def reference(self) -> str:
         """Known without building, so a cluster that has this content is spared the build too."""
         keys = [layer.key for layer in (PythonLayer(), *self.layers)]
-        return f"{REPOSITORY}/{self.name}:{cache.key(repr(_CONFIG), *self.command, *keys)}"
+        return f"{REPOSITORY}/{self.name}:{cache.key(repr(CONFIG), *self.command, *keys)}"
 
     @property
     def tensorflow_version(self) -> str | None:
@@ -39,15 +37,17 @@ class Image:
         found = re.search(r"^tensorflow(?:-cpu)?==(\S+)", pins, re.MULTILINE)
         return found[1] if found else None
 
-    def build(self, deadline: Deadline) -> Callable[[IO[bytes]], None]:
-        """Returns a function that writes the image's archive to a stream."""
+    def build(self, deadline: Deadline) -> ArchiveWriter:
         built = [layer.build(deadline) for layer in (PythonLayer(), *self.layers)]
-        return lambda stream: oci.write_archive(stream, self.reference, built, _CONFIG | {"Cmd": self.command})
+        return lambda stream: oci.write_archive(stream, self.reference, built, CONFIG | {"Cmd": self.command})
+
+    def loadable(self) -> Loadable:
+        return Loadable(self.reference, self.build)
 
 
 _WORKLOADS = ProgramsLayer("tensorflow/workloads")
 PAUSE = Image("pause", ("sleep", "infinity"))
-BUILTIN = {
+IMAGES = {
     f"{SCHEME}{image.name}": image
     for image in (
         Image("probe", ("python",)),
@@ -67,18 +67,6 @@ BUILTIN = {
 }
 
 
-def named_in(manifest: object, replacements: Mapping[str, str]) -> set[str]:
-    names = {str(container["image"]) for container in containers(manifest) if "image" in container}
-    return {replacements.get(name, name) for name in names}
-
-
-def resolve(manifest: Json, replacements: Mapping[str, str]) -> Json:
-    """A copy that names only images which a cluster can run."""
-    resolved = copy.deepcopy(manifest)
-    for container in containers(resolved):
-        if isinstance(name := container.get("image"), str):
-            container["image"] = name = replacements.get(name, name)
-            if name in BUILTIN:
-                # No registry has these.
-                container.update(image=BUILTIN[name].reference, imagePullPolicy="IfNotPresent")
-    return resolved
+def real_path(path: PurePosixPath) -> str:
+    """Where a file must go in a later layer, which would otherwise cover the base's links with folders."""
+    return re.sub(r"^/(usr/)?bin/", "/usr/local/bin/", str(path))[1:]

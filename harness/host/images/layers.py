@@ -4,8 +4,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.host import cache, commands, conda, oci, places, processes
+from harness.host import cache, commands, conda, places, processes
 from harness.host.deadline import Deadline
+from harness.host.images import oci
 from harness.host.terminal import log
 
 # Raise this when the same inputs give a different layer.

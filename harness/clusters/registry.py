@@ -1,4 +1,4 @@
-"""This user's embedded clusters: a private folder each, with its entry, kubeconfig and logs."""
+"""The clusters that this user has on this host: a private folder each, with its entry and kubeconfig."""
 
 import contextlib
 from pathlib import Path
@@ -16,15 +16,15 @@ def folder(name: str) -> Path:
 
 class Entry(Stored, frozen=True):
     handle: ClusterHandle
-    init: Process
-    server: str
-    ctr: Path
-
-    def is_running(self) -> bool:
-        return self.init.is_running()
+    # The API server's address, once it has one.
+    server: str | None = None
+    # For an embedded cluster: its process 1, and the program that talks to its containerd.
+    init: Process | None = None
+    ctr: Path | None = None
 
     def save(self) -> None:
-        files.replace(folder(self.handle.name) / "cluster.json", self.to_bytes())
+        own = places.private_folder(places.state_dir(), "clusters", self.handle.name)
+        files.replace(own / "cluster.json", self.to_bytes())
 
 
 def find(name: str) -> Entry | None:

@@ -16,6 +16,7 @@ from harness.model.objects import Json
 _LAYER_FILE = "layer.tar"
 _DIGEST_FILE = "layer.sha256"
 _MEDIA_TYPE = "application/vnd.oci.image"
+MANIFEST_TYPE = f"{_MEDIA_TYPE}.manifest.v1+json"
 
 
 class LayerWriter:
@@ -73,28 +74,47 @@ def write_layer(folder: Path, deadline: Deadline) -> Iterator[LayerWriter]:
         (folder / _DIGEST_FILE).write_text(hashlib.file_digest(layer, "sha256").hexdigest())
 
 
+class ArchiveBuilder:
+    def __init__(self, archive: tarfile.TarFile) -> None:
+        self._archive = archive
+
+    def _add(self, name: str, content: IO[bytes], size: int) -> None:
+        entry = tarfile.TarInfo(name)
+        entry.size = size
+        self._archive.addfile(entry, content)
+
+    def add_file(self, path: Path, digest: str, media_type: str = "") -> Json:
+        """Returns the blob's descriptor, as `add_bytes` does."""
+        with path.open("rb") as content:
+            self._add(f"blobs/sha256/{digest}", content, path.stat().st_size)
+        return {"mediaType": media_type, "digest": f"sha256:{digest}", "size": path.stat().st_size}
+
+    def add_bytes(self, data: bytes, media_type: str) -> Json:
+        digest = hashlib.sha256(data).hexdigest()
+        self._add(f"blobs/sha256/{digest}", io.BytesIO(data), len(data))
+        return {"mediaType": media_type, "digest": f"sha256:{digest}", "size": len(data)}
+
+    def name(self, manifest: Json, references: Sequence[str]) -> None:
+        named = [manifest | {"annotations": {"io.containerd.image.name": reference}} for reference in references]
+        index, layout = {"schemaVersion": 2, "manifests": named}, {"imageLayoutVersion": "1.0.0"}
+        for name, document in (("index.json", index), ("oci-layout", layout)):
+            data = json.dumps(document).encode()
+            self._add(name, io.BytesIO(data), len(data))
+
+
+@contextmanager
+def open_archive(stream: IO[bytes]) -> Iterator[ArchiveBuilder]:
+    with tarfile.open(fileobj=stream, mode="w|", bufsize=1 << 20) as archive:
+        yield ArchiveBuilder(archive)
+
+
 def write_archive(stream: IO[bytes], reference: str, layers: Sequence[Path], config: Json) -> None:
     """Streamed from the layers' folders, so that a large image is never on disk twice."""
-    with tarfile.open(fileobj=stream, mode="w|", bufsize=1 << 20) as archive:
-
-        def add(name: str, content: IO[bytes], size: int) -> None:
-            entry = tarfile.TarInfo(name)
-            entry.size = size
-            archive.addfile(entry, content)
-
-        def add_json(document: Json, *, name: str = "", kind: str = "") -> Json:
-            data = json.dumps(document).encode()
-            digest = hashlib.sha256(data).hexdigest()
-            add(name or f"blobs/sha256/{digest}", io.BytesIO(data), len(data))
-            return _descriptor(kind, digest, len(data))
-
-        packed = []
-        for folder in layers:
-            digest, size = (folder / _DIGEST_FILE).read_text(), (folder / _LAYER_FILE).stat().st_size
-            with (folder / _LAYER_FILE).open("rb") as content:
-                add(f"blobs/sha256/{digest}", content, size)
-            packed.append(_descriptor("layer.v1.tar", digest, size))
-
+    with open_archive(stream) as archive:
+        packed = [
+            archive.add_file(folder / _LAYER_FILE, (folder / _DIGEST_FILE).read_text(), f"{_MEDIA_TYPE}.layer.v1.tar")
+            for folder in layers
+        ]
         image = {
             "architecture": "arm64" if platform.machine() in ("aarch64", "arm64") else "amd64",
             "os": "linux",
@@ -103,15 +123,8 @@ def write_archive(stream: IO[bytes], reference: str, layers: Sequence[Path], con
         }
         manifest = {
             "schemaVersion": 2,
-            "mediaType": f"{_MEDIA_TYPE}.manifest.v1+json",
-            "config": add_json(image, kind="config.v1+json"),
+            "mediaType": MANIFEST_TYPE,
+            "config": archive.add_bytes(json.dumps(image).encode(), f"{_MEDIA_TYPE}.config.v1+json"),
             "layers": packed,
         }
-        named = add_json(manifest, kind="manifest.v1+json")
-        named["annotations"] = {"io.containerd.image.name": reference}
-        add_json({"schemaVersion": 2, "manifests": [named]}, name="index.json")
-        add_json({"imageLayoutVersion": "1.0.0"}, name="oci-layout")
-
-
-def _descriptor(kind: str, digest: str, size: int) -> Json:
-    return {"mediaType": f"{_MEDIA_TYPE}.{kind}", "digest": f"sha256:{digest}", "size": size}
+        archive.name(archive.add_bytes(json.dumps(manifest).encode(), MANIFEST_TYPE), [reference])

@@ -1,0 +1,1 @@
+"""Container images: building ours, reading archives, fetching from registries."""

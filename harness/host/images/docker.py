@@ -1,0 +1,60 @@
+"""Building the built-in images with Docker, for hosts that cannot run Linux programs themselves."""
+
+from typing import IO
+
+from harness.host import cache, commands, places
+from harness.host.deadline import Deadline
+from harness.host.images import names
+from harness.host.images.builtin import Image
+from harness.host.images.loadable import REPOSITORY, ArchiveWriter, Loadable
+from harness.host.terminal import log
+from harness.model.failures import HarnessError, error
+
+
+def check_engine(deadline: Deadline) -> str:
+    """Returns the engine's version."""
+    return commands.run(
+        ["docker", "version", "--format", "{{.Server.Version}}"],
+        deadline.at_most(20),
+        doing="reach a Docker engine",
+        cause="host-unsupported",
+        remedy="Install and start Docker, and check that this user can run `docker info`.",
+    ).strip()
+
+
+def has_image(reference: str, deadline: Deadline) -> bool:
+    try:
+        commands.run(["docker", "image", "inspect", reference], deadline, doing="find an image", cause="undetermined")
+    except HarnessError:
+        return False
+    return True
+
+
+def forbid_public_pull(reference: str, deadline: Deadline) -> None:
+    if not (names.is_on_loopback(reference) or has_image(reference, deadline)):
+        remedy = f"Run `docker pull {reference}` first, or run without --offline."
+        raise error("image-pull-failed", f"--offline forbids fetching {reference}", remedy=remedy)
+
+
+def from_dockerfile(image: Image, base: str, *, offline: bool) -> Loadable:
+    context = places.bundled("images")
+    reference = f"{REPOSITORY}/{image.name}:{cache.key(image.reference, base, (context / 'Dockerfile').read_bytes())}"
+
+    def prepare(deadline: Deadline) -> ArchiveWriter:
+        if not has_image(reference, deadline):
+            check_engine(deadline)
+            if offline:
+                forbid_public_pull(base, deadline)
+            log.info("     building %s with Docker (first run only)", reference)
+            options = "--target", image.name, "--build-arg", f"BASE={base}", "--tag", reference
+            commands.run(
+                ["docker", "build", *options, context], deadline, doing=f"build {reference}", cause="download-failed"
+            )
+
+        def write(stream: IO[bytes]) -> None:
+            save = ["docker", "save", reference]
+            commands.run(save, deadline, doing=f"save {reference}", cause="image-load-failed", on_line=stream.write)
+
+        return write
+
+    return Loadable(reference, prepare)

@@ -1,0 +1,26 @@
+"""Image references, as container runtimes read them."""
+
+import re
+
+_HUB = "docker.io"
+
+
+def in_full(reference: str) -> str:
+    """`python` is `docker.io/library/python:latest`. A digest outranks a tag."""
+    name, at, digest = reference.partition("@")
+    first, slash, _ = name.partition("/")
+    if not (slash and re.search(r"[.:]|^localhost$", first)):
+        name = f"{_HUB}/{name}"
+    if name.startswith(f"{_HUB}/") and name.count("/") == 1:
+        name = name.replace("/", "/library/")
+    if at:
+        return f"{repository(name)}@{digest}"
+    return name if name != repository(name) else f"{name}:latest"
+
+
+def repository(reference: str) -> str:
+    return re.sub(r":[^/]*$", "", reference.partition("@")[0])
+
+
+def is_on_loopback(reference: str) -> bool:
+    return bool(re.match(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?/", in_full(reference)))

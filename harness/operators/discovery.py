@@ -1,0 +1,54 @@
+"""Finding an operator that is already installed: it is whatever may write a TFJob's status and make pods."""
+
+from collections.abc import Iterator
+
+from harness.kube.client import Kube
+from harness.kube.errors import ApiError
+from harness.model import tfjob
+from harness.model.objects import Json, dig, name_of
+
+_RBAC = "/apis/rbac.authorization.k8s.io/v1"
+
+
+def installed_deployments(kube: Kube) -> list[str]:
+    """Their API paths. None if it runs outside the cluster, or if this user may not look."""
+    try:
+        accounts = set(_accounts(kube))
+        return [
+            f"/apis/apps/v1/namespaces/{namespace}/deployments/{name_of(deployment)}"
+            for namespace, account in sorted(accounts)
+            for deployment in kube.items(f"/apis/apps/v1/namespaces/{namespace}/deployments")
+            if dig(deployment, "spec", "template", "spec", "serviceAccountName", default="default") == account
+        ]
+    except ApiError as problem:
+        if problem.status == 403:
+            return []
+        raise
+
+
+def _accounts(kube: Kube) -> Iterator[tuple[str, str]]:
+    # Not a cluster role bound within one namespace: that is how Kubeflow gives its users such rights.
+    for kind in ("ClusterRole", "Role"):
+        roles = {(_namespace(r), name_of(r)) for r in kube.items(f"{_RBAC}/{kind.lower()}s") if _is_an_operators(r)}
+        for binding in kube.items(f"{_RBAC}/{kind.lower()}bindings") if roles else []:
+            if binding["roleRef"]["kind"] == kind and (_namespace(binding), binding["roleRef"]["name"]) in roles:
+                for subject in binding.get("subjects") or []:
+                    if subject["kind"] == "ServiceAccount":
+                        yield subject.get("namespace") or _namespace(binding), subject["name"]
+
+
+def _namespace(obj: Json) -> str:
+    return str(dig(obj, "metadata", "namespace", default=""))
+
+
+def _is_an_operators(role: Json) -> bool:
+    def allows(group: str, resource: str, *verbs: str) -> bool:
+        # The group by name, or every administrator's role would count.
+        return any(
+            group in rule.get("apiGroups", [])
+            and {resource, "*"} & set(rule.get("resources", []))
+            and {*verbs, "*"} & set(rule["verbs"])
+            for rule in role.get("rules") or []
+        )
+
+    return allows(tfjob.GROUP, "tfjobs/status", "update", "patch") and allows("", "pods", "create")

@@ -1,0 +1,83 @@
+"""From a place to Kubernetes objects: plain files, kustomize or Helm."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.host import commands, tools
+from harness.host.deadline import Deadline
+from harness.model import redaction
+from harness.model.failures import HarnessError, bad_input
+from harness.model.objects import Json, containers, dig, name_of
+from harness.operators.sources import is_address
+from harness.specs import documents
+from harness.specs.documents import Document
+
+# Kubeflow's own come to 3.7 MB.
+_MAX_BYTES = 32 << 20
+_REMEDY = "See docs/operators.md for what --operator takes."
+_HELM_RELEASE = "operator"
+
+
+def render(place: str, namespace: str, values: Sequence[Path], deadline: Deadline) -> list[Json]:
+    is_chart = place.startswith("oci://") or place.endswith(".tgz") or Path(place, "Chart.yaml").is_file()
+    if values and not is_chart:
+        raise bad_input(f"--operator-values is for a Helm chart, and {place} is not one", remedy=_REMEDY)
+    try:
+        if is_chart:
+            read = _helm(place, namespace, values, deadline)
+        elif is_address(place) or any(Path(place).glob("[kK]ustomization*")):
+            read = _kustomize(place, deadline)
+        else:
+            read = [doc for file in documents.files_in(Path(place)) for doc in documents.read(file, _MAX_BYTES)]
+        found = list(documents.objects(read))
+    except HarnessError as problem:
+        if problem.failure.cause == "invalid-job-spec":
+            raise bad_input(problem.failure.summary, remedy=_REMEDY) from problem
+        raise
+
+    for document in found:
+        redaction.protect_secrets_in(document.data)
+        if not (isinstance(document.data.get("apiVersion"), str) and name_of(document.data)):
+            raise bad_input(f"{document.where()}: an object needs an apiVersion and a metadata.name", remedy=_REMEDY)
+    if not found:
+        raise bad_input(f"{place} holds no manifests", remedy=_REMEDY)
+    return [document.data for document in found if _is_for_installing(document.data)]
+
+
+def _run(tool: str, words: Sequence[str | Path], place: str, deadline: Deadline) -> list[Document]:
+    command = [tools.find(tool, deadline), *words]
+    text = commands.run(command, deadline, doing=f"render {place}", cause="operator-source-failed", quote_output=False)
+    return documents.parse(text, Path(f"<{tool}'s output>"))
+
+
+def _helm(chart: str, namespace: str, values: Sequence[Path], deadline: Deadline) -> list[Document]:
+    options = ["--include-crds", f"--namespace={namespace}", *(f"--values={file}" for file in values)]
+    return _run("helm", ["template", _HELM_RELEASE, chart, *options], chart, deadline)
+
+
+def _kustomize(place: str, deadline: Deadline) -> list[Document]:
+    if not is_address(place):
+        return _run("kustomize", ["build", place], place, deadline)
+    # As a resource, an address may be a kustomization in a repository or one plain file.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kustomization.yaml").write_text(json.dumps({"resources": [place]}))
+        return _run("kustomize", ["build", folder], place, deadline)
+
+
+def _is_for_installing(obj: Json) -> bool:
+    """Helm also renders the hooks for its tests, upgrades and uninstalls."""
+    return "install" in str(dig(obj, "metadata", "annotations", "helm.sh/hook", default="install"))
+
+
+def operator_container(objects: list[Json]) -> Json:
+    pods = [dig(obj, "spec", "template", "spec", default={}) for obj in objects if obj["kind"] == "Deployment"]
+    candidates = containers([{"containers": pod.get("containers")} for pod in pods])
+    if len(candidates) > 1:
+        words = ("operator", "manager", "controller")
+        candidates = [c for c in candidates if any(word in str(c.get("name")) for word in words)]
+    if len(candidates) != 1:
+        remedy = "Map its image under [images] in harness.toml, instead of --operator-image or --operator-build."
+        raise bad_input("cannot tell which of the manifests' containers is the operator", remedy=remedy)
+    return candidates[0]

@@ -1,0 +1,32 @@
+# The built-in images, for hosts that build them with Docker. One target each.
+ARG BASE=python:3.12-slim
+
+FROM ${BASE} AS base
+ENV PYTHONPATH=/opt PYTHONUNBUFFERED=1 HOME=/tmp
+WORKDIR /tmp
+CMD ["python"]
+
+FROM base AS probe
+USER 65532:65532
+
+FROM base AS operator
+COPY operator/requirements.lock /opt/
+RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements.lock
+COPY operator/reference_operator /opt/reference_operator
+RUN chmod -R a+rX /opt
+USER 65532:65532
+CMD ["python", "-m", "reference_operator"]
+
+FROM base AS tensorflow
+COPY tensorflow/requirements.lock /opt/
+RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements.lock
+COPY tensorflow/workloads /opt/workloads
+RUN chmod -R a+rX /opt/workloads
+USER 65532:65532
+
+FROM base AS tensorflow-gpu
+COPY tensorflow/requirements-gpu.lock /opt/
+RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements-gpu.lock
+COPY tensorflow/workloads /opt/workloads
+RUN chmod -R a+rX /opt/workloads
+USER 65532:65532
