@@ -1,5 +1,6 @@
 """The embedded cluster's promises to its host."""
 
+import json
 import os
 import shlex
 import stat
@@ -78,6 +79,12 @@ print("api", answer("https://kubernetes.default.svc/api"))
     assert all("SSL" in line or "Reset" in line or "BrokenPipe" in line for line in said[:2]), said
     assert (said[2], said[4]) == ("kubelet 401", "api 401")
     assert "ConnectionRefused" in said[3]
+
+
+def test_a_watch_that_names_no_version_starts_with_what_exists(kept):
+    kept.kube.create("/api/v1/namespaces/default/configmaps", {"metadata": {"name": "moves-etcd-on"}})
+    watch = kept.kube.connection.open("GET", "/api/v1/services", query={"watch": "1"}, timeout=20)
+    assert json.loads(next(iter(watch)))["type"] == "ADDED"
 
 
 def test_a_kept_cluster_stops_at_its_expiry_and_sweep_removes_its_files():

@@ -61,8 +61,9 @@ def test_a_fault_in_a_step(step, fault, gcs, tmp_path):
     job = specs.endless_job("test") if step == "test" and fault.startswith("SIG") else specs.job("test")
     command = [sys.executable, "-P", faulty.__file__, step, fault]
     limits = short_limit(step) if fault == "hang" else {}
+    builds = ["--operator-build", "echo '#!/bin/sh' > $OUTPUT"] if step == "build-operator" else []
 
-    done = harness("run", specs.write("job.yaml", job), *TO_BUCKET, command=command, **limits)
+    done = harness("run", specs.write("job.yaml", job), *TO_BUCKET, *builds, command=command, **limits)
 
     code, cause = FAULTS[fault]
     assert done.returncode == code
@@ -72,10 +73,13 @@ def test_a_fault_in_a_step(step, fault, gcs, tmp_path):
     for build in both_copies(gcs):
         # A teardown that is cut short is done again, and the last step carries the cause.
         build.assert_red("finish" if step == "teardown" and fault.startswith("SIG") else step, cause)
-        assert not build.causes.keys() & set(order[: order.index(step)])
+        # The operator is built while the cluster is provisioned, so a signal stops both.
+        ended_before = order[: order.index("provision" if step == "build-operator" else step)]
+        assert not build.causes.keys() & set(ended_before)
         assert (build.finished["result"] == "ABORTED") == (cause == "interrupted")
         if order.index(step) < order.index("test"):
-            assert f"the step {step} failed" in build.failures["test"].get("message")
+            first_failed = next(name for name in order if name in build.causes)
+            assert f"the step {first_failed} failed" in build.failures["test"].get("message")
 
 
 def test_the_api_server_dies_in_mid_test(gcs, tmp_path):

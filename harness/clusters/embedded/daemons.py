@@ -105,6 +105,7 @@ STORAGE_AND_API = _commands(
         --peer-cert-file={_ETC}/etcd.crt --peer-key-file={_ETC}/etcd.key
     """,
     # Aggregator routing sends webhook calls straight to a pod, as ClusterIPs do not work here.
+    # WatchList needs a newer etcd; with this one, a watch that names no version times out.
     kube_apiserver=f"""
         --secure-port={API_PORT} --advertise-address={NODE_IP} --service-cluster-ip-range=10.96.0.0/16
         --tls-cert-file={_ETC}/api.crt --tls-private-key-file={_ETC}/api.key --client-ca-file={_ETC}/ca.crt
@@ -116,7 +117,7 @@ STORAGE_AND_API = _commands(
         --service-account-issuer=https://kubernetes.default.svc.cluster.local
         --service-account-key-file={_ETC}/service-accounts.key
         --service-account-signing-key-file={_ETC}/service-accounts.key
-        --enable-aggregator-routing --allow-privileged --profiling=false
+        --enable-aggregator-routing --allow-privileged --profiling=false --feature-gates=WatchList=false
     """,
 )
 

@@ -51,7 +51,9 @@ class Api:
 
     def watch(self, path: str, labels: str = "") -> Iterator[Json]:
         """Every object that exists, and then each one that changes, for some minutes."""
-        for line in self._open("GET", f"{path}?watch=1&timeoutSeconds=300&labelSelector={labels}", None, 330):
+        query = f"watch=1&resourceVersion=0&timeoutSeconds=300&labelSelector={labels}"
+        for line in self._open("GET", f"{path}?{query}", None, 330):
             event = json.loads(line)
-            if event["type"] != "ERROR":
-                yield event["object"]
+            if event["type"] == "ERROR":
+                raise Refused(event["object"]["code"], json.dumps(event["object"]).encode())
+            yield event["object"]
