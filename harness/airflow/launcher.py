@@ -62,6 +62,8 @@ def _drive(run_id: str, build: Build) -> None:
     terminal.show(f"     Airflow run {run_id}: {final}. Its logs are in {home}")
     if not build.is_closed:
         raise error("airflow-failed", f"the Airflow run ended as {final} without closing the build")
+    if build.verdict().passed != (final == "success"):
+        raise error("airflow-failed", f"the Airflow run ended as {final}, against the build's verdict")
 
 
 def _new_home(run_id: str) -> Path:

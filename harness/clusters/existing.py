@@ -1,12 +1,23 @@
 """A cluster that somebody else made, and that stays."""
 
 from harness.clusters import registry
+from harness.clusters.handle import ClusterHandle
 from harness.clusters.provider import Provider
 from harness.clusters.providers import local_provider_for
 from harness.host.deadline import Deadline
 from harness.host.images.loadable import Loadable
 from harness.kube.client import Kube
 from harness.kube.connection import Connection
+from harness.model.failures import HarnessError, error
+
+
+def pinned(handle: ClusterHandle) -> ClusterHandle:
+    """With its context and server settled, so that `kubectl config use-context` cannot redirect later steps."""
+    try:
+        connection = Connection(handle.kubeconfig, handle.context)
+    except HarnessError:
+        return handle  # For provisioning to report.
+    return handle.model_copy(update={"context": connection.context, "server": connection.server})
 
 
 class Existing(Provider):
@@ -16,7 +27,13 @@ class Existing(Provider):
         self.connect(deadline.at_most(10)).request("GET", "/version")
 
     def connect(self, deadline: Deadline) -> Kube:
-        return Kube(Connection(self.handle.kubeconfig, self.handle.context), deadline)
+        connection = Connection(self.handle.kubeconfig, self.handle.context)
+        if self.handle.server not in (None, connection.server):
+            summary = (
+                f"the kubeconfig now leads to {connection.server}, and this build's cluster is {self.handle.server}"
+            )
+            raise error("cluster-unreachable", summary, remedy="Give a kubeconfig that nothing else changes.")
+        return Kube(connection, deadline)
 
     def can_load_images(self, deadline: Deadline) -> bool:
         return self._kept_by_us(deadline) is not None

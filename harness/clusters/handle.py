@@ -21,11 +21,13 @@ class ClusterHandle(BaseModel, frozen=True):
     name: str
     # When it goes even if nothing deletes it, in seconds since the epoch.
     expires_at: int
-    # Whether it is meant to outlive the command that made it.
+    # Whether it belongs to no running build.
     kept: bool = False
     host: str = Field(default_factory=socket.gethostname)
     kubeconfig: Path | None = None
     context: str | None = None
+    # For an existing cluster: where that context led when the build began.
+    server: str | None = None
     kind: KindOptions = KindOptions()
 
     @property

@@ -35,6 +35,9 @@ class Provider(ABC):
     def delete(self, deadline: Deadline) -> None:
         """Works on a cluster that is half made, or already gone."""
 
+    def keep(self) -> None:  # noqa: B027 (most have nothing to do)
+        """Its build is over, and it stays until it expires."""
+
     def kubeconfig(self) -> Path | None:
         return self.handle.kubeconfig
 
@@ -59,6 +62,10 @@ class LocalProvider(Provider):
 
     def can_load_images(self, deadline: Deadline) -> bool:
         return True
+
+    def keep(self) -> None:
+        if entry := registry.find(self.handle.name):
+            entry.model_copy(update={"handle": self.handle.model_copy(update={"kept": True})}).save()
 
     @abstractmethod
     def is_running(self) -> bool: ...

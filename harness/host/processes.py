@@ -24,15 +24,18 @@ def _id_space() -> str:
 
 
 def _start_time(pid: int) -> float | None:
+    """None once it has ended."""
     try:
-        if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
-            return None
         if sys.platform != "linux":
-            return psutil.Process(pid).create_time()
-        # Ticks since boot, which unlike psutil's time do not move when the clock is set.
-        return float(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
+            process = psutil.Process(pid)
+            return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+        fields = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
     except (psutil.Error, FileNotFoundError, ProcessLookupError):
         return None
+    # Ticks since boot, which unlike psutil's time do not move when the clock is set.
+    state, threads, ticks = fields[0], int(fields[17]), float(fields[19])
+    # It shows as a zombie while its last thread is still ending the rest of its PID namespace.
+    return None if state in "ZX" and threads <= 1 else ticks
 
 
 class Process(BaseModel, frozen=True):

@@ -27,10 +27,12 @@ class Connection:
 
         self.explain_silence = explain_silence
         self._config = client.Configuration()
+        file = str(kubeconfig) if kubeconfig else None
         try:
+            self.context: str = context or config.list_kube_config_contexts(file)[1]["name"]
             config.load_kube_config(
-                config_file=str(kubeconfig) if kubeconfig else None,
-                context=context,
+                config_file=file,
+                context=self.context,
                 client_configuration=self._config,
                 persist_config=False,
                 temp_file_path=str(key_folder) if key_folder else None,

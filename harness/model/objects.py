@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 Json = dict[str, Any]
+# What an operator can run as, by the name in its API path.
+WORKLOADS = {"deployments": "Deployment", "statefulsets": "StatefulSet", "daemonsets": "DaemonSet"}
 
 
 def dig(data: Any, *path: str, default: Any = None) -> Any:
@@ -52,3 +54,7 @@ def containers(data: Any) -> list[Json]:
 def container_statuses(pod: Json) -> list[Json]:
     status = pod.get("status") or {}
     return [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]
+
+
+def is_workload(obj: Json) -> bool:
+    return obj.get("kind") in WORKLOADS.values()

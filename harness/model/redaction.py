@@ -8,7 +8,7 @@ import binascii
 import json
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from harness.model.objects import Json, walk
@@ -49,6 +49,10 @@ def protect(secret: str) -> None:
 def protect_secrets_in(manifest: Json) -> None:
     for secret in _secret_values(manifest):
         protect(secret)
+
+
+def protect_variables(variables: Mapping[str, str]) -> None:
+    protect_secrets_in({"env": [{"name": name, "value": value} for name, value in variables.items()]})
 
 
 def _secret_values(manifest: Json) -> Iterator[str]:

@@ -5,20 +5,21 @@ from collections.abc import Iterator
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.model import tfjob
-from harness.model.objects import Json, dig, name_of
+from harness.model.objects import WORKLOADS, Json, dig, name_of
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
-def installed_deployments(kube: Kube) -> list[str]:
+def installed_workloads(kube: Kube) -> list[str]:
     """Their API paths. None if it runs outside the cluster, or if this user may not look."""
     try:
         accounts = set(_accounts(kube))
         return [
-            f"/apis/apps/v1/namespaces/{namespace}/deployments/{name_of(deployment)}"
+            f"/apis/apps/v1/namespaces/{namespace}/{plural}/{name_of(workload)}"
             for namespace, account in sorted(accounts)
-            for deployment in kube.items(f"/apis/apps/v1/namespaces/{namespace}/deployments")
-            if dig(deployment, "spec", "template", "spec", "serviceAccountName", default="default") == account
+            for plural in WORKLOADS
+            for workload in kube.items(f"/apis/apps/v1/namespaces/{namespace}/{plural}")
+            if dig(workload, "spec", "template", "spec", "serviceAccountName", default="default") == account
         ]
     except ApiError as problem:
         if problem.status == 403:

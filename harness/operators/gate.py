@@ -30,24 +30,27 @@ def wait_until_ready(kube: Kube, installation: Installation) -> None:
     for path in installation.crds:
         while not condition(crd := kube.find(path), "Established"):
             name = path.rpartition("/")[2]
-            if not crd and not installation.deployments:
+            if not crd and not installation.workloads:
                 remedy = "Install an operator first, or name one with --operator (such as --operator reference)."
                 raise error("crd-not-served", f"the cluster has no CRD {name}", remedy=remedy)
             health.wait(f"the CRD {name} to be Established", "crd-not-served")
-    for path in installation.deployments:
-        while not rolled_out(deployment := kube.request("GET", path)):
-            health.wait(f"the Deployment {name_of(deployment)} to roll out", "operator-not-ready")
+    for path in installation.workloads:
+        while not rolled_out(workload := kube.request("GET", path)):
+            health.wait(f"the {workload['kind']} {name_of(workload)} to roll out", "operator-not-ready")
     while refusal := _dry_run(kube):
         health.wait("a dry run of a TFJob to be accepted", refusal.failure.cause, refusal.failure.summary)
 
 
-def rolled_out(deployment: Json) -> bool:
-    status, wanted = deployment.get("status", {}), dig(deployment, "spec", "replicas", default=1)
-    return (
-        wanted > 0
-        and status.get("observedGeneration", 0) >= deployment["metadata"]["generation"]
-        and all(status.get(count, 0) == wanted for count in ("replicas", "updatedReplicas", "availableReplicas"))
-    )
+def rolled_out(workload: Json) -> bool:
+    status = workload.get("status", {})
+    if workload["kind"] == "DaemonSet":
+        wanted = status.get("desiredNumberScheduled", 0)
+        counts = "currentNumberScheduled", "updatedNumberScheduled", "numberAvailable"
+    else:
+        wanted = dig(workload, "spec", "replicas", default=1)
+        counts = "replicas", "updatedReplicas", "availableReplicas"
+    is_current = status.get("observedGeneration", 0) >= workload["metadata"]["generation"]
+    return is_current and all(status.get(count, 0) == wanted for count in counts)
 
 
 def _dry_run(kube: Kube) -> ApiError | None:
@@ -73,9 +76,9 @@ class _Health:
 
     def wait(self, what: str, cause: str, *evidence: str) -> None:
         kube = self._kube
-        deployments = [kube.request("GET", path) for path in self._installation.deployments]
-        pods = [pod for deployment in deployments for pod in inspection.pods_of(kube, deployment)]
-        events = [event for deployment in deployments for event in inspection.events_near(kube, deployment)]
+        workloads = [kube.request("GET", path) for path in self._installation.workloads]
+        pods = [pod for workload in workloads for pod in inspection.pods_of(kube, workload)]
+        events = [event for workload in workloads for event in inspection.events_near(kube, workload)]
         too_many = _RESTARTS_OF_A_CRASH_LOOP if kube.deadline.remaining else 1
         for pod in pods:
             if crash := inspection.crash_of(kube, pod, self._installation, too_many):

@@ -12,14 +12,14 @@ from harness.model.text import last_lines
 from harness.operators.installation import Installation
 
 
-def pods_of(kube: Kube, deployment: Json) -> list[Json]:
-    labels = dig(deployment, "spec", "selector", "matchLabels", default={})
+def pods_of(kube: Kube, workload: Json) -> list[Json]:
+    labels = dig(workload, "spec", "selector", "matchLabels", default={})
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    return kube.items(f"/api/v1/namespaces/{deployment['metadata']['namespace']}/pods", selector)
+    return kube.items(f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods", selector)
 
 
-def events_near(kube: Kube, deployment: Json) -> list[Json]:
-    return kube.items(f"/api/v1/namespaces/{deployment['metadata']['namespace']}/events")
+def events_near(kube: Kube, workload: Json) -> list[Json]:
+    return kube.items(f"/api/v1/namespaces/{workload['metadata']['namespace']}/events")
 
 
 def logs_of(kube: Kube, pod: Json) -> Iterator[tuple[str, str]]:
@@ -30,8 +30,8 @@ def logs_of(kube: Kube, pod: Json) -> Iterator[tuple[str, str]]:
 
 
 def all_pods(kube: Kube, installation: Installation) -> list[Json]:
-    deployments = filter(None, map(kube.find, installation.deployments))
-    pods = [pod for deployment in deployments for pod in pods_of(kube, deployment)]
+    workloads = filter(None, map(kube.find, installation.workloads))
+    pods = [pod for workload in workloads for pod in pods_of(kube, workload)]
     return [pod for pod in pods if not dig(pod, "metadata", "deletionTimestamp")]
 
 
@@ -57,13 +57,14 @@ def _last_exit(kube: Kube, pod: Json, status: Json) -> Failure:
 
 
 def disturbance(kube: Kube, installation: Installation) -> Failure | None:
-    """Whether an operator that was ready has crashed or been replaced. Its jobs may have passed all the same."""
+    """Whether the operator has crashed or been replaced. Its jobs may have passed all the same."""
     pods = {pod["metadata"]["uid"]: pod for pod in all_pods(kube, installation)}
+    for pod in pods.values():
+        if crash := crash_of(kube, pod, installation):
+            return crash
     for uid, name in installation.ready_pods.items():
         if uid not in pods:
             return Failure.of("operator-crash", f"the operator's pod {name} went away during the run")
-        if crash := crash_of(kube, pods[uid], installation):
-            return crash
         for status in dig(pods[uid], "status", "containerStatuses", default=[]):
             if not dig(status, "state", "running"):
                 return _last_exit(kube, pods[uid], status)

@@ -8,7 +8,7 @@ from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.model import tfjob
 from harness.model.failures import error
-from harness.model.objects import Json, dig, label_of, name_of, with_metadata
+from harness.model.objects import WORKLOADS, Json, dig, is_workload, label_of, name_of, with_metadata
 from harness.model.stored import Stored
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -16,14 +16,14 @@ CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _ORDER = {
     "CustomResourceDefinition": 0,
     "Namespace": 1,
-    "Deployment": 3,
+    **dict.fromkeys(WORKLOADS.values(), 3),
     "MutatingWebhookConfiguration": 4,
     "ValidatingWebhookConfiguration": 4,
 }
 
 
 class Installation(Stored, frozen=True):
-    # API paths: of what we applied, in that order, and of the Deployments of an operator that was already there.
+    # API paths: of what we applied, in that order, and of the workloads of an operator that was already there.
     paths: tuple[str, ...] = ()
     found: tuple[str, ...] = ()
     # By pod uid: restarts from before this build, and the pods that were there once it was ready.
@@ -35,8 +35,8 @@ class Installation(Stored, frozen=True):
         return sorted({f"{CRDS}/{tfjob.CRD_NAME}", *(path for path in self.paths if path.startswith(CRDS))})
 
     @property
-    def deployments(self) -> list[str]:
-        return [path for path in (*self.paths, *self.found) if path.split("/")[-2] == "deployments"]
+    def workloads(self) -> list[str]:
+        return [path for path in (*self.paths, *self.found) if path.split("/")[-2] in WORKLOADS]
 
 
 def install(
@@ -56,12 +56,20 @@ def install(
         installation = Installation(paths=(*installation.paths, path))
         remember(installation)
         try:
-            kube.apply(path, with_metadata(obj, "labels", {tfjob.BUILD_LABEL: owner}))
+            kube.apply(path, _marked(obj, owner))
         except ApiError as problem:
             if problem.failure.cause not in ("invalid-job-spec", "api-error"):
                 raise
             raise error("operator-install-failed", f"{title} was refused: {problem.message}") from problem
     return installation
+
+
+def _marked(obj: Json, owner: str) -> Json:
+    mark = {tfjob.BUILD_LABEL: owner}
+    if is_workload(obj) and isinstance(template := dig(obj, "spec", "template"), dict):
+        # This replaces an earlier build's pods, which may run other code under the same tag.
+        obj = obj | {"spec": obj["spec"] | {"template": with_metadata(template, "annotations", mark)}}
+    return with_metadata(obj, "labels", mark)
 
 
 def _with_namespaces(objects: list[Json], default: str) -> list[Json]:

@@ -9,7 +9,7 @@ from harness.host import commands, tools
 from harness.host.deadline import Deadline
 from harness.model import redaction
 from harness.model.failures import HarnessError, bad_input
-from harness.model.objects import Json, containers, dig, name_of
+from harness.model.objects import Json, containers, dig, is_workload, name_of
 from harness.operators.sources import is_address
 from harness.specs import documents
 from harness.specs.documents import Document
@@ -72,7 +72,7 @@ def _is_for_installing(obj: Json) -> bool:
 
 
 def operator_container(objects: list[Json]) -> Json:
-    pods = [dig(obj, "spec", "template", "spec", default={}) for obj in objects if obj["kind"] == "Deployment"]
+    pods = [dig(obj, "spec", "template", "spec", default={}) for obj in objects if is_workload(obj)]
     candidates = containers([{"containers": pod.get("containers")} for pod in pods])
     if len(candidates) > 1:
         words = ("operator", "manager", "controller")

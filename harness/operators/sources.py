@@ -47,7 +47,7 @@ def is_kubeflow_release(source: str) -> bool:
 
 def normalised(source: str) -> str:
     """With paths made absolute, since steps may run in other working directories."""
-    if re.search(r"https?://[^/]*@|://[^/]*:[^/]*@", source):
+    if re.search(r"(?i)https?://[^/]*@|://[^/]*:[^/]*@|[?&][\w-]*(token|sig|signature|key)=", source):
         raise ValueError("should hold no login, as it is stored with the results; use a git credential helper")
     if git := git_source(source):
         is_path = source.startswith("git+") and ":" not in git.url

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 from harness.host import files, locks
 from harness.host.deadline import Deadline
 from harness.host.images.mapping import ImageMap
+from harness.host.processes import Process
 from harness.model import redaction
 from harness.model.failures import HarnessError, error
 from harness.model.outcomes import Case, Outcome
@@ -34,6 +35,8 @@ class Build:
         self.folder = folder.Folder(artifacts, under_prow=plan.under_prow)
         # Asks the work in this process to stop.
         self.stop = threading.Event()
+        # Known to the process that opened the build; others find it in the lease.
+        self.guardian: Process | None = None
 
     @classmethod
     def at(cls, artifacts: Path) -> Self:
@@ -91,6 +94,9 @@ class Build:
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
+        # If someone has wiped the results in mid-run, there is still a cluster to delete and a failure to report.
+        if not (plan := self.folder.artifacts / folder.PLAN).exists():
+            self.folder.write(plan, self.plan.to_bytes())
         with locks.locked(self.folder.state, Deadline(60)):
             yield
 

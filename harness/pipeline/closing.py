@@ -17,6 +17,7 @@ from harness.reports import lines, prow
 
 # For an upload that is only worth a try. `sweep` repeats it.
 _LAST_TRY_SECONDS = 10
+_LAST_LOOK_SECONDS = 3
 
 
 def finish(build: Build) -> Verdict:
@@ -98,6 +99,9 @@ def is_torn_down(build: Build) -> bool:
 def _tear_down_after_closing(build: Build) -> None:
     if is_torn_down(build):
         return
+    # Teardown destroys the operator's log, which is never more wanted than when a run has timed out.
+    with contextlib.suppress(Exception):
+        Background(lambda: steps.collect(build, Deadline(_LAST_LOOK_SECONDS))).result(_LAST_LOOK_SECONDS)
     earlier = build.outcome(TEARDOWN)
     outcome = bounded(build, TEARDOWN, steps.tear_down, threading.Event())
     log.info(lines.ended(TEARDOWN, outcome))

@@ -4,18 +4,25 @@ import sys
 import time
 from pathlib import Path
 
+from harness.host import files
 from harness.pipeline.lease import Lease
 
 
-def _watch(lease_path: Path) -> None:
-    while (lease := Lease.read(lease_path)) and lease.is_held():
+def _guard(artifacts: Path, plan_path: Path, lease_path: Path) -> None:
+    # Both are held in memory, in case the results are wiped.
+    plan, latest = plan_path.read_bytes(), Lease.read(lease_path)
+    while (latest := Lease.read(lease_path) or latest) and latest.is_held():
         time.sleep(0.3)
+    if latest and not lease_path.exists():
+        files.replace(plan_path, plan)
+        files.replace(lease_path, latest.to_bytes())
+
+    # Imported only now, which keeps the guardian small and quick to start.
+    from harness.pipeline.build import Build
+    from harness.pipeline.recovery import recover
+
+    recover(Build.at(artifacts))
 
 
 if __name__ == "__main__":
-    _artifacts, _lease_path = map(Path, sys.argv[1:])
-    _watch(_lease_path)
-    # Imported only now, which keeps the guardian small and quick to start.
-    from harness.pipeline.recovery import recover_at
-
-    recover_at(_artifacts)
+    _guard(*map(Path, sys.argv[1:]))

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.host import files, locks, places
 from harness.host.deadline import Deadline
 from harness.host.threads import Background
-from harness.model.failures import error
+from harness.model.failures import HarnessError, error
 from harness.pipeline import folder
 from harness.pipeline.build import Build
 from harness.reports import prow
@@ -61,17 +61,25 @@ class Mirror:
                 prow.announce(self._remote, build.settings.job, build.plan.build_id)
                 ledger[PLAN] = self._stamp(PLAN)
 
-            changed = self._changed(ledger)
-            shares = [changed[start::_UPLOADERS] for start in range(min(_UPLOADERS, len(changed)))]
-            uploads = [Background(partial(self._upload, share, ledger)) for share in shares]
-            for upload in uploads:
-                upload.ends_within(None)
-            for upload in uploads:
-                upload.result()
-
+            try:
+                self._upload_changes(ledger)
+            except HarnessError:
+                # Green must wait for its evidence. Without red, dashboards would show the build as running.
+                if finished_json and not prow.says_passed(finished_json):
+                    self._publish(finished_json)
+                raise
             if finished_json and ledger.get(prow.FINISHED) != finished_json.decode():
                 self._publish(finished_json)
                 ledger[prow.FINISHED] = finished_json.decode()
+
+    def _upload_changes(self, ledger: dict[str, str]) -> None:
+        changed = sorted(self._changed(ledger), key=lambda name: not name.endswith(".xml"))
+        shares = [changed[start::_UPLOADERS] for start in range(min(_UPLOADERS, len(changed)))]
+        uploads = [Background(partial(self._upload, share, ledger)) for share in shares]
+        for upload in uploads:
+            upload.ends_within(None)
+        for upload in uploads:
+            upload.result()
 
     def mark_downloaded(self) -> None:
         with self._ledger() as ledger:

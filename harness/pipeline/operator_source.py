@@ -8,15 +8,14 @@ from harness.host import commands, places
 from harness.host.deadline import Deadline
 from harness.host.images import archives
 from harness.host.images.loadable import Loadable
-from harness.model import outcomes
+from harness.model import outcomes, redaction
 from harness.model.failures import HarnessError, error
 from harness.model.logs import BoundedLog
 from harness.model.objects import Json
 from harness.model.text import last_lines
 from harness.operators import git, manifests, sources
 from harness.pipeline.build import Build
-
-COMMIT_FACT = "operator-commit"
+from harness.reports.prow import COMMIT_FACT
 
 
 class OperatorSource:
@@ -50,6 +49,7 @@ class OperatorSource:
 
     def run_build_command(self) -> None:
         assert self._settings.operator_build
+        redaction.protect_variables(os.environ)
         folder, said = self._code(), BoundedLog()
         places.private_folder(places.state_dir(), "work", self._work.name)
         try:

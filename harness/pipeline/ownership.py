@@ -31,14 +31,13 @@ def _change_lease(build: Build, **changes: object) -> None:
 
 def take(build: Build, owner: processes.Process | None) -> None:
     _change_lease(build, owner=owner, expires_at=time.time() + build.settings.lease_seconds)
-    paths = build.folder.artifacts, build.folder.artifacts / folder.LEASE
-    _change_lease(
-        build, guardian=processes.detach(processes.python_module("harness.pipeline.guardian", *map(str, paths)))
-    )
+    paths = (str(build.folder.artifacts / name) for name in ("", folder.PLAN, folder.LEASE))
+    build.guardian = processes.detach(processes.python_module("harness.pipeline.guardian", *paths))
+    _change_lease(build, guardian=build.guardian)
 
 
 def dismiss_guardian(build: Build) -> None:
-    guardian = lease_of(build).guardian
+    guardian = build.guardian or lease_of(build).guardian
     if guardian and guardian != processes.Process.current():
         guardian.kill(Deadline(5))
 

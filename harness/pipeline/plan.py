@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from harness.clusters import providers
+from harness.clusters import existing, providers
 from harness.clusters.handle import ClusterHandle, KindOptions, new_name
 from harness.host.deadline import Deadline
 from harness.model import outcomes
@@ -93,7 +93,6 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
     cluster = ClusterHandle(
         provider=choice.provider,
         name=new_name(),
-        kept=settings.keep,
         expires_at=math.ceil(time.time() + lifetime),
         kubeconfig=settings.kubeconfig,
         context=settings.context,
@@ -103,7 +102,7 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
         build_id="",
         started_at=time.time(),
         settings=settings,
-        cluster=cluster,
+        cluster=existing.pinned(cluster) if cluster.provider == "existing" else cluster,
         steps_before=tuple(step.name for step in SET_UP if step != BUILD_OPERATOR or settings.operator_build),
         parallel=tests,
         facts=facts,

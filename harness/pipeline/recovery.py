@@ -1,12 +1,11 @@
 """Closing a build whose owner has gone. The guardian does it within seconds; `sweep` does it from anywhere."""
 
 import datetime
-from pathlib import Path
 
 from harness.host import locks
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure
-from harness.pipeline import closing, folder, ownership
+from harness.pipeline import closing, ownership
 from harness.pipeline.build import Build
 
 
@@ -21,8 +20,3 @@ def recover(build: Build) -> None:
     wait = Deadline(build.settings.step_timeouts.teardown + 60)
     with locks.locked(build.folder.state / ".recovering", wait), ownership.logging_to(build):
         closing.cut_short(build, Failure.of("harness-killed", summary))
-
-
-def recover_at(artifacts: Path) -> None:
-    if (artifacts / folder.PLAN).exists():
-        recover(Build.at(artifacts))

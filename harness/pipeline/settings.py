@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
+from harness.host.images import names
 from harness.model.failures import HarnessError, bad_input
 from harness.model.redaction import redact
 from harness.operators import sources
@@ -22,6 +23,16 @@ from harness.stores.store import is_bucket
 FILE = Path("harness.toml")
 _PREFIX = "TFJOB_HARNESS_"
 _NOT_SETTINGS = ("cache_dir", "state_dir")
+
+
+def _not_empty(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty; if it came from a shell variable, that is not set")
+    return text
+
+
+# An empty value would otherwise fall back on a default, and the wrong thing would be tested.
+_Text = Annotated[str, AfterValidator(_not_empty)]
 
 
 def _absolute(path: str | Path) -> Path:
@@ -70,7 +81,7 @@ class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, coerce_numbers_to_str=True):
-    specs: tuple[Annotated[str, AfterValidator(_spec)], ...] = ("smoke",)
+    specs: tuple[Annotated[_Text, AfterValidator(_spec)], ...] = ("smoke",)
     select: tuple[str, ...] = ()
     require: tuple[Capability, ...] = ()
     timeout: Seconds | None = None
@@ -78,8 +89,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
 
     cluster: Literal["auto", "embedded", "kind", "existing"] = "auto"
     kubeconfig: _AbsolutePath | None = None
-    context: str | None = None
-    kind_node_image: str | None = None
+    context: _Text | None = None
+    kind_node_image: _Text | None = None
     kubernetes_version: Annotated[str, AfterValidator(_version)] | None = None
     kind_workers: int = Field(0, ge=0, le=32)
     keep: bool = False
@@ -91,9 +102,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     docker_base_image: str = "python:3.12-slim"
     offline: bool = False
 
-    operator: Annotated[str, AfterValidator(sources.normalised)] | None = None
-    operator_image: str | None = None
-    operator_build: Annotated[str, AfterValidator(_without_secrets)] | None = None
+    operator: Annotated[_Text, AfterValidator(sources.normalised), AfterValidator(_without_secrets)] | None = None
+    operator_image: _Text | None = None
+    operator_build: Annotated[_Text, AfterValidator(_without_secrets)] | None = None
     operator_values: tuple[_AbsolutePath, ...] = ()
     operator_namespace: str = Field("default", pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
     ready_timeout: Seconds = 300
@@ -129,6 +140,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
             raise ValueError("an image, a build command or values need an --operator to install")
         if image and command:
             raise ValueError("give --operator-image or --operator-build, not both")
+        if self.offline and source.startswith("oci://") and not names.is_on_loopback(source.removeprefix("oci://")):
+            raise ValueError(f"--offline forbids fetching {source}")
         is_git = sources.git_source(source) is not None
         if is_git and not (image or command or sources.is_kubeflow_release(source)):
             raise ValueError(
@@ -193,10 +206,18 @@ def _from_variables() -> dict[str, Any]:
     found: dict[str, Any] = {}
     for variable, text in os.environ.items():
         name = variable.removeprefix(_PREFIX).lower()
-        if not variable.startswith(_PREFIX) or not text or name in _NOT_SETTINGS:
+        if not variable.startswith(_PREFIX) or name in _NOT_SETTINGS:
+            continue
+        if not text and not name.startswith("operator"):
             continue
         try:
-            found[name] = json.loads(text) if text[0] in "[{" else text.split(",") if _is_list(name) else text
+            found[name] = (
+                json.loads(text)
+                if text.startswith(("[", "{")) and name != "operator_build"
+                else text.split(",")
+                if _is_list(name)
+                else text
+            )
         except ValueError as problem:
             raise bad_input(f"{variable} is not valid JSON: {problem}") from problem
     return found

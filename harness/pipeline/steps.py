@@ -1,5 +1,6 @@
 """The work of each step. These functions return an outcome or raise; `stages` records it."""
 
+import contextlib
 import datetime
 import shlex
 
@@ -13,14 +14,16 @@ from harness.kube.client import Kube
 from harness.kube.nodes import list_nodes
 from harness.model import outcomes
 from harness.model.failures import HarnessError
-from harness.model.objects import condition, name_of
+from harness.model.objects import dig, is_workload, name_of
 from harness.model.outcomes import Case, Outcome, Status
+from harness.model.redaction import redact
 from harness.model.text import plural
 from harness.operators import discovery, gate, inspection, installation
 from harness.pipeline import image_loading
 from harness.pipeline.build import Build
 from harness.pipeline.mirror import Mirror
-from harness.pipeline.operator_source import COMMIT_FACT, OperatorSource
+from harness.pipeline.operator_source import OperatorSource
+from harness.reports.prow import COMMIT_FACT
 from harness.runner import evidence, execution, namespaces
 
 # How long one call to the bucket is retried.
@@ -87,11 +90,11 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
     if objects:
         placed = installation.install(kube, objects, settings.operator_namespace, build.plan.cluster.name, build.store)
         note = f"{settings.operator_source}, {plural(len(objects), 'object')}"
-        named = named_in([obj for obj in objects if obj["kind"] == "Deployment"])
+        named = named_in([obj for obj in objects if is_workload(obj)])
         facts = {"operator-image": ", ".join(sorted(named))}
     else:
-        placed = installation.Installation(found=tuple(discovery.installed_deployments(kube)))
-        found = ", ".join("/".join(path.split("/")[-3::2]) for path in placed.found) or "no Deployment found"
+        placed = installation.Installation(found=tuple(discovery.installed_workloads(kube)))
+        found = ", ".join("/".join(path.split("/")[-3::2]) for path in placed.found) or "its pods were not found"
         note, facts = f"already installed: {found}", {"operator": f"installed ({found})"}
     restarts = {pod["metadata"]["uid"]: inspection.restarts_of(pod) for pod in inspection.all_pods(kube, placed)}
     build.store(placed.model_copy(update={"earlier_restarts": restarts}))
@@ -101,7 +104,7 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
 def wait_ready(build: Build, deadline: Deadline) -> Outcome:
     kube, placed = _provider(build).connect(deadline), build.installation()
     gate.wait_until_ready(kube, placed)
-    pods = [pod for pod in inspection.all_pods(kube, placed) if condition(pod, "Ready")]
+    pods = [pod for pod in inspection.all_pods(kube, placed) if dig(pod, "status", "phase") == "Running"]
     build.store(placed.model_copy(update={"ready_pods": {pod["metadata"]["uid"]: name_of(pod) for pod in pods}}))
     return Outcome(note="a dry run of a TFJob is accepted", facts=inspection.images_of(pods))
 
@@ -125,33 +128,34 @@ def collect(build: Build, deadline: Deadline) -> Outcome:
     provider, save = _provider(build), build.folder.save_evidence
     has_failed = any(outcome.failure and not outcome.unfinished for outcome in build.verdict().outcomes.values())
     for name, text in provider.logs(deadline, after_failure=has_failed).items():
-        save(f"cluster/{name}", text)
+        save(f"cluster/{name}", redact(text))
     if not _passed(build, outcomes.PROVISION):
         return Outcome()
 
     kube = provider.connect(deadline)
     save("cluster/nodes.yaml", evidence.as_yaml(list_nodes(kube)))
-    for deployment in filter(None, map(kube.find, build.installation().deployments)):
-        pods = inspection.pods_of(kube, deployment)
+    for workload in filter(None, map(kube.find, build.installation().workloads)):
+        pods = inspection.pods_of(kube, workload)
         for name, text in (file for pod in pods for file in inspection.logs_of(kube, pod)):
             save(f"operator/{name}", text)
-        save(f"operator/{name_of(deployment)}.yaml", evidence.as_yaml([deployment, *pods]))
-        save(
-            f"operator/{name_of(deployment)}.events.txt", evidence.event_table(inspection.events_near(kube, deployment))
-        )
-    return Outcome(failure=inspection.disturbance(kube, build.installation()))
+        save(f"operator/{name_of(workload)}.yaml", evidence.as_yaml([workload, *pods]))
+        save(f"operator/{name_of(workload)}.events.txt", evidence.event_table(inspection.events_near(kube, workload)))
+    # An operator that never became ready has been reported already.
+    was_ready = _passed(build, outcomes.WAIT_READY)
+    return Outcome(failure=inspection.disturbance(kube, build.installation()) if was_ready else None)
 
 
 def tear_down(build: Build, deadline: Deadline) -> Outcome:
     OperatorSource(build, deadline).clean_up()
-    if not build.outcome(outcomes.PROVISION):
-        return Outcome(note="there was no cluster")
     provider, provisioned = _provider(build), _passed(build, outcomes.PROVISION)
     if provisioned and build.settings.keep:
+        provider.keep()
         return Outcome(note=_kept(provider))
     if provisioned and not provider.disposable:
         _remove_what_we_made(build, provider.connect(deadline))
-    provider.delete(deadline)
+    # Even with no record of provisioning, since records can be lost.
+    if build.outcome(outcomes.PROVISION) or not provider.handle.is_on_another_host:
+        provider.delete(deadline)
     return Outcome()
 
 
@@ -164,15 +168,19 @@ def _kept(provider: Provider) -> str:
 
 def _remove_what_we_made(build: Build, kube: Kube) -> None:
     owner = build.plan.cluster.name
-    # The tests' first: while their jobs go, the operator may have finalizers to remove.
-    for paths in (
-        [namespaces.path_of(name) for name in namespaces.owned_by(kube, owner)],
-        installation.still_ours(kube, build.installation(), owner),
-    ):
-        for path in paths:
-            kube.delete(path)
-        for path in paths:
-            kube.wait_until_gone(path)
+    tests = [namespaces.path_of(name) for name in namespaces.owned_by(kube, owner)]
+    for path in tests:
+        kube.delete(path)
+    # The operator may have finalizers to remove from their jobs. A run that was stopped has little time for that.
+    with contextlib.suppress(HarnessError):
+        head_start = kube.within(kube.deadline.at_most(4 if build.is_closed else 60))
+        for path in tests:
+            head_start.wait_until_gone(path)
+    operator = installation.still_ours(kube, build.installation(), owner)
+    for path in operator:
+        kube.delete(path)
+    for path in (*tests, *operator):
+        kube.wait_until_gone(path)
 
 
 def publish(build: Build, deadline: Deadline, finished_json: bytes | None = None) -> Outcome:

@@ -36,6 +36,8 @@ def supervise(settings: Settings, facts: dict[str, str], drive: Callable[[Build]
             try:
                 driver.result()
             except (Exception, Stopped) as exception:
+                if build.is_closed:
+                    log.info("     note: after the build had closed, %s", explain(exception).headline)
                 closing.cut_short(build, explain(exception))
     return build
 

@@ -42,17 +42,27 @@ def sweep(results: str, *, other_buckets_too: bool) -> Iterator[Swept]:
         if (folder / mirror.PLAN).exists():
             yield from _trying(str(folder), partial(_sweep_local, folder))
 
-    if is_bucket(results):
+    try:
+        unfinished = _unfinished(results, root, here) if is_bucket(results) else []
+    except HarnessError as problem:
+        unfinished = []
+        yield Swept(results, failure=problem.failure)
+    for path in unfinished:
         store = open_store(results, _PATIENCE_SECONDS)
-        elsewhere = [path for path in prow.build_folders(store) if root / path not in here]
-        with ThreadPoolExecutor(8) as pool:
-            verdicts = list(pool.map(lambda path: store.read(f"{path}/{prow.FINISHED}"), elsewhere))
-        for path in (path for path, verdict in zip(elsewhere, verdicts, strict=True) if verdict is None):
-            yield from _trying(f"{results}/{path}", partial(_sweep_remote, store, path, root / path))
+        yield from _trying(f"{results}/{path}", partial(_sweep_remote, store, path, root / path))
 
     for cluster in registry.entries():
         if cluster.handle.expires_at < time.time():
             yield from _trying(cluster.handle.name, partial(_remove_cluster, cluster))
+
+
+def _unfinished(results: str, root: Path, here: set[Path]) -> list[str]:
+    """The bucket's open builds that this host has no copy of."""
+    store = open_store(results, _PATIENCE_SECONDS)
+    elsewhere = [path for path in prow.build_folders(store) if root / path not in here]
+    with ThreadPoolExecutor(8) as pool:
+        verdicts = list(pool.map(lambda path: store.read(f"{path}/{prow.FINISHED}"), elsewhere))
+    return [path for path, verdict in zip(elsewhere, verdicts, strict=True) if verdict is None]
 
 
 def _trying(subject: str, action: Callable[[], str]) -> Iterator[Swept]:

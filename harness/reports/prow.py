@@ -18,6 +18,7 @@ STARTED = "started.json"
 FINISHED = "finished.json"
 BUILD_LOG = "build-log.txt"
 ARTIFACTS = "artifacts"
+COMMIT_FACT = "operator-commit"
 _LATEST = "latest-build.txt"
 
 
@@ -94,6 +95,7 @@ def started(job: Job, timestamp: float, node: str) -> bytes:
 
 
 def finished(job: Job, verdict: Verdict, timestamp: float, facts: Mapping[str, str]) -> bytes:
+    revision = job.commit or verdict.facts.get(COMMIT_FACT, "")
     # Dashboards differ on which of `passed` and `result` they believe.
     result = "SUCCESS" if verdict.passed else "ABORTED" if verdict.exit_code > EXIT_SIGNAL_BASE else "FAILURE"
     return _json(
@@ -101,8 +103,8 @@ def finished(job: Job, verdict: Verdict, timestamp: float, facts: Mapping[str, s
             "timestamp": int(timestamp),
             "passed": verdict.passed,
             "result": result,
-            "revision": job.commit,
-            "metadata": _metadata(verdict, facts),
+            "revision": revision,
+            "metadata": _metadata(verdict, {**facts, "revision": revision}),
         }
     )
 

@@ -3,6 +3,7 @@
 import codecs
 import functools
 import operator
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,14 +88,26 @@ def objects(documents: Iterable[Document]) -> Iterator[Document]:
         if kind.endswith("List") and isinstance(items := document.data.get("items"), list):
             yield from objects(document.child("items", position) for position in range(len(items)))
         else:
+            _check_metadata(document)
             yield document
+
+
+def _check_metadata(document: Document) -> None:
+    for holder in ((), ("job",), ("spec", "template")):
+        for field in ("labels", "annotations"):
+            if not isinstance(dig(document.data, *holder, "metadata", field, default={}), dict):
+                raise invalid(f"{document.where(*holder, 'metadata', field)}: {field} should be a mapping")
 
 
 def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = [file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES and not file.is_dir()]
-    return sorted(file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts))
+    found = []
+    for folder, below, names in os.walk(path):
+        # Results are often in the same folder as the specs.
+        below[:] = [name for name in below if name[0] != "." and not Path(folder, name, "started.json").exists()]
+        found += [Path(folder, name) for name in names if name[0] != "." and name.lower().endswith(SUFFIXES)]
+    return sorted(found)
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -77,6 +77,8 @@ def test_a_fault_in_a_step(step, fault, gcs, tmp_path):
         ended_before = order[: order.index("provision" if step == "build-operator" else step)]
         assert not build.causes.keys() & set(ended_before)
         assert (build.finished["result"] == "ABORTED") == (cause == "interrupted")
+        if step == "test":
+            assert list(build.artifacts.glob("operator/*.operator.log"))
         if order.index(step) < order.index("test"):
             first_failed = next(name for name in order if name in build.causes)
             assert f"the step {first_failed} failed" in build.failures["test"].get("message")

@@ -127,7 +127,8 @@ def test_a_loaded_image_is_run_and_a_later_build_does_not_inherit_it():
     assert "--offline forbids fetching docker.io/library/my-operator:latest" in build.failures["wait-ready"].text
 
 
-def test_an_operator_that_restarts_fails_the_run_though_every_test_passes():
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_an_operator_that_restarts_fails_the_run_though_every_test_passes(kind):
     dies_at_its_first_job = """
 import os, pathlib
 from reference_operator import controller
@@ -135,7 +136,7 @@ if not (mark := pathlib.Path("/dev/shm/crashed")).exists():
     controller.Controller._reconcile = lambda *_: (mark.touch(), print("out of cheese"), os._exit(7))
 import reference_operator.__main__
 """
-    code, build = run("--operator", operator_running(dies_at_its_first_job))
+    code, build = run("--operator", operator_running(dies_at_its_first_job, kind))
 
     assert code == 1
     assert build.causes == {"collect": "operator-crash"}
@@ -157,3 +158,17 @@ def test_none_finds_the_installed_operator_and_nothing_is_installed_over_someone
     assert build.finished["metadata"]["operator-image-digest"].startswith("sha256:")
     assert list(build.artifacts.glob("operator/*.operator.log"))
     assert kept.kube.find(crd)
+
+
+def test_a_new_image_under_an_old_tag_replaces_the_operator_that_a_kept_cluster_still_runs(kept):
+    Path("broken").mkdir()
+    Path("broken/__main__.py").write_text("raise SystemExit('the new code is broken')")
+    flags = *kept.flags, "--operator", "reference", "--operator-image", "example.test/operator:dev", "--keep"
+    assert run(*flags, "--load-image", packaging.as_archive("good.tar"), results="first")[0] == 0
+
+    code, build = run(
+        *flags, "--load-image", packaging.as_archive("bad.tar", code=Path("broken")), "--ready-timeout", 8
+    )
+
+    assert code == 1
+    build.assert_red("wait-ready", "operator-crash")

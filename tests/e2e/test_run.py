@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import specs
-from tests.support.program import COMMAND, harness
+from tests.support.program import harness, started, wait_for_log
 from tests.support.results import Published
 
 
@@ -178,7 +178,7 @@ def test_under_prow_only_the_artifacts_folder_is_written(tmp_path):
     Path("out/artifacts").mkdir(parents=True)
     Path("out/artifacts/metadata.json").write_text('{"theirs": "kept"}')
 
-    done = harness("run", specs.write("job.yaml", specs.job(script="1/0")), command=COMMAND, **prow)
+    done = harness("run", specs.write("job.yaml", specs.job(script="1/0")), **prow)
 
     assert done.returncode == 1
     assert Published("out").causes == {"job": "undetermined"}
@@ -188,3 +188,13 @@ def test_under_prow_only_the_artifacts_folder_is_written(tmp_path):
     assert not [path for path in Path("out").rglob("*") if path.name.endswith(prows_own)]
     metadata = json.loads(Path("out/artifacts/metadata.json").read_text())
     assert (metadata["theirs"], metadata["operator"]) == ("kept", "reference")
+
+
+def test_a_cluster_goes_even_if_the_results_are_wiped_in_mid_run():
+    job = specs.job(script="import time; time.sleep(3)")
+    with started("run", specs.write("job.yaml", job)) as process:
+        wait_for_log(".... test job")
+        Path("results").rename("wiped")
+        assert process.wait(120) == 1
+
+    assert Published.only_in().finished["passed"] is False

@@ -12,7 +12,7 @@ from harness.host import places
 from harness.model import outcomes
 from harness.model.failures import Failure, HarnessError
 from harness.model.outcomes import STARTED, Outcome
-from harness.pipeline import closing
+from harness.pipeline import closing, stages
 from harness.pipeline.build import Build
 from harness.stores.store import open_store
 from tests.support import specs
@@ -148,3 +148,27 @@ def test_results_that_cannot_be_written_are_an_error_without_a_traceback():
     done = harness("run", "--results", "file")
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert "results-unwritable" in done.stderr
+
+
+def test_an_artifact_that_the_bucket_refuses_does_not_hold_back_the_red_verdict(gcs):
+    build = pass_everything(open_build(results=f"gs://{BUCKET}"))
+    build.folder.save_evidence("refused.log", "text")
+    gcs.fault = lambda method, name: 403 if name.endswith("refused.log") else None
+
+    assert closing.finish(build).exit_code == 1
+    Published.only_in(gcs.download(Path("bucket"))).assert_red("finish", "results-unwritable")
+
+
+def test_a_token_that_a_build_command_takes_from_the_environment_stays_out_of_the_results(monkeypatch):
+    monkeypatch.setenv("REGISTRY_TOKEN", "of-no-known-shape")
+    build = open_build(operator_build='echo "log in with $REGISTRY_TOKEN"; exit 1')
+
+    stages.run(build, outcomes.BUILD_OPERATOR)
+
+    assert b"log in with [redacted]" in Published.only_in().all_bytes()
+    assert b"of-no-known-shape" not in Published.only_in().all_bytes()
+
+
+def test_earlier_results_in_a_folder_are_not_taken_for_specs():
+    closing.finish(pass_everything(open_build()))
+    assert [test.name for test in open_build(specs=["."]).plan.parallel] == ["job"]

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness.clusters.providers import provider_for
+from harness.host.deadline import Deadline
 from harness.kube.errors import ApiError
 from harness.kube.streams import Watch
 from harness.model import tfjob
@@ -11,6 +13,7 @@ from harness.model.failures import HarnessError
 from harness.operators import gate
 from harness.operators.installation import Installation
 from tests.support import specs
+from tests.support.builds import open_build
 from tests.support.fake_api import PLAIN_404, FakeApi, status
 from tests.support.http import HANG_UP
 from tests.support.program import eventually, harness
@@ -108,3 +111,12 @@ def test_a_broken_watch_catches_up_with_what_it_missed(ending, tmp_path):
         eventually(lambda: len(seen) >= 3, 20)
         watch.close()
     assert seen[:3] == [("old", False), ("old", True), ("new", False)]
+
+
+def test_a_build_stays_with_its_cluster_when_the_kubeconfig_is_pointed_elsewhere(tmp_path):
+    with FakeApi(lambda request: (200, {})) as first, FakeApi(lambda request: (200, {})) as second:
+        build = open_build(cluster="existing", kubeconfig=first.kubeconfig(tmp_path))
+        second.kubeconfig(tmp_path)
+        with pytest.raises(HarnessError, match="now leads to"):
+            provider_for(build.plan.cluster).create(Deadline(5))
+    assert second.requests == []

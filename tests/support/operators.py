@@ -15,7 +15,10 @@ def operator_container(manifests):
     return manifests["Deployment"]["spec"]["template"]["spec"]["containers"][0]
 
 
-def operator_running(script):
+def operator_running(script, kind="Deployment"):
     manifests = reference_manifests()
     operator_container(manifests)["command"] = ["python", "-c", script]
+    manifests["Deployment"]["kind"] = kind
+    if kind != "Deployment":
+        del manifests["Deployment"]["spec"]["strategy"]
     return specs.write("operator.yaml", *manifests.values())

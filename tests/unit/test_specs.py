@@ -76,6 +76,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}, *a{i - 
         (CLEAN.replace("name: job", "name: ../up").encode(), "should be up to 100 letters"),
         (CLEAN.replace("builtin:probe", "builtin:prob").encode(), "did you mean builtin:probe?"),
         (f"{CLEAN}---\n{CLEAN}".encode(), "the name job is taken"),
+        (CLEAN.replace("name: job", "name: job\n  labels: [a=b]").encode(), "labels should be a mapping"),
         (b"kind: Test\nname: a\njob: absent.yaml", "absent.yaml: no such file"),
         (b"kind: Test\nname: a\njob: bad.yaml", "expected an object of kind TFJob"),
     ],
