@@ -1,15 +1,17 @@
+import json
 import os
 
 import hypothesis
 import pytest
 
 from harness.model import redaction
-from tests.support.fake_gcs import FakeGcs
+from tests.support.fake_gcs import Emulator, FakeGcs
+from tests.support.fake_gke import PROJECT, FakeGke
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 hypothesis.settings.load_profile("seeded")
 
-_FOREIGN = ("TFJOB_HARNESS_", "AIRFLOW", "JOB_", "PROW_", "PULL_", "ARTIFACTS", "KUBECONFIG", "GOOGLE_", "STORAGE_")
+_FOREIGN = ("TFJOB_HARNESS_", "AIRFLOW", "JOB_", "PROW_", "PULL_", "ARTIFACTS", "KUBE", "GOOGLE_", "STORAGE_")
 for _name in [name for name in os.environ if name.startswith(_FOREIGN) and name != "TFJOB_HARNESS_CACHE_DIR"]:
     del os.environ[_name]
 # No test may reach Google, a public registry, or the developer's own cluster.
@@ -44,6 +46,20 @@ def _own_folders(tmp_path, monkeypatch):
 def gcs(monkeypatch):
     with FakeGcs() as server:
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        yield server
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    with Emulator() as server:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        yield server
+
+
+@pytest.fixture
+def gke(monkeypatch):
+    with FakeGke() as server:
+        monkeypatch.setenv("TFJOB_HARNESS_GKE", json.dumps({"project": PROJECT, "endpoint": server.url}))
         yield server
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from harness.cli import cache, cluster, doctor, run, sweep
+from harness.cli import cache, cluster, doctor, images, run, sweep
 
 app = typer.Typer(
     help="End-to-end tests for a TFJob operator. A failure is always reported, and names its cause.",
@@ -17,6 +17,7 @@ app.command()(run.run)
 app.command()(doctor.doctor)
 app.command()(sweep.sweep)
 app.add_typer(cluster.app, name="cluster")
+app.add_typer(images.app, name="images")
 app.add_typer(cache.app, name="cache")
 
 

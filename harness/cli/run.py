@@ -12,13 +12,19 @@ def run(
     specs: Annotated[
         list[str] | None, Argument(metavar="[SPEC]...", help="Files, folders or bundled suites. Default: smoke.")
     ] = None,
-    cluster: Annotated[str | None, _option("KIND", "auto (the default), embedded, kind or existing.")] = None,
+    cluster: Annotated[str | None, _option("KIND", "auto (the default), embedded, kind, gke or existing.")] = None,
     kubeconfig: Annotated[Path | None, _option("PATH", "For --cluster existing.")] = None,
     context: Annotated[str | None, _option("NAME", "For --cluster existing.")] = None,
-    kind_node_image: Annotated[str | None, _option("REF", "For kind.")] = None,
-    kubernetes_version: Annotated[
-        str | None, _option("X.Y.Z", "For kind: its stock node image for this version.")
+    namespace: Annotated[str | None, _option("NAME", "For --cluster existing: run every test in this one.")] = None,
+    allow_disruptive: Annotated[
+        bool | None, Option("--allow-disruptive", help="On an existing cluster, also run tests that could disturb it.")
     ] = None,
+    gke_project: Annotated[str | None, _option("ID", "For --cluster gke.")] = None,
+    gke_zone: Annotated[list[str] | None, _option("ZONE", "For gke. Repeat it for zones to fall back on.")] = None,
+    gke_gpu: Annotated[str | None, _option("TYPE", "For gke: add a pool of these, such as nvidia-l4.")] = None,
+    gke_cluster: Annotated[str | None, _option("PATH", "For existing: projects/P/locations/L/clusters/NAME.")] = None,
+    kind_node_image: Annotated[str | None, _option("REF", "For kind.")] = None,
+    kubernetes_version: Annotated[str | None, _option("VERSION", "For kind or gke.")] = None,
     kind_workers: Annotated[int | None, _option("N", "For kind: nodes besides the control plane.")] = None,
     operator: Annotated[
         str | None,
@@ -43,7 +49,10 @@ def run(
     airflow: Annotated[bool, Option("--airflow", help="Run the DAG on a local Airflow.")] = False,
 ) -> None:
     """Provision a cluster, deploy the operator, run tests, tear down and publish."""
-    flags = {name: value for name, value in locals().items() if name != "airflow" and value != []}
+    flags = {
+        name: value for name, value in locals().items() if not name.startswith(("airflow", "gke_")) and value != []
+    }
+    flags["gke"] = {"project": gke_project, "zones": gke_zone or None, "gpu": gke_gpu, "cluster": gke_cluster}
     from harness.host import terminal
     from harness.pipeline import mirror, settings, stages, supervision
     from harness.reports import lines

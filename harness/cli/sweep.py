@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -5,18 +6,25 @@ from typer import Exit, Option
 
 def sweep(
     results: Annotated[str | None, Option(metavar="DIR|gs://BUCKET", help="Where the builds are.")] = None,
+    gke_project: Annotated[str | None, Option(metavar="ID", help="Also look in this Google Cloud project.")] = None,
+    cluster: Annotated[str | None, Option(metavar="existing", help="Also look inside an existing cluster.")] = None,
+    kubeconfig: Annotated[Path | None, Option(metavar="PATH", help="For --cluster existing.")] = None,
+    context: Annotated[str | None, Option(metavar="NAME", help="For --cluster existing.")] = None,
+    namespace: Annotated[str | None, Option(metavar="NAME", help="The namespace that tests shared.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be done.")] = False,
 ) -> None:
-    """Close builds whose run died, upload what an outage held back, and remove expired clusters."""
+    """Close builds whose run died, upload what an outage held back, and delete what builds leaked."""
+    flags = {name: value for name, value in locals().items() if name not in ("dry_run", "gke_project")}
     from harness.host import terminal
     from harness.pipeline import settings
-    from harness.pipeline.sweep import sweep as sweep_results
+    from harness.pipeline.sweep import Sweep
 
+    chosen = settings.load(flags | {"gke": {"project": gke_project}})
     swept = []
-    for item in sweep_results(settings.load({"results": results}).results, other_buckets_too=not results):
+    for item in Sweep(chosen, dry_run=dry_run).run(other_buckets_too=not results):
         swept.append(item)
-        terminal.show(
-            f"FAIL {item.subject}: {item.failure.describe()}" if item.failure else f"{item.subject}: {item.done}"
-        )
+        done = f"{item.subject}: {'would be ' if dry_run else ''}{item.done}"
+        terminal.show(f"FAIL {item.subject}: {item.failure.describe()}" if item.failure else done)
     if not swept:
         terminal.show("Nothing to sweep.")
     raise Exit(1 if any(item.failure for item in swept) else 0)

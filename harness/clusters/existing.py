@@ -13,6 +13,8 @@ from harness.model.failures import HarnessError, error
 
 def pinned(handle: ClusterHandle) -> ClusterHandle:
     """With its context and server settled, so that `kubectl config use-context` cannot redirect later steps."""
+    if handle.gke.cluster:
+        return handle
     try:
         connection = Connection(handle.kubeconfig, handle.context)
     except HarnessError:
@@ -27,6 +29,10 @@ class Existing(Provider):
         self.connect(deadline.at_most(10)).request("GET", "/version")
 
     def connect(self, deadline: Deadline) -> Kube:
+        if path := self.handle.gke.cluster:
+            from harness.clusters.gke.access import connection_by_name
+
+            return Kube(connection_by_name(path, self.handle.gke.endpoint, deadline), deadline)
         connection = Connection(self.handle.kubeconfig, self.handle.context)
         if self.handle.server not in (None, connection.server):
             summary = (

@@ -7,7 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-ProviderName = Literal["embedded", "kind", "existing"]
+from harness.clusters.gke.options import GkeOptions
+
+ProviderName = Literal["embedded", "kind", "gke", "existing"]
 
 
 class KindOptions(BaseModel, frozen=True):
@@ -28,11 +30,14 @@ class ClusterHandle(BaseModel, frozen=True):
     context: str | None = None
     # For an existing cluster: where that context led when the build began.
     server: str | None = None
+    # The Kubernetes version that was asked for, if any.
+    version: str | None = None
     kind: KindOptions = KindOptions()
+    gke: GkeOptions = GkeOptions()
 
     @property
     def is_on_another_host(self) -> bool:
-        return self.provider != "existing" and self.host != socket.gethostname()
+        return self.provider in ("embedded", "kind") and self.host != socket.gethostname()
 
 
 def new_name() -> str:

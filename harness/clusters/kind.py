@@ -28,17 +28,18 @@ class Kind(LocalProvider):
         return commands.run(command, deadline, doing=doing, cause=cause, env=os.environ | own)
 
     def create(self, deadline: Deadline) -> None:
-        options = self.handle.kind
+        options, version = self.handle.kind, self.handle.version
+        node_image = options.node_image or (version and f"kindest/node:v{version}")
         docker.check_engine(deadline)
-        if options.offline and not options.node_image:
+        if options.offline and not node_image:
             remedy = "Name one that Docker already has with --kind-node-image, or run without --offline."
             raise error("image-pull-failed", "--offline forbids fetching kind's default node image", remedy=remedy)
-        if options.offline and options.node_image:
-            docker.forbid_public_pull(options.node_image, deadline)
+        if options.offline and node_image:
+            docker.forbid_public_pull(node_image, deadline)
         tools.find("kind", deadline)
 
         registry.Entry(handle=self.handle).save()
-        image = {"image": options.node_image} if options.node_image else {}
+        image = {"image": node_image} if node_image else {}
         nodes = [{"role": role, **image} for role in ["control-plane", *["worker"] * options.workers]]
         config = self.folder / "kind.json"
         config.write_text(json.dumps({"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", "nodes": nodes}))

@@ -1,5 +1,6 @@
 """What the pipeline needs from any source of clusters."""
 
+import shlex
 from abc import ABC, abstractmethod
 from pathlib import Path
 
@@ -26,20 +27,24 @@ class Provider(ABC):
     def connect(self, deadline: Deadline) -> Kube: ...
 
     @abstractmethod
-    def can_load_images(self, deadline: Deadline) -> bool: ...
-
-    @abstractmethod
-    def load_image(self, image: Loadable, deadline: Deadline) -> None: ...
-
-    @abstractmethod
     def delete(self, deadline: Deadline) -> None:
         """Works on a cluster that is half made, or already gone."""
+
+    def can_load_images(self, deadline: Deadline) -> bool:
+        return False
+
+    def load_image(self, image: Loadable, deadline: Deadline) -> None:
+        raise error("image-load-failed", f"{image.title} cannot be loaded into a {self.handle.provider} cluster")
+
+    def release_attachments(self, deadline: Deadline) -> None:  # noqa: B027 (most have none)
+        """Remove what would outlive the cluster, such as a cloud's load balancers and disks."""
 
     def keep(self) -> None:  # noqa: B027 (most have nothing to do)
         """Its build is over, and it stays until it expires."""
 
-    def kubeconfig(self) -> Path | None:
-        return self.handle.kubeconfig
+    def how_to_reach(self) -> str:
+        """A command for the user of a kept cluster."""
+        return ""
 
     def logs(self, deadline: Deadline, *, after_failure: bool) -> dict[str, str]:
         """The cluster's own logs, by file name. Those that are slow to get are only worth it after a failure."""
@@ -59,6 +64,9 @@ class LocalProvider(Provider):
 
     def kubeconfig(self) -> Path:
         return self.folder / "kubeconfig"
+
+    def how_to_reach(self) -> str:
+        return f"export KUBECONFIG={shlex.quote(str(self.kubeconfig()))}"
 
     def can_load_images(self, deadline: Deadline) -> bool:
         return True

@@ -14,6 +14,10 @@ def provider_for(handle: ClusterHandle) -> Provider:
         from harness.clusters.existing import Existing
 
         return Existing(handle)
+    if handle.provider == "gke":
+        from harness.clusters.gke.provider import Gke
+
+        return Gke(handle)
     return local_provider_for(handle)
 
 

@@ -1,5 +1,6 @@
 """States from which pods will not recover by themselves."""
 
+import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
@@ -15,6 +16,20 @@ _CREATIONS = ("SuccessfulCreatePod", "SuccessfulCreate")
 
 def obstacle(record: Record) -> Failure | None:
     return next(_obstacles(record), None)
+
+
+def hopeless(record: Record) -> Failure | None:
+    """An obstacle, unless it is a quota that has room for the pod once others have finished."""
+    found = obstacle(record)
+    quota = (
+        re.search(r"exceeded quota: .*requested: (\S+), used: .*limited: (\S+)", "".join(found.evidence))
+        if found
+        else None
+    )
+    if not quota:
+        return found
+    requested, limits = (dict(pair.split("=") for pair in side.split(",")) for side in quota.groups())
+    return found if any(amount(requested[name]) > amount(limit) for name, limit in limits.items()) else None
 
 
 def _obstacles(record: Record) -> Iterator[Failure]:

@@ -37,11 +37,13 @@ class Deadline:
         if not self.remaining:
             raise error(cause, f"{self.seconds:.0f} s ran out while waiting for {waiting_for}", evidence)
 
-    def wait_for(self, what: str, probe: Callable[[], T | None], *, cause: str = "timed-out") -> T:
+    def wait_for(
+        self, what: str, probe: Callable[[], T | None], *, cause: str = "timed-out", slowest: float = 0.2
+    ) -> T:
         """Poll until `probe` gives something true. It gives up early by raising."""
         interval = 0.02
         while not (found := probe()):
             self.pause(interval)
             self.check(what, cause=cause)
-            interval = min(interval * 1.3, 0.2)
+            interval = min(interval * 1.3, slowest)
         return found

@@ -83,6 +83,15 @@ class Kube:
         found = self.find(path, {"labelSelector": labels} if labels else None)
         return list(dig(found, "items", default=[]))
 
+    def items_if_allowed(self, path: str, labels: str = "") -> list[Json]:
+        """For what a user who is confined to one namespace can do without."""
+        try:
+            return self.items(path, labels)
+        except ApiError as problem:
+            if problem.status == 403:
+                return []
+            raise
+
     def create(self, collection: str, obj: Json) -> Json:
         """Create it once. If a reply is lost, the retry's conflict with our own object is a success."""
         token = uuid.uuid4().hex
@@ -100,11 +109,13 @@ class Kube:
         query = {"fieldManager": "tfjob-harness", "force": "true"}
         return self.request("PATCH", path, obj, query, "application/apply-patch+yaml")
 
-    def delete(self, path: str) -> None:
+    def delete(self, path: str, uid: str | None = None) -> None:
+        """Given a uid, it deletes only that object, and not another that has taken its name."""
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid} if uid else None}
         try:
-            self.request("DELETE", path, query={"propagationPolicy": "Background"})
+            self.request("DELETE", path, options)
         except ApiError as problem:
-            # A conflict means that it is already on its way out.
+            # A conflict means that it is on its way out, or has been replaced.
             if problem.status not in (404, 409):
                 raise
 

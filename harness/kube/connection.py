@@ -1,6 +1,7 @@
 """An authenticated HTTP connection to an API server, from a kubeconfig."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
@@ -13,35 +14,48 @@ from harness.model.failures import bad_input
 from harness.model.objects import Json
 
 
+def _only_has_service_account() -> bool:
+    has_kubeconfig = os.environ.get("KUBECONFIG") or Path("~/.kube/config").expanduser().exists()
+    return "KUBERNETES_SERVICE_HOST" in os.environ and not has_kubeconfig
+
+
 class Connection:
     def __init__(
         self,
-        kubeconfig: Path | None,
+        kubeconfig: Path | Json | None,
         context: str | None = None,
         *,
         key_folder: Path | None = None,
+        token: Callable[[], str | None] = lambda: None,
         explain_silence: Callable[[], None] = lambda: None,
     ) -> None:
-        """`explain_silence` may raise the reason why the server does not answer, which ends the retries."""
+        """With no kubeconfig it uses kubectl's, or failing that the service account of the pod that we are in.
+
+        `explain_silence` may raise the reason why the server does not answer, which ends the retries.
+        """
         from kubernetes import client, config
 
         self.explain_silence = explain_silence
+        self._token = token
         self._config = client.Configuration()
-        file = str(kubeconfig) if kubeconfig else None
+        self.context = context
+        into = {"client_configuration": self._config, "temp_file_path": key_folder and str(key_folder)}
         try:
-            self.context: str = context or config.list_kube_config_contexts(file)[1]["name"]
-            config.load_kube_config(
-                config_file=file,
-                context=self.context,
-                client_configuration=self._config,
-                persist_config=False,
-                temp_file_path=str(key_folder) if key_folder else None,
-            )
+            if isinstance(kubeconfig, dict):
+                config.load_kube_config_from_dict(kubeconfig, persist_config=False, **into)
+            elif not (kubeconfig or context) and _only_has_service_account():
+                config.load_incluster_config(self._config)
+            else:
+                file = str(kubeconfig) if kubeconfig else None
+                self.context = context or config.list_kube_config_contexts(file)[1]["name"]
+                config.load_kube_config(file, self.context, persist_config=False, **into)
         except Exception as problem:
             # Only the first line: a YAML error goes on to quote the file, keys and all.
             reason = str(problem).partition("\n")[0]
-            remedy = "Give a working kubeconfig with --kubeconfig."
-            raise bad_input(f"cannot use {kubeconfig or 'the default kubeconfig'}: {reason}", remedy=remedy) from None
+            source = kubeconfig if isinstance(kubeconfig, Path | str) else "the cluster's credentials"
+            raise bad_input(
+                f"cannot use {source}: {reason}", remedy="Give a working kubeconfig with --kubeconfig."
+            ) from None
         self.server: str = self._config.host
         if urlsplit(self.server).hostname in ("127.0.0.1", "localhost", "::1"):
             self._config.proxy = None
@@ -60,10 +74,11 @@ class Connection:
     ) -> urllib3.BaseHTTPResponse:
         """One attempt. Returns a successful answer whose body has not been read."""
         headers = {"Accept": "application/json, */*", "Content-Type": content_type, "User-Agent": "tfjob-harness"}
-        for setting in self._config.auth_settings().values():
-            if setting["value"]:
-                redaction.protect(setting["value"].removeprefix("Bearer "))
-                headers[setting["key"]] = setting["value"]
+        token = self._token()
+        configured = [setting["value"] for setting in self._config.auth_settings().values()]
+        if authorization := f"Bearer {token}" if token else next(iter(configured), None):
+            redaction.protect(authorization.partition(" ")[2])
+            headers["Authorization"] = authorization
         try:
             response = self._pool.request(
                 method,

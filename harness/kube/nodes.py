@@ -7,12 +7,12 @@ from harness.model.quantities import amount
 
 
 def list_nodes(kube: Kube) -> list[Json]:
-    return kube.items("/api/v1/nodes")
+    """None if this user may not see them."""
+    return kube.items_if_allowed("/api/v1/nodes")
 
 
-def capabilities(nodes: list[Json]) -> set[str]:
-    has_gpu = any(amount(dig(node, "status", "allocatable", tfjob.GPU_RESOURCE, default=0)) for node in nodes)
-    return {"gpu"} if has_gpu else set()
+def gpus_of(nodes: list[Json], resource: str = tfjob.GPU_RESOURCE) -> int:
+    return int(sum(amount(dig(node, "status", "allocatable", resource, default=0)) for node in nodes))
 
 
 def take_pods(kube: Kube, count: int) -> bool:

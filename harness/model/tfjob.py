@@ -14,6 +14,8 @@ REPLICA_INDEX_LABEL = "training.kubeflow.org/replica-index"
 
 BUILD_LABEL = "tfjob-harness/build"
 TEST_LABEL = "tfjob-harness/test"
+# In seconds since the epoch.
+EXPIRY_LABEL = "tfjob-harness/expires"
 REQUEST_ANNOTATION = "tfjob-harness/request"
 
 SUCCEEDED = "Succeeded"
@@ -35,9 +37,13 @@ def replica_of(pod: Json) -> str:
     return f"{role}-{index}" if role and index else name_of(pod)
 
 
-def asks_for_gpu(job: Json) -> bool:
-    return any(
-        str(dig(container, "resources", bound, GPU_RESOURCE, default=0)) != "0"
-        for container in containers(job)
-        for bound in ("limits", "requests")
-    )
+def templates(job: Json) -> list[Json]:
+    roles = dig(job, "spec", "tfReplicaSpecs", default={}).values()
+    return [role["template"] for role in roles if isinstance(dig(role, "template", "spec"), dict)]
+
+
+def asks_for_gpu(job_or_pod: Json) -> bool:
+    """Under any name, such as amd.com/gpu or nvidia.com/mig-1g.5gb."""
+    bounds = [dig(c, "resources", bound) for c in containers(job_or_pod) for bound in ("limits", "requests")]
+    asked = [str(name) for bound in bounds if isinstance(bound, dict) for name in bound if str(bound[name]) != "0"]
+    return any("/gpu" in name or name.startswith("nvidia.com/") for name in asked)

@@ -11,6 +11,7 @@ from harness.model.objects import Json, condition, dig, name_of
 from harness.model.record import Record
 from harness.operators import inspection
 from harness.operators.installation import Installation
+from harness.specs.site import Site
 
 _POLL_SECONDS = 0.1
 # One restart fails the build too, but an operator that then comes up can still be tested.
@@ -24,11 +25,11 @@ _TRIAL_JOB = {
 }
 
 
-def wait_until_ready(kube: Kube, installation: Installation) -> None:
+def wait_until_ready(kube: Kube, installation: Installation, namespace: str, site: Site) -> None:
     health = _Health(kube, installation)
     # Some operators register their own CRD, so while we wait for it we watch them too.
     for path in installation.crds:
-        while not condition(crd := kube.find(path), "Established"):
+        while not condition(crd := _find_crd(kube, path), "Established"):
             name = path.rpartition("/")[2]
             if not crd and not installation.workloads:
                 remedy = "Install an operator first, or name one with --operator (such as --operator reference)."
@@ -37,8 +38,22 @@ def wait_until_ready(kube: Kube, installation: Installation) -> None:
     for path in installation.workloads:
         while not rolled_out(workload := kube.request("GET", path)):
             health.wait(f"the {workload['kind']} {name_of(workload)} to roll out", "operator-not-ready")
-    while refusal := _dry_run(kube):
+    while refusal := _dry_run(kube, namespace, site.apply(_TRIAL_JOB)):
         health.wait("a dry run of a TFJob to be accepted", refusal.failure.cause, refusal.failure.summary)
+
+
+def _find_crd(kube: Kube, path: str) -> Json | None:
+    try:
+        return kube.find(path)
+    except ApiError as problem:
+        if problem.status != 403:
+            raise
+    # Any user may read discovery, which lists a kind once its CRD is Established.
+    return (
+        {"status": {"conditions": [{"type": "Established", "status": "True"}]}}
+        if kube.resource_of(_TRIAL_JOB)
+        else None
+    )
 
 
 def rolled_out(workload: Json) -> bool:
@@ -53,9 +68,9 @@ def rolled_out(workload: Json) -> bool:
     return is_current and all(status.get(count, 0) == wanted for count in counts)
 
 
-def _dry_run(kube: Kube) -> ApiError | None:
+def _dry_run(kube: Kube, namespace: str, job: Json) -> ApiError | None:
     try:
-        kube.attempt("POST", tfjob.jobs_path("default"), _TRIAL_JOB, {"dryRun": "All"})
+        kube.attempt("POST", tfjob.jobs_path(namespace), job, {"dryRun": "All"})
     except ApiError as refusal:
         if refusal.transient:
             return refusal

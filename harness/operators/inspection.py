@@ -15,11 +15,11 @@ from harness.operators.installation import Installation
 def pods_of(kube: Kube, workload: Json) -> list[Json]:
     labels = dig(workload, "spec", "selector", "matchLabels", default={})
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    return kube.items(f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods", selector)
+    return kube.items_if_allowed(f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods", selector)
 
 
 def events_near(kube: Kube, workload: Json) -> list[Json]:
-    return kube.items(f"/api/v1/namespaces/{workload['metadata']['namespace']}/events")
+    return kube.items_if_allowed(f"/api/v1/namespaces/{workload['metadata']['namespace']}/events")
 
 
 def logs_of(kube: Kube, pod: Json) -> Iterator[tuple[str, str]]:

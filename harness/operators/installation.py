@@ -86,10 +86,3 @@ def _path_of(kube: Kube, obj: Json, objects: list[Json], namespace: str) -> str:
     if any(dig(other, "spec", "names", "kind") == obj["kind"] for other in objects):
         kube.deadline.wait_for(f"{obj['kind']} to be served", lambda: kube.resource_of(obj), cause="crd-not-served")
     return f"{kube.collection_of(obj, dig(obj, 'metadata', 'namespace', default=namespace))}/{name_of(obj)}"
-
-
-def still_ours(kube: Kube, installation: Installation, owner: str) -> list[str]:
-    """In the order in which to remove them. A later build may have taken some over."""
-    return [
-        path for path in reversed(installation.paths) if label_of(kube.find(path) or {}, tfjob.BUILD_LABEL) == owner
-    ]

@@ -14,12 +14,13 @@ from harness.host.images.mapping import ImageMap
 from harness.host.processes import Process
 from harness.model import redaction
 from harness.model.failures import HarnessError, error
-from harness.model.outcomes import Case, Outcome
+from harness.model.outcomes import Case, Outcome, Status
 from harness.model.verdict import Verdict, decide
 from harness.operators.installation import Installation
 from harness.pipeline import folder
 from harness.pipeline.plan import Plan
 from harness.reports import junit, prow
+from harness.runner.placement import Created
 from harness.specs import loading
 from harness.specs.schema import Spec
 from harness.stores.store import is_bucket
@@ -78,6 +79,15 @@ class Build:
     def images(self) -> ImageMap | None:
         return self._stored(ImageMap)
 
+    def remember_created(self, test: str, created: Created) -> None:
+        self.folder.write(self.folder.state / "created" / f"{test}.json", created.to_bytes())
+
+    def created_by_tests(self) -> list[str]:
+        stored = [
+            Created.from_bytes(path.read_bytes(), path) for path in sorted(self.folder.state.glob("created/*.json"))
+        ]
+        return [path for created in stored for path in reversed(created.paths)]
+
     def _stored(self, kind: type[_State]) -> _State | None:
         data = files.read(path := self.folder.state / _STATE_FILES[kind])
         return kind.from_bytes(data, path) if data else None
@@ -88,6 +98,10 @@ class Build:
             return None if data is None else Outcome.from_bytes(data, path)
         except HarnessError as problem:
             return Outcome(failure=problem.failure)
+
+    def has_passed(self, case: Case) -> bool:
+        outcome = self.outcome(case)
+        return outcome is not None and outcome.status is Status.PASSED
 
     def verdict(self) -> Verdict:
         return decide(self.plan.cases, {case: found for case in self.plan.cases if (found := self.outcome(case))})

@@ -1,6 +1,7 @@
-"""Getting every image that a build will run onto its cluster's nodes."""
+"""Deciding which image each name in a manifest stands for, and getting those onto the cluster's nodes."""
 
 import sys
+from collections.abc import Callable, Iterable
 
 from harness.clusters.provider import Provider
 from harness.host.deadline import Deadline
@@ -8,8 +9,8 @@ from harness.host.images import archives, builtin, docker, names, registries
 from harness.host.images.loadable import Loadable
 from harness.host.images.mapping import ImageMap, named_in
 from harness.host.terminal import log
-from harness.kube.nodes import capabilities, list_nodes
-from harness.model.failures import Failure, HarnessError, error
+from harness.kube.nodes import gpus_of, list_nodes
+from harness.model.failures import Failure, HarnessError, bad_input
 from harness.model.outcomes import Outcome
 from harness.pipeline.build import Build
 from harness.pipeline.operator_source import OperatorSource
@@ -17,59 +18,92 @@ from harness.pipeline.settings import Settings
 
 
 def load_images(build: Build, provider: Provider, deadline: Deadline) -> Outcome:
-    settings, operator = build.settings, OperatorSource(build, deadline)
-    offered = capabilities(list_nodes(provider.connect(deadline)))
-    will_run = [spec for spec in build.specs.values() if spec.requires <= offered | set(settings.require)]
-    given = [archives.from_archive(path) for path in settings.load_image]
+    settings, operator, kube = build.settings, OperatorSource(build, deadline), provider.connect(deadline)
+    can_load = settings.image_loading and provider.can_load_images(deadline)
+    has_gpu = bool(gpus_of(list_nodes(kube), settings.site.gpu_resource))
+    will_run = [spec for spec in build.specs.values() if has_gpu or "gpu" not in spec.requires - settings.required]
     built = operator.built_image() if settings.operator_build else None
     built_name = built.reference if built else None
-    manifests = [operator.manifests(built_name), *([spec.job, *spec.companions] for spec in will_run)]
-    wanted = {name: settings.images.get(name, name) for name in sorted(named_in(manifests))}
+    operator_names = named_in(operator.manifests(built_name))
+    if not can_load:
+        check_needs_no_loading(settings, operator_names)
 
-    ours = {name: builtin.IMAGES[name] for name in wanted.values() if name in builtin.IMAGES}
-    recipes = {name: _recipe(image, settings) for name, image in ours.items()}
+    written = sorted(operator_names | named_in([[spec.job, *spec.companions] for spec in will_run]))
+    ours = {name: image for name in written if (image := builtin.IMAGES.get(settings.images.get(name, name)))}
+    recipes = {name: recipe(image, settings) for name, image in ours.items() if can_load}
+    replacements = {
+        name: recipes[name].reference if name in recipes else _from_a_registry(name, settings) for name in written
+    }
+    as_built = ours if can_load or settings.image_registry else {}
     # CUDA is gigabytes, and with no GPU the pod that wants it is never scheduled.
-    needed = {name: image for name, image in ours.items() if "gpu" in offered or not image.needs_gpu}
-    loading = [*(recipes[name] for name in needed), *given, *filter(None, [built])]
-    can_load = provider.can_load_images(deadline)
-    if loading and not can_load:
-        remedy = "Push it to a registry, and name it under [images] in harness.toml or with --operator-image."
-        raise error("image-load-failed", f"{loading[0].title} cannot be loaded into this cluster", remedy=remedy)
-    for image in loading:
-        provider.load_image(image, deadline)
+    needed = [name for name in recipes if has_gpu or not ours[name].needs_gpu]
+    loading = [
+        *(recipes[name] for name in needed),
+        *map(archives.from_archive, settings.load_image),
+        *filter(None, [built]),
+    ]
+    for loadable in loading:
+        provider.load_image(loadable, deadline)
 
     loaded = {name for image in loading for name in (image.reference, *image.aliases)}
-    unfetched: dict[str, Failure] = {}
-    elsewhere = {names.in_full(name) for name in wanted.values() if name and name not in ours} - loaded
-    for reference in sorted(elsewhere) if can_load else []:
-        try:
-            provider.load_image(registries.look_up(reference, deadline, offline=settings.offline), deadline)
-            loaded.add(reference)
-        except HarnessError as problem:
-            if not deadline.remaining:
-                raise
-            # That fails only what needs this image, and only if the node turns out not to have it.
-            log.info("     note: %s", problem.failure.summary)
-            unfetched[reference] = problem.failure
-
-    replacements = {name: recipes[to].reference if to in recipes else to for name, to in wanted.items()}
+    elsewhere = {names.in_full(to) for name, to in replacements.items() if to and name not in recipes} - loaded
+    fetching = sorted(elsewhere) if can_load else []
+    unfetched = _fetch(fetching, lambda image: provider.load_image(image, deadline), deadline, offline=settings.offline)
+    stock = tuple(name for name in written if name in builtin.IMAGES and name not in as_built)
     build.store(
         ImageMap(
             replacements=replacements,
-            loaded=tuple(sorted(loaded)),
+            loaded=tuple(sorted(loaded | set(fetching) - unfetched.keys())),
             unfetched=unfetched,
             offline=settings.offline,
             built_operator=built_name,
+            stock=stock,
+            # OpenShift gives each namespace its own user ids, and refuses any other.
+            stock_user=builtin.USER if stock and not kube.find("/apis/security.openshift.io") else None,
         )
     )
-    versions = sorted({image.tensorflow_version for image in needed.values() if image.tensorflow_version})
-    titles = [*(image.title for image in loading), *sorted(elsewhere & loaded)]
-    return Outcome(
-        note=", ".join(titles) or "none", facts={"tensorflow-version": ", ".join(versions)} if versions else {}
-    )
+    versions = sorted({image.tensorflow_version for image in as_built.values() if image.tensorflow_version})
+    titles = [*(image.title for image in loading), *(name for name in fetching if name not in unfetched)]
+    note = ", ".join(titles) if can_load else f"the cluster pulls {', '.join(sorted(elsewhere))}"
+    return Outcome(note=note, facts={"tensorflow-version": ", ".join(versions)} if versions else {})
 
 
-def _recipe(image: builtin.Image, settings: Settings) -> Loadable:
+def check_needs_no_loading(settings: Settings, operator_names: Iterable[str]) -> None:
+    summary = "images cannot be loaded into this cluster"
+    if settings.load_image or settings.operator_build:
+        remedy = "Push the image to a registry, and name it in the spec or with --operator-image."
+        raise bad_input(f"{summary}, so --load-image and --operator-build cannot work", remedy=remedy)
+    if any(_from_a_registry(name, settings) in builtin.IMAGES for name in operator_names):
+        remedy = "Test another, such as --operator kubeflow@v1.9.4, or run `tfjob-harness images push`."
+        raise bad_input(f"{summary}, and the reference operator is in no public registry", remedy=remedy)
+
+
+def recipe(image: builtin.Image, settings: Settings) -> Loadable:
     if settings.image_builder == "docker" or (settings.image_builder == "auto" and sys.platform != "linux"):
         return docker.from_dockerfile(image, settings.docker_base_image, offline=settings.offline)
     return image.loadable()
+
+
+def _from_a_registry(written: str, settings: Settings) -> str:
+    name = settings.images.get(written, written)
+    if not (image := builtin.IMAGES.get(name)):
+        return settings.site.mirrored(name)
+    if settings.image_registry:
+        return image.reference_in(settings.image_registry)
+    return settings.site.mirrored(image.stock) if image.stock else name
+
+
+def _fetch(
+    references: list[str], load: Callable[[Loadable], None], deadline: Deadline, *, offline: bool
+) -> dict[str, Failure]:
+    """Returns those that could not be had. That fails only what needs one, if the node turns out to lack it."""
+    unfetched = {}
+    for reference in references:
+        try:
+            load(registries.look_up(reference, deadline, offline=offline))
+        except HarnessError as problem:
+            if not deadline.remaining:
+                raise
+            log.info("     note: %s", problem.failure.summary)
+            unfetched[reference] = problem.failure
+    return unfetched

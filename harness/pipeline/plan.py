@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from harness.clusters import existing, providers
-from harness.clusters.handle import ClusterHandle, KindOptions, new_name
+from harness.clusters.handle import ClusterHandle, KindOptions, ProviderName, new_name
 from harness.host.deadline import Deadline
 from harness.model import outcomes
 from harness.model.failures import Failure, bad_input, explain
@@ -87,17 +87,7 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
 
     lifetime = settings.keep_hours * 3600 if settings.keep else _longest_run(settings, tests)
     choice = _choose_provider(settings)
-    node_image = settings.kind_node_image or (
-        settings.kubernetes_version and f"kindest/node:v{settings.kubernetes_version}"
-    )
-    cluster = ClusterHandle(
-        provider=choice.provider,
-        name=new_name(),
-        expires_at=math.ceil(time.time() + lifetime),
-        kubeconfig=settings.kubeconfig,
-        context=settings.context,
-        kind=KindOptions(node_image=node_image, workers=settings.kind_workers, offline=settings.offline),
-    )
+    cluster = handle_for(settings, choice.provider, lifetime)
     return Plan(
         build_id="",
         started_at=time.time(),
@@ -112,10 +102,23 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
     )
 
 
+def handle_for(settings: Settings, provider: ProviderName, lifetime: float) -> ClusterHandle:
+    return ClusterHandle(
+        provider=provider,
+        name=new_name(),
+        expires_at=math.ceil(time.time() + lifetime),
+        kubeconfig=settings.kubeconfig,
+        context=settings.context,
+        version=settings.kubernetes_version,
+        kind=KindOptions(node_image=settings.kind_node_image, workers=settings.kind_workers, offline=settings.offline),
+        gke=settings.gke,
+    )
+
+
 def _choose_provider(settings: Settings) -> providers.Choice:
     if settings.cluster != "auto":
         return providers.Choice(settings.cluster)
-    if settings.has_kind_options:
+    if settings.has_kind_options or settings.kubernetes_version:
         return providers.Choice("kind", "using kind, because its options are set")
     return providers.choose(Deadline(30))
 

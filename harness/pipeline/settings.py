@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
+from harness.clusters.gke.options import GkeOptions
 from harness.host.images import names
 from harness.model.failures import HarnessError, bad_input
 from harness.model.redaction import redact
@@ -18,6 +19,7 @@ from harness.pipeline import prow_environment
 from harness.reports.prow import Job, JobType
 from harness.specs import documents, loading, problems
 from harness.specs.schema import Capability, Name, Seconds
+from harness.specs.site import Site
 from harness.stores.store import is_bucket
 
 FILE = Path("harness.toml")
@@ -64,19 +66,22 @@ def _without_secrets(text: str) -> str:
 
 
 def _version(text: str) -> str:
-    if not re.fullmatch(r"v?\d+\.\d+\.\d+", text):
-        raise ValueError("should be a full version, such as 1.34.3")
+    if not re.fullmatch(r"v?\d+\.\d+(\.\d+(-gke\.\d+)?)?", text):
+        raise ValueError("should be a version, such as 1.34.3")
     return text.removeprefix("v")
+
+
+_Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
 
 
 class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
     plan: Seconds = 600
-    provision: Seconds = 1200
+    provision: Seconds = 2400
     build_operator: Seconds = 1800
     load_images: Seconds = 1800
     deploy_operator: Seconds = 300
     collect: Seconds = 120
-    teardown: Seconds = 300
+    teardown: Seconds = 1800
     finish: Seconds = 300
 
 
@@ -87,17 +92,23 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     timeout: Seconds | None = None
     parallel: int = Field(4, ge=1, le=256)
 
-    cluster: Literal["auto", "embedded", "kind", "existing"] = "auto"
+    cluster: Literal["auto", "embedded", "kind", "gke", "existing"] = "auto"
     kubeconfig: _AbsolutePath | None = None
     context: _Text | None = None
     kind_node_image: _Text | None = None
     kubernetes_version: Annotated[str, AfterValidator(_version)] | None = None
     kind_workers: int = Field(0, ge=0, le=32)
+    gke: GkeOptions = GkeOptions()
+    namespace: _Namespace | None = None
+    allow_disruptive: bool = False
+    site: Site = Site()
     keep: bool = False
     keep_hours: float = Field(8, gt=0, le=24 * 90)
 
     images: dict[str, str] = Field(default_factory=dict)
     load_image: tuple[_AbsolutePath, ...] = ()
+    image_loading: bool = True
+    image_registry: str | None = Field(None, pattern=r"^[\w.:-]+(/[\w.-]+)*$")
     image_builder: Literal["auto", "native", "docker"] = "auto"
     docker_base_image: str = "python:3.12-slim"
     offline: bool = False
@@ -106,7 +117,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     operator_image: _Text | None = None
     operator_build: Annotated[_Text, AfterValidator(_without_secrets)] | None = None
     operator_values: tuple[_AbsolutePath, ...] = ()
-    operator_namespace: str = Field("default", pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
+    operator_namespace: _Namespace = "default"
     ready_timeout: Seconds = 300
 
     results: Annotated[str, AfterValidator(_results)] = "results"
@@ -128,9 +139,18 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         if (self.kubeconfig or self.context) and self.cluster != "existing":
             raise ValueError("a kubeconfig or context is only for --cluster existing")
         if self.has_kind_options and self.cluster not in ("auto", "kind"):
-            raise ValueError("a node image, a Kubernetes version and workers are only for --cluster kind")
-        if self.kind_node_image and self.kubernetes_version:
-            raise ValueError("give --kind-node-image or --kubernetes-version, not both")
+            raise ValueError("a node image and workers are only for --cluster kind")
+        if (version := self.kubernetes_version) and self.cluster != "gke":
+            if self.cluster in ("embedded", "existing") or self.kind_node_image:
+                raise ValueError("--kubernetes-version is only for --cluster gke, and for kind without a node image")
+            if not re.fullmatch(r"\d+\.\d+\.\d+", version):
+                raise ValueError("kind needs a full --kubernetes-version, such as 1.34.3")
+        if self.cluster == "gke" and not self.gke.project:
+            raise ValueError("--cluster gke needs --gke-project")
+        if self.gke.cluster and (self.cluster != "existing" or self.kubeconfig or self.context):
+            raise ValueError("--gke-cluster is for --cluster existing, in place of a kubeconfig")
+        if self.namespace and self.cluster != "existing":
+            raise ValueError("--namespace is for --cluster existing, and names one that is there")
         return self
 
     @model_validator(mode="after")
@@ -153,8 +173,13 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         return self
 
     @property
+    def required(self) -> set[str]:
+        # Whoever pays for a GPU pool does not want its test skipped.
+        return {*self.require, *(["gpu"] if self.cluster == "gke" and self.gke.gpu else [])}
+
+    @property
     def has_kind_options(self) -> bool:
-        return bool(self.kind_node_image or self.kubernetes_version or self.kind_workers)
+        return bool(self.kind_node_image or self.kind_workers)
 
     @property
     def operator_source(self) -> str:
@@ -173,10 +198,14 @@ def load(overrides: Mapping[str, Any], *, origin: str = "the command line") -> S
         str(FILE): _from_file(),
         "Prow's variables": prow_environment.settings(),
         f"{_PREFIX}* variables": _from_variables(),
-        origin: {name: value for name, value in overrides.items() if value is not None},
+        origin: _given(overrides),
     }
+    merged: dict[str, Any] = {}
+    for name, value in (item for layer in layers.values() for item in layer.items()):
+        # A table is overridden key by key.
+        merged[name] = merged[name] | value if isinstance(value, dict) and isinstance(merged.get(name), dict) else value
     try:
-        return Settings.model_validate({name: value for layer in layers.values() for name, value in layer.items()})
+        return Settings.model_validate(merged)
     except ValidationError as problem:
         origins = {name: source for source, layer in layers.items() for name in layer}
         found = [
@@ -184,6 +213,11 @@ def load(overrides: Mapping[str, Any], *, origin: str = "the command line") -> S
             for location, message in problems.describe(problem, Settings)
         ]
         raise bad_input(found[0], found[1:], remedy="Correct it; docs/settings.md lists the settings.") from problem
+
+
+def _given(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    pruned = {name: _given(value) or None if isinstance(value, dict) else value for name, value in overrides.items()}
+    return {name: value for name, value in pruned.items() if value is not None}
 
 
 def _from_file() -> dict[str, Any]:

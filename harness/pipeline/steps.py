@@ -1,8 +1,6 @@
 """The work of each step. These functions return an outcome or raise; `stages` records it."""
 
-import contextlib
-import datetime
-import shlex
+from functools import partial
 
 from harness.clusters.provider import Provider
 from harness.clusters.providers import provider_for
@@ -10,21 +8,21 @@ from harness.host.deadline import Deadline
 from harness.host.images import archives
 from harness.host.images.mapping import ImageMap, named_in
 from harness.host.terminal import log
-from harness.kube.client import Kube
 from harness.kube.nodes import list_nodes
-from harness.model import outcomes
+from harness.model import outcomes, tfjob
 from harness.model.failures import HarnessError
 from harness.model.objects import dig, is_workload, name_of
-from harness.model.outcomes import Case, Outcome, Status
+from harness.model.outcomes import Outcome
 from harness.model.redaction import redact
 from harness.model.text import plural
 from harness.operators import discovery, gate, inspection, installation
-from harness.pipeline import image_loading
+from harness.pipeline import image_loading, preflight, teardown
 from harness.pipeline.build import Build
 from harness.pipeline.mirror import Mirror
 from harness.pipeline.operator_source import OperatorSource
 from harness.reports.prow import COMMIT_FACT
-from harness.runner import evidence, execution, namespaces
+from harness.runner import evidence, execution
+from harness.runner.placement import Placement
 
 # How long one call to the bucket is retried.
 _BUCKET_PATIENCE_SECONDS = 30
@@ -40,18 +38,15 @@ def _images(build: Build) -> ImageMap:
     return images
 
 
-def _passed(build: Build, step: Case) -> bool:
-    outcome = build.outcome(step)
-    return outcome is not None and outcome.status is Status.PASSED
-
-
 def check_plan(build: Build, deadline: Deadline) -> Outcome:
     """Everything that can be found wrong before a cluster is paid for."""
     build.folder.hold_reserve()
     if build.plan.problem:
         raise HarnessError(build.plan.problem)
     operator = OperatorSource(build, deadline)
-    operator.manifests()
+    operator_images = named_in(operator.manifests())
+    if build.plan.cluster.provider == "gke":
+        image_loading.check_needs_no_loading(build.settings, operator_images)
     for archive in build.settings.load_image:
         archives.from_archive(archive)
     for notice in (*build.plan.notices, *(notice for spec in build.specs.values() for notice in spec.notices)):
@@ -68,7 +63,10 @@ def check_plan(build: Build, deadline: Deadline) -> Outcome:
 def provision(build: Build, deadline: Deadline) -> Outcome:
     provider = _provider(build)
     provider.create(deadline)
-    version = provider.connect(deadline).request("GET", "/version")["gitVersion"]
+    kube = provider.connect(deadline)
+    if not provider.disposable:
+        preflight.check_permissions(build, kube)
+    version = kube.request("GET", "/version")["gitVersion"]
     return Outcome(
         note=f"{provider.handle.provider} cluster, Kubernetes {version}", facts={"kubernetes-version": version}
     )
@@ -103,21 +101,27 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
 
 def wait_ready(build: Build, deadline: Deadline) -> Outcome:
     kube, placed = _provider(build).connect(deadline), build.installation()
-    gate.wait_until_ready(kube, placed)
+    gate.wait_until_ready(kube, placed, build.settings.namespace or "default", build.settings.site)
     pods = [pod for pod in inspection.all_pods(kube, placed) if dig(pod, "status", "phase") == "Running"]
     build.store(placed.model_copy(update={"ready_pods": {pod["metadata"]["uid"]: name_of(pod) for pod in pods}}))
     return Outcome(note="a dry run of a TFJob is accepted", facts=inspection.images_of(pods))
 
 
 def run_test(name: str, build: Build, deadline: Deadline) -> Outcome:
+    provider, settings, cluster = _provider(build), build.settings, build.plan.cluster
+    kube = provider.connect(deadline)
+    labels = {tfjob.BUILD_LABEL: cluster.name, tfjob.EXPIRY_LABEL: str(cluster.expires_at)}
     surroundings = execution.Surroundings(
-        owner=build.plan.cluster.name,
-        required=build.settings.require,
+        placement=Placement(
+            kube, name, labels, settings.site, settings.namespace, partial(build.remember_created, name)
+        ),
         images=_images(build),
-        keep_namespace=build.settings.keep,
+        required=settings.required,
+        may_disrupt=provider.disposable or settings.allow_disruptive,
+        keep=settings.keep,
         save=lambda file, text: build.folder.save_evidence(f"tests/{name}/{file}", text),
     )
-    return execution.run_test(_provider(build).connect(deadline), build.specs[name], surroundings)
+    return execution.run_test(kube, build.specs[name], surroundings)
 
 
 def collect(build: Build, deadline: Deadline) -> Outcome:
@@ -129,7 +133,7 @@ def collect(build: Build, deadline: Deadline) -> Outcome:
     has_failed = any(outcome.failure and not outcome.unfinished for outcome in build.verdict().outcomes.values())
     for name, text in provider.logs(deadline, after_failure=has_failed).items():
         save(f"cluster/{name}", redact(text))
-    if not _passed(build, outcomes.PROVISION):
+    if not build.has_passed(outcomes.PROVISION):
         return Outcome()
 
     kube = provider.connect(deadline)
@@ -141,46 +145,12 @@ def collect(build: Build, deadline: Deadline) -> Outcome:
         save(f"operator/{name_of(workload)}.yaml", evidence.as_yaml([workload, *pods]))
         save(f"operator/{name_of(workload)}.events.txt", evidence.event_table(inspection.events_near(kube, workload)))
     # An operator that never became ready has been reported already.
-    was_ready = _passed(build, outcomes.WAIT_READY)
+    was_ready = build.has_passed(outcomes.WAIT_READY)
     return Outcome(failure=inspection.disturbance(kube, build.installation()) if was_ready else None)
 
 
 def tear_down(build: Build, deadline: Deadline) -> Outcome:
-    OperatorSource(build, deadline).clean_up()
-    provider, provisioned = _provider(build), _passed(build, outcomes.PROVISION)
-    if provisioned and build.settings.keep:
-        provider.keep()
-        return Outcome(note=_kept(provider))
-    if provisioned and not provider.disposable:
-        _remove_what_we_made(build, provider.connect(deadline))
-    # Even with no record of provisioning, since records can be lost.
-    if build.outcome(outcomes.PROVISION) or not provider.handle.is_on_another_host:
-        provider.delete(deadline)
-    return Outcome()
-
-
-def _kept(provider: Provider) -> str:
-    if not provider.disposable:
-        return "the tests' namespaces and the operator are kept"
-    until = datetime.datetime.fromtimestamp(provider.handle.expires_at).strftime("%a %H:%M")
-    return f"{provider.handle.name} is kept until {until}: export KUBECONFIG={shlex.quote(str(provider.kubeconfig()))}"
-
-
-def _remove_what_we_made(build: Build, kube: Kube) -> None:
-    owner = build.plan.cluster.name
-    tests = [namespaces.path_of(name) for name in namespaces.owned_by(kube, owner)]
-    for path in tests:
-        kube.delete(path)
-    # The operator may have finalizers to remove from their jobs. A run that was stopped has little time for that.
-    with contextlib.suppress(HarnessError):
-        head_start = kube.within(kube.deadline.at_most(4 if build.is_closed else 60))
-        for path in tests:
-            head_start.wait_until_gone(path)
-    operator = installation.still_ours(kube, build.installation(), owner)
-    for path in operator:
-        kube.delete(path)
-    for path in (*tests, *operator):
-        kube.wait_until_gone(path)
+    return teardown.tear_down(build, _provider(build), deadline)
 
 
 def publish(build: Build, deadline: Deadline, finished_json: bytes | None = None) -> Outcome:

@@ -1,29 +1,30 @@
-"""Tidying up after runs that could not: close dead builds, upload stranded ones, remove expired clusters."""
+"""Tidying up after runs that could not: close dead builds, upload stranded ones, delete what they leaked."""
 
 import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.clusters import registry
-from harness.clusters.providers import provider_for
 from harness.host import files
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure, HarnessError, explain
-from harness.model.outcomes import TEARDOWN
-from harness.pipeline import closing, mirror, ownership, recovery
+from harness.model.outcomes import TEARDOWN, Outcome
+from harness.pipeline import closing, leaks, mirror, ownership, recovery
 from harness.pipeline.build import Build
 from harness.pipeline.lease import Lease
 from harness.pipeline.plan import Plan
+from harness.pipeline.settings import Settings
 from harness.reports import prow
 from harness.stores.local import LocalStore
 from harness.stores.store import Store, is_bucket, open_store
 
 _PATIENCE_SECONDS = 30
 _KEEP_UPLOADED_SECONDS = 24 * 3600
+_STATE = mirror.PLAN.rpartition("/")[0]
 
 
 class Swept(NamedTuple):
@@ -32,67 +33,104 @@ class Swept(NamedTuple):
     failure: Failure | None = None
 
 
-def sweep(results: str, *, other_buckets_too: bool) -> Iterator[Swept]:
-    """One thing that cannot be swept does not stop the rest."""
-    root = mirror.local_root(results)
-    here = {root / build for build in prow.build_folders(LocalStore(root))}
-    if other_buckets_too:
-        here.update(plan.parents[2] for plan in mirror.spool().glob(f"**/{mirror.PLAN}"))
-    for folder in sorted(here):
-        if (folder / mirror.PLAN).exists():
-            yield from _trying(str(folder), partial(_sweep_local, folder))
+# What to sweep, and a function that does so and says what it did, if anything.
+_Chore = tuple[str, Callable[[], str]]
 
+
+@dataclass(frozen=True)
+class Sweep:
+    settings: Settings
+    dry_run: bool
+
+    def run(self, *, other_buckets_too: bool) -> Iterator[Swept]:
+        """One thing that cannot be swept, or even listed, does not stop the rest."""
+        results = self.settings.results
+        sources = {
+            "this host's builds": self._local_builds(other_buckets_too),
+            results: self._builds_in_bucket() if is_bucket(results) else iter(()),
+            **{f"leaks {find.__name__.replace('_', ' ')}": self._leaks(find) for find in leaks.FINDERS},
+        }
+        for source, chores in sources.items():
+            try:
+                for subject, chore in chores:
+                    yield from _trying(subject, chore)
+            except Exception as exception:
+                yield Swept(source, failure=explain(exception))
+
+    def _local_builds(self, other_buckets_too: bool) -> Iterator[_Chore]:
+        root = mirror.local_root(self.settings.results)
+        folders = {root / build for build in prow.build_folders(LocalStore(root))}
+        if other_buckets_too:
+            folders.update(plan.parents[2] for plan in mirror.spool().glob(f"**/{mirror.PLAN}"))
+        for folder in sorted(folders):
+            if (folder / mirror.PLAN).exists():
+                yield str(folder), partial(self._sweep_local, folder)
+
+    def _builds_in_bucket(self) -> Iterator[_Chore]:
+        results = self.settings.results
+        store, root = open_store(results, _PATIENCE_SECONDS), mirror.local_root(results)
+        elsewhere = [path for path in prow.build_folders(store) if not (root / path / mirror.PLAN).exists()]
+        with ThreadPoolExecutor(8) as pool:
+            unsettled = list(pool.map(partial(_is_unsettled, store), elsewhere))
+        for path in (path for path, flag in zip(elsewhere, unsettled, strict=True) if flag):
+            yield f"{results}/{path}", partial(self._sweep_remote, store, path, root / path)
+
+    def _leaks(self, find: Callable[[Settings], Iterator[leaks.Leak]]) -> Iterator[_Chore]:
+        def remove(leak: leaks.Leak) -> str:
+            if not self.dry_run:
+                leak.remove(Deadline(self.settings.step_timeouts.teardown))
+            return "deleted, as it has expired"
+
+        for leak in find(self.settings):
+            yield leak.subject, partial(remove, leak)
+
+    def _sweep_local(self, folder: Path) -> str:
+        build = Build.at(folder / prow.ARTIFACTS)
+        done = []
+        if not build.is_closed or _awaits_teardown(build):
+            if ownership.lease_of(build).is_held():
+                return ""
+            done.append("torn down" if build.is_closed else "closed as failed")
+            if not self.dry_run:
+                recovery.recover(build)
+        copy = mirror.Mirror(build, _PATIENCE_SECONDS) if build.bucket else None
+        if copy and not copy.is_complete():
+            done.append(f"uploaded to {build.bucket}/{build.path_in_results}")
+            if not self.dry_run:
+                copy.push()
+        if not self.dry_run and _awaits_teardown(build):
+            raise HarnessError(build.verdict().failures[TEARDOWN])
+        is_spare = copy and not (done or self.dry_run)
+        if is_spare and time.time() - build.folder.finished.stat().st_mtime > _KEEP_UPLOADED_SECONDS:
+            shutil.rmtree(folder)
+        return ", ".join(done)
+
+    def _sweep_remote(self, store: Store, path: str, folder: Path) -> str:
+        plan_json = store.read(f"{path}/{mirror.PLAN}")
+        if not plan_json:
+            return ""  # Some other tool's build.
+        plan = Plan.from_bytes(plan_json, f"{store.url}/{path}/{mirror.PLAN}")
+        lease_json = store.read(f"{path}/{mirror.LEASE}")
+        lease = Lease.from_bytes(lease_json, f"{store.url}/{path}/{mirror.LEASE}") if lease_json else plan.first_lease
+        is_closed = store.read(f"{path}/{prow.FINISHED}") is not None
+        if lease.is_held() or (is_closed and plan.cluster.is_on_another_host) or not _is_unsettled(store, path):
+            return ""
+        if self.dry_run:
+            return "torn down" if is_closed else "closed as failed"
+
+        # The plan last, as it is what makes the folder a build.
+        for name in sorted(filter(_is_needed_to_close, store.files(path)), key=lambda name: name == mirror.PLAN):
+            files.replace(folder / name, store.read(f"{path}/{name}") or b"")
+        mirror.Mirror(Build.at(folder / prow.ARTIFACTS), _PATIENCE_SECONDS).mark_downloaded()
+        return self._sweep_local(folder)
+
+
+def _trying(subject: str, chore: Callable[[], str]) -> Iterator[Swept]:
     try:
-        unfinished = _unfinished(results, root, here) if is_bucket(results) else []
-    except HarnessError as problem:
-        unfinished = []
-        yield Swept(results, failure=problem.failure)
-    for path in unfinished:
-        store = open_store(results, _PATIENCE_SECONDS)
-        yield from _trying(f"{results}/{path}", partial(_sweep_remote, store, path, root / path))
-
-    for cluster in registry.entries():
-        if cluster.handle.expires_at < time.time():
-            yield from _trying(cluster.handle.name, partial(_remove_cluster, cluster))
-
-
-def _unfinished(results: str, root: Path, here: set[Path]) -> list[str]:
-    """The bucket's open builds that this host has no copy of."""
-    store = open_store(results, _PATIENCE_SECONDS)
-    elsewhere = [path for path in prow.build_folders(store) if root / path not in here]
-    with ThreadPoolExecutor(8) as pool:
-        verdicts = list(pool.map(lambda path: store.read(f"{path}/{prow.FINISHED}"), elsewhere))
-    return [path for path, verdict in zip(elsewhere, verdicts, strict=True) if verdict is None]
-
-
-def _trying(subject: str, action: Callable[[], str]) -> Iterator[Swept]:
-    try:
-        if done := action():
+        if done := chore():
             yield Swept(subject, done)
     except Exception as exception:
         yield Swept(subject, failure=explain(exception))
-
-
-def _sweep_local(folder: Path) -> str:
-    build = Build.at(folder / prow.ARTIFACTS)
-    done = []
-    was_open = not build.is_closed
-    if was_open or _awaits_teardown(build):
-        if ownership.lease_of(build).is_held():
-            return ""
-        done.append("closed as failed" if was_open else "torn down")
-        recovery.recover(build)
-    if build.bucket:
-        copy = mirror.Mirror(build, _PATIENCE_SECONDS)
-        if not copy.is_complete():
-            copy.push()
-            done.append(f"uploaded to {build.bucket}/{build.path_in_results}")
-        elif not done and time.time() - build.folder.finished.stat().st_mtime > _KEEP_UPLOADED_SECONDS:
-            shutil.rmtree(folder)
-            return ""
-    if _awaits_teardown(build):
-        raise HarnessError(build.verdict().failures[TEARDOWN])
-    return ", ".join(done)
 
 
 def _awaits_teardown(build: Build) -> bool:
@@ -100,29 +138,15 @@ def _awaits_teardown(build: Build) -> bool:
     return not (closing.is_torn_down(build) or build.plan.cluster.is_on_another_host)
 
 
-def _sweep_remote(store: Store, path: str, folder: Path) -> str:
-    plan_json = store.read(f"{path}/{mirror.PLAN}")
-    if not plan_json:
-        return ""  # Some other tool's build.
-    plan = Plan.from_bytes(plan_json, f"{store.url}/{path}/{mirror.PLAN}")
-    lease_json = store.read(f"{path}/{mirror.LEASE}")
-    lease = Lease.from_bytes(lease_json, f"{store.url}/{path}/{mirror.LEASE}") if lease_json else plan.first_lease
-    if lease.is_held() or store.read(f"{path}/{prow.FINISHED}"):
-        return ""
-
-    # The plan last, as it is what makes the folder a build.
-    wanted = [name for name in store.files(path) if _is_needed_to_close(name)]
-    for name in sorted(wanted, key=lambda name: name == mirror.PLAN):
-        files.replace(folder / name, store.read(f"{path}/{name}") or b"")
-    mirror.Mirror(Build.at(folder / prow.ARTIFACTS), _PATIENCE_SECONDS).mark_downloaded()
-    return _sweep_local(folder)
+def _is_unsettled(store: Store, path: str) -> bool:
+    """Open, or closed by a signal and then killed before it had torn down."""
+    finished = store.read(f"{path}/{prow.FINISHED}")
+    if finished is None or b'"ABORTED"' not in finished:
+        return finished is None
+    record = store.read(name := f"{path}/{_STATE}/steps/{TEARDOWN.name}.json")
+    return record is None or Outcome.from_bytes(record, name).failure is not None
 
 
 def _is_needed_to_close(name: str) -> bool:
-    is_state = name.startswith(mirror.PLAN.rpartition("/")[0]) and ".." not in name.split("/")
-    return is_state or name in (prow.STARTED, prow.BUILD_LOG)
-
-
-def _remove_cluster(cluster: registry.Entry) -> str:
-    provider_for(cluster.handle).delete(Deadline(60))
-    return "expired cluster removed"
+    is_state = name.startswith(f"{_STATE}/") and ".." not in name.split("/")
+    return is_state or name in (prow.STARTED, prow.BUILD_LOG, prow.FINISHED)

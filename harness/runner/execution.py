@@ -6,59 +6,79 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from harness.diagnosis.obstacles import obstacle
+from harness.diagnosis.obstacles import hopeless
 from harness.host.deadline import Deadline
-from harness.host.images.mapping import ImageMap
+from harness.host.images.mapping import ImageMap, named_in
 from harness.host.patience import Patience
 from harness.kube.client import PATIENCE_SECONDS, Kube
-from harness.kube.nodes import capabilities, list_nodes
+from harness.kube.nodes import gpus_of, list_nodes
+from harness.kube.removal import delete_ours
 from harness.model import tfjob
 from harness.model.failures import HarnessError
-from harness.model.objects import name_of
+from harness.model.objects import Json, dig, name_of
 from harness.model.outcomes import Outcome
 from harness.model.record import Record
 from harness.model.text import last_lines
-from harness.runner import evidence, judging, namespaces
+from harness.runner import evidence, judging, stock
+from harness.runner.placement import Placement
 from harness.runner.recorder import Recorder
 from harness.specs.schema import Spec
 
 # For the logs of containers that have exited. One too long to read by then is known by its two ends.
 _LOG_SECONDS = 10
-_SKIP_REASONS = {"gpu": f"it needs a GPU, and no node has an allocatable {tfjob.GPU_RESOURCE}"}
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    owner: str
-    required: Collection[str]
+    placement: Placement
     images: ImageMap
-    keep_namespace: bool
+    required: Collection[str]
+    may_disrupt: bool
+    keep: bool
     save: Callable[[str, str], None]
 
 
 def run_test(kube: Kube, spec: Spec, surroundings: Surroundings) -> Outcome:
-    nodes = list_nodes(kube)
-    if missing := sorted(spec.requires - capabilities(nodes) - set(surroundings.required)):
-        return Outcome(skip_reason=f"{_SKIP_REASONS[missing[0]]} (--require {missing[0]} makes this a failure)")
+    placement, images, nodes = surroundings.placement, surroundings.images, list_nodes(kube)
+    if reason := _reason_to_skip(kube, spec, nodes, surroundings):
+        return Outcome(skip_reason=reason)
 
-    namespace = namespaces.create(kube, surroundings.owner, spec.name)
-    recorder = Recorder(kube, namespace, name_of(spec.job), nodes)
+    equipped, programs = stock.equip(placement.site.apply(spec.job), images)
+    *companions, job = placement.named([images.apply(obj) for obj in (*spec.companions, *programs, equipped)])
+    placement.prepare_namespace()
+    recorder = Recorder(kube, placement.namespace, name_of(job), nodes, shared=bool(placement.shared_namespace))
     try:
         recorder.wait_until_watching(2)
-        for companion in spec.companions:
-            kube.create(kube.collection_of(companion, namespace), surroundings.images.apply(companion))
-        kube.create(tfjob.jobs_path(namespace), surroundings.images.apply(spec.job))
+        for companion in companions:
+            placement.create(companion)
+        placement.create(job, tfjob.jobs_path(placement.namespace))
         _wait_for_end(kube, recorder)
     finally:
         record = recorder.finish(Deadline(0 if kube.deadline.stop.is_set() else _LOG_SECONDS, kube.deadline.stop))
         for name, text in evidence.files_of(record):
             surroundings.save(name, text)
 
-    if not surroundings.keep_namespace:
+    if not surroundings.keep:
         # Only to make room for the next test. Teardown is what answers for it.
         with contextlib.suppress(HarnessError):
-            kube.within(Deadline(2)).delete(namespaces.path_of(namespace))
+            delete_ours(kube.within(Deadline(2)), reversed(placement.paths), placement.labels[tfjob.BUILD_LABEL])
     return _outcome(record, spec, kube.deadline.seconds)
+
+
+def _reason_to_skip(kube: Kube, spec: Spec, nodes: list[Json], surroundings: Surroundings) -> str | None:
+    if not surroundings.may_disrupt:
+        cluster_wide = [obj["kind"] for obj in spec.companions if dig(kube.resource_of(obj), "namespaced") is False]
+        if spec.declared.disruptive or cluster_wide:
+            why = f"it makes a {cluster_wide[0]}, which is cluster-wide" if cluster_wide else "it is disruptive"
+            return f"{why}, and this cluster is not ours (--allow-disruptive runs it)"
+
+    optional, gpu = spec.requires - set(surroundings.required), surroundings.placement.site.gpu_resource
+    if "gpu" in optional and not gpus_of(nodes, gpu):
+        why = f"no node has an allocatable {gpu}" if nodes else "this user may not list nodes to look for one"
+        return f"it needs a GPU, and {why} (--require gpu runs it all the same)"
+    if "builtin-images" in optional and named_in(spec.job) & set(surroundings.images.stock):
+        return "it needs more than a stock image has (`tfjob-harness images push` puts ours in a registry)"
+    return None
 
 
 def _wait_for_end(kube: Kube, recorder: Recorder) -> None:
@@ -71,7 +91,7 @@ def _wait_for_end(kube: Kube, recorder: Recorder) -> None:
         if blind.has_run_out(trouble.failure if trouble else None) or (trouble and not kube.deadline.remaining):
             assert trouble
             raise trouble
-        if record.job_deleted or stuck.has_run_out(obstacle(record)) or not kube.deadline.remaining:
+        if record.job_deleted or stuck.has_run_out(hopeless(record)) or not kube.deadline.remaining:
             return
         recorder.wait_for_change(0.2)
 

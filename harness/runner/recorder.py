@@ -8,13 +8,14 @@ from harness.kube.errors import ApiError
 from harness.kube.secrets import protect_secrets_of
 from harness.kube.streams import Watch
 from harness.model import tfjob
-from harness.model.objects import Json, name_of
+from harness.model.objects import Json, dig, name_of
 from harness.model.record import Record
 from harness.runner.logs import LogCollector
 
 
 class Recorder:
-    def __init__(self, kube: Kube, namespace: str, job_name: str, nodes: list[Json]) -> None:
+    def __init__(self, kube: Kube, namespace: str, job_name: str, nodes: list[Json], *, shared: bool) -> None:
+        self._shared = shared
         self._kube = kube
         self._job_name = job_name
         self._nodes = tuple(nodes)
@@ -36,12 +37,18 @@ class Recorder:
             self._changed.set()
 
     def _see_pod(self, pod: Json, _deleted: bool) -> None:
-        self._pods[pod["metadata"]["uid"]] = pod
-        self._logs.see(pod)
-        self._changed.set()
+        if self._is_ours(name_of(pod)):
+            self._pods[pod["metadata"]["uid"]] = pod
+            self._logs.see(pod)
+            self._changed.set()
 
     def _see_event(self, event: Json, _deleted: bool) -> None:
-        self._events[event["metadata"]["uid"]] = event
+        if self._is_ours(dig(event, "involvedObject", "name", default="")):
+            self._events[event["metadata"]["uid"]] = event
+
+    def _is_ours(self, name: str) -> bool:
+        # In a shared namespace the job's name is unique, and other people's logs are none of our business.
+        return not self._shared or name.startswith(self._job_name)
 
     def trouble(self) -> ApiError | None:
         """Why the record is not being kept up, if it is not."""

@@ -69,6 +69,8 @@ def _split(path: Path) -> tuple[list[Document], tuple[Json, ...]]:
         redaction.protect_secrets_in(document.data)
         if document.data["kind"].lower() in ("test", tfjob.KIND.lower()):
             subjects.append(document)
+        elif document.data["kind"] == "Namespace":
+            continue  # The test is given one.
         elif isinstance(document.data.get("apiVersion"), str) and name_of(document.data):
             companions.append(_as_new(document.data))
         else:
@@ -94,7 +96,7 @@ def _spec(document: Document, companions: tuple[Json, ...]) -> Spec:
             document = document.child("job")
         job = _job(document)
     namespace = dig(document.data, "metadata", "namespace")
-    notices = [f"{declared.name}: runs in a namespace of its own, not in {namespace}"] if namespace else []
+    notices = [f"{declared.name}: the namespace {namespace} in its manifest is replaced"] if namespace else []
     return Spec(declared.name, source, job, companions, declared, tuple(notices))
 
 

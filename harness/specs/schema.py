@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from harness.model import tfjob
 from harness.model.objects import Json
 
-Capability = Literal["gpu"]
+Capability = Literal["gpu", "builtin-images"]
 
 
 def _name(text: str) -> str:
@@ -50,6 +50,7 @@ class TestDocument(BaseModel, frozen=True, extra="forbid"):
     # A TFJob, or the path of a file with one. The loader checks it, to give better messages than a union would.
     job: Any
     requires: tuple[Capability, ...] = ()
+    disruptive: bool = False
     timeout: Seconds | None = None
     expect: Expectations = Expectations()
 

@@ -18,6 +18,7 @@ job:
                 command: [python, -m, workloads.all_reduce]
                 resources:
                   requests: {cpu: 250m, memory: 512Mi}
+                  limits: {cpu: 1, memory: 1536Mi}
                 securityContext:
                   runAsNonRoot: true
                   allowPrivilegeEscalation: false

@@ -17,6 +17,7 @@ job:
                 command: [python, -m, workloads.matmul, CPU]
                 resources:
                   requests: {cpu: 250m, memory: 512Mi}
+                  limits: {cpu: 1, memory: 1536Mi}
                 securityContext:
                   runAsNonRoot: true
                   allowPrivilegeEscalation: false

@@ -17,7 +17,7 @@ job:
                 command: [python, -m, workloads.matmul, GPU]
                 resources:
                   requests: {cpu: 250m, memory: 512Mi}
-                  limits: {nvidia.com/gpu: 1}
+                  limits: {cpu: 1, memory: 4Gi, nvidia.com/gpu: 1}
                 securityContext:
                   runAsNonRoot: true
                   allowPrivilegeEscalation: false

@@ -93,7 +93,7 @@ def test_a_kept_cluster_stops_at_its_expiry_and_sweep_removes_its_files():
 
     eventually(lambda: not entry.init.is_running(), 60)
 
-    assert "expired cluster removed" in harness("sweep").stderr
+    assert "deleted, as it has expired" in harness("sweep").stderr
 
 
 def test_an_ordinary_user_with_a_private_home_can_run_from_an_empty_cache_and_clean_it():

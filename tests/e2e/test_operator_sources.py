@@ -97,9 +97,9 @@ def test_a_build_command_does_not_outlive_a_killed_run(tmp_path):
     Published.only_in().assert_red("build-operator", "harness-killed")
 
 
-def test_an_image_template_fetches_the_commits_image_from_a_registry(repository):
+def test_an_image_template_fetches_the_commits_image_from_a_registry(repository, tmp_path):
     commit = repository.commit()
-    with packaging.loopback_registry() as registry:
+    with packaging.loopback_registry(tmp_path) as registry:
         digest = packaging.push(packaging.as_archive("image.tar"), f"{registry}/operator:{commit}")
         by_digest = specs.job("by-digest", image=f"{registry}/operator@{digest}", imagePullPolicy="Always")
         flags = "--operator", "git+repository#manifests", "--operator-image", f"{registry}/operator:{{sha}}"

@@ -1,25 +1,12 @@
 """One contract for every store. The real Google client talks to our stand-in, and to an emulator written by others."""
 
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from gcp_storage_emulator.server import create_server
 
 from harness.model.failures import HarnessError
 from harness.stores.store import open_store
 from tests.support.fake_gcs import BUCKET, LOSE_REPLY
-
-
-@pytest.fixture
-def emulator(monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    server = create_server("127.0.0.1", port, in_memory=True, default_bucket=BUCKET)
-    server.start()
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
-    yield
-    server.stop()
 
 
 @pytest.fixture

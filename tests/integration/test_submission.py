@@ -12,6 +12,7 @@ from harness.model import tfjob
 from harness.model.failures import HarnessError
 from harness.operators import gate
 from harness.operators.installation import Installation
+from harness.specs.site import Site
 from tests.support import specs
 from tests.support.builds import open_build
 from tests.support.fake_api import PLAIN_404, FakeApi, status
@@ -31,7 +32,7 @@ def in_turn(*replies):
 def test_an_established_crd_is_not_enough_for_the_gate(tmp_path):
     dry_run = in_turn(PLAIN_404, status(500, "failed calling webhook: no endpoints"), (201, {}))
     with FakeApi(lambda request: dry_run(request) if request.method == "POST" else ESTABLISHED) as api:
-        gate.wait_until_ready(api.kube(tmp_path), Installation())
+        gate.wait_until_ready(api.kube(tmp_path), Installation(), "n", Site())
     assert [request.query for request in api.requests if request.method == "POST"] == [{"dryRun": "All"}] * 3
 
 
@@ -47,6 +48,8 @@ def test_a_submission_that_gets_a_plain_404_is_a_failure_in_junit(tmp_path):
     def ready_and_then_not(request):
         if request.path.endswith("/tfjobs") and "dryRun" not in request.query:
             return PLAIN_404
+        if request.path.endswith("accessreviews"):
+            return 201, {"status": {"allowed": True}}
         listing = {"gitVersion": "v1", "metadata": {"resourceVersion": "1"}, "items": []}
         return 200, ESTABLISHED[1] | listing
 

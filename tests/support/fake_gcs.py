@@ -6,7 +6,8 @@ import threading
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from tests.support.http import HANG_UP, LoopbackServer
+from harness.stores.store import open_store
+from tests.support.http import HANG_UP, LoopbackServer, free_port
 
 BUCKET = "test-results"
 # From `fault`: carry the request out, and then lose the reply.
@@ -82,6 +83,28 @@ class FakeGcs(LoopbackServer):
             for name, stored in self.objects.items():
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
                 (target / name).write_bytes(stored.data)
+        return target
+
+
+class Emulator:
+    """The one from PyPI: an independent reading of the same API."""
+
+    def __enter__(self):
+        from gcp_storage_emulator.server import create_server
+
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self._server = create_server("127.0.0.1", port, in_memory=True, default_bucket=BUCKET)
+        self._server.start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.stop()
+
+    def download(self, target):
+        bucket, folder = open_store(f"gs://{BUCKET}"), open_store(str(target))
+        for name in bucket.files(""):
+            folder.write(name, bucket.read(name))
         return target
 
 

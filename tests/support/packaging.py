@@ -2,7 +2,6 @@
 
 import contextlib
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from harness.host.deadline import Deadline
 from harness.host.images import builtin, oci
 from harness.host.images.layers import PackagesLayer, PythonLayer
 from tests.support import specs
+from tests.support.http import free_port
 from tests.support.program import eventually
 
 CODE = places.bundled("images", "operator", "reference_operator")
@@ -51,37 +51,44 @@ def build_command(form):
 
 
 @contextlib.contextmanager
-def loopback_registry():
+def loopback_registry(folder, address=None, inside=None):
+    """With `inside`, a process of an embedded cluster, it serves on that cluster's loopback instead of the host's."""
     program = (
         shutil.which("docker-registry") or debian.unpack("docker-registry", Deadline(600)) / "usr/bin/docker-registry"
     )
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    storage = {"filesystem": {"rootdirectory": str(Path("blobs").absolute())}}
-    specs.write("registry.yaml", {"version": "0.1", "storage": storage, "http": {"addr": f"127.0.0.1:{port}"}})
-
-    def is_up():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen(
-        [program, "serve", "registry.yaml"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as server:
+    address = address or f"127.0.0.1:{free_port()}"
+    storage = {"filesystem": {"rootdirectory": f"{folder}/blobs"}}
+    config = specs.write(folder / "registry.yaml", {"version": "0.1", "storage": storage, "http": {"addr": address}})
+    enter = ["nsenter", f"--target={inside}", "--user", "--net", "--preserve-credentials"] if inside else []
+    log = folder / f"registry-{inside}.log"
+    with (
+        log.open("wb") as output,
+        subprocess.Popen([*enter, program, "serve", config], stdout=output, stderr=output) as server,
+    ):
         try:
-            eventually(is_up)
-            yield f"127.0.0.1:{port}"
+            eventually(lambda: "listening on" in log.read_text())
+            yield address
         finally:
             server.kill()
 
 
-def push(archive, reference):
+def push(archive, reference, how="--format=v2s2"):
     """Returns the digest under which the registry has it."""
-    options = "--quiet", "--dest-tls-verify=false", "--format=v2s2", "--dest-compress-level=1", "--digestfile=digest"
-    skopeo = tools.find("skopeo", Deadline(600))
+    skopeo, digest = tools.find("skopeo", Deadline(600)), Path(f"{archive}.digest")
+    options = "--quiet", "--dest-tls-verify=false", how, "--dest-compress-level=1", f"--digestfile={digest}"
     subprocess.run(
         [skopeo, "--insecure-policy", "copy", *options, f"oci-archive:{archive}", f"docker://{reference}"], check=True
     )
-    return Path("digest").read_text()
+    return digest.read_text()
+
+
+def push_stock_tensorflow(folder, reference):
+    layers = [layer.build(Deadline(1800)) for layer in (PythonLayer(), PackagesLayer("tensorflow/requirements.lock"))]
+    with (archive := folder / "stock.tar").open("wb") as stream:
+        oci.write_archive(stream, reference, layers, {"Env": ["PATH=/usr/local/bin"]})
+    # Left uncompressed, which is much quicker.
+    push(archive, reference, "--preserve-digests")
+    archive.unlink()
 
 
 if __name__ == "__main__":

@@ -36,6 +36,10 @@ class Published:
     def causes(self):
         return {name: failure.get("type") for name, failure in self.failures.items()}
 
+    @property
+    def skipped(self):
+        return {name for name, case in self.cases.items() if case.find("skipped") is not None}
+
     def all_bytes(self):
         return b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file())
 

@@ -11,11 +11,15 @@ from harness.host.images.layers import PackagesLayer, ProgramsLayer, PythonLayer
 from harness.host.images.loadable import REPOSITORY, ArchiveWriter, Loadable
 
 SCHEME = "builtin:"
+USER = 65532
+VARIABLES = {"PYTHONPATH": "/opt", "PYTHONUNBUFFERED": "1", "HOME": "/tmp"}
 CONFIG = {
-    "User": "65532:65532",
+    "User": f"{USER}:{USER}",
     "WorkingDir": "/tmp",
-    "Env": ["PATH=/usr/local/bin", "PYTHONPATH=/opt", "PYTHONUNBUFFERED=1", "HOME=/tmp"],
+    "Env": ["PATH=/usr/local/bin", *(f"{name}={value}" for name, value in VARIABLES.items())],
 }
+# The newest whose -gpu image is reported to see a GPU: those of 2.18 and 2.19 ship the wrong cuDNN.
+_STOCK_TENSORFLOW = "tensorflow/tensorflow:2.17.0"
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,21 @@ class Image:
     command: tuple[str, ...]
     layers: tuple[PackagesLayer | ProgramsLayer, ...] = ()
     needs_gpu: bool = False
+    # A public image that does as well, once our programs are mounted.
+    stock: str | None = None
 
     @property
     def reference(self) -> str:
         """Known without building, so a cluster that has this content is spared the build too."""
         keys = [layer.key for layer in (PythonLayer(), *self.layers)]
         return f"{REPOSITORY}/{self.name}:{cache.key(repr(CONFIG), *self.command, *keys)}"
+
+    def reference_in(self, registry: str) -> str:
+        return self.reference.replace(REPOSITORY, registry, 1)
+
+    @property
+    def programs(self) -> list[ProgramsLayer]:
+        return [layer for layer in self.layers if isinstance(layer, ProgramsLayer)]
 
     @property
     def tensorflow_version(self) -> str | None:
@@ -50,13 +63,19 @@ PAUSE = Image("pause", ("sleep", "infinity"))
 IMAGES = {
     f"{SCHEME}{image.name}": image
     for image in (
-        Image("probe", ("python",)),
-        Image("tensorflow", ("python",), (PackagesLayer("tensorflow/requirements.lock"), _WORKLOADS)),
+        Image("probe", ("python",), stock="python:3.12-slim"),
+        Image(
+            "tensorflow",
+            ("python",),
+            (PackagesLayer("tensorflow/requirements.lock"), _WORKLOADS),
+            stock=_STOCK_TENSORFLOW,
+        ),
         Image(
             "tensorflow-gpu",
             ("python",),
             (PackagesLayer("tensorflow/requirements-gpu.lock"), _WORKLOADS),
             needs_gpu=True,
+            stock=f"{_STOCK_TENSORFLOW}-gpu",
         ),
         Image(
             "operator",

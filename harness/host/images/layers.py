@@ -112,18 +112,22 @@ class ProgramsLayer:
 
     folder: str
 
-    def _files(self) -> dict[str, Path]:
+    @property
+    def target(self) -> str:
+        return f"opt/{Path(self.folder).name}"
+
+    def files(self) -> dict[str, Path]:
         source = places.bundled("images", self.folder)
-        return {f"opt/{path.relative_to(source.parent)}": path for path in sorted(source.rglob("*.py"))}
+        return {f"{self.target}/{path.relative_to(source)}": path for path in sorted(source.rglob("*.py"))}
 
     @property
     def key(self) -> str:
-        return cache.key(_RECIPE, *(name.encode() + path.read_bytes() for name, path in self._files().items()))
+        return cache.key(_RECIPE, *(name.encode() + path.read_bytes() for name, path in self.files().items()))
 
     def build(self, deadline: Deadline) -> Path:
         def make(target: Path, _downloads: Path) -> None:
             with oci.write_layer(target, deadline) as layer:
-                for name, path in self._files().items():
+                for name, path in self.files().items():
                     layer.copy(path, name)
 
         return cache.entry(f"programs-{self.key}", make, deadline)

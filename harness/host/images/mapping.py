@@ -21,6 +21,9 @@ class ImageMap(Stored, frozen=True):
     offline: bool
     # The image that the operator's build command made.
     built_operator: str | None = None
+    # The built-in names that stand for stock images here, and the user that those are to run as.
+    stock: tuple[str, ...] = ()
+    stock_user: int | None = None
 
     def apply(self, manifest: Json) -> Json:
         resolved = copy.deepcopy(manifest)

@@ -1,7 +1,9 @@
-"""Fetching images on this host, with its network and its logins, for nodes that have neither."""
+"""Fetching and pushing images from this host, with its network and its logins."""
 
 import hashlib
 import json
+import tarfile
+import tempfile
 from pathlib import Path
 from typing import IO
 
@@ -16,21 +18,41 @@ from harness.model.failures import error
 _LOOK_UP_SECONDS = 30
 
 
+def _skopeo(verb: str, reference: str, words: list[str], deadline: Deadline, *, offline: bool) -> str:
+    """`words` are its arguments, in which `{verify}` is whether to insist on TLS."""
+    is_local = names.is_on_loopback(reference)
+    cause = "image-pull-failed" if verb == "fetch" else "image-push-failed"
+    if offline and not is_local:
+        remedy = "Give the image with --load-image, or run without --offline."
+        raise error(cause, f"--offline forbids {verb}ing {reference}", remedy=remedy if verb == "fetch" else None)
+    # As with Docker, a registry on loopback may speak plain HTTP.
+    filled = [word.replace("{verify}", f"tls-verify={str(not is_local).lower()}") for word in words]
+    command: list[str | Path] = [tools.find("skopeo", deadline), "--insecure-policy", "--override-os=linux", *filled]
+    return commands.run(command, deadline, doing=f"{verb} {reference}", cause=cause)
+
+
+def push(image: Loadable, target: str, deadline: Deadline, *, offline: bool) -> None:
+    write = image.prepare(deadline)
+    log.info("     pushing %s", target)
+    with cache.in_use(deadline), tempfile.TemporaryDirectory(dir=cache.folder("work")) as folder:
+        with Path(folder, "image.tar").open("wb") as archive:
+            write(archive)
+        with tarfile.open(archive.name) as written:
+            layout = "docker-archive" if "manifest.json" in written.getnames() else "oci-archive"
+        words = [f"--tmpdir={folder}", "copy", "--quiet", "--retry-times=2", "--dest-{verify}"]
+        _skopeo("push", target, [*words, f"{layout}:{archive.name}", f"docker://{target}"], deadline, offline=offline)
+
+
 def look_up(reference: str, deadline: Deadline, *, offline: bool) -> Loadable:
     """Asks every time what the tag means now. Only the content is cached."""
     reference = names.in_full(reference)
-    is_local = names.is_on_loopback(reference)
-    if offline and not is_local:
-        remedy = "Give the image with --load-image, or run without --offline."
-        raise error("image-pull-failed", f"--offline forbids fetching {reference}", remedy=remedy)
-    skopeo: list[str | Path] = [tools.find("skopeo", deadline), "--insecure-policy", "--override-os=linux"]
-    # As with Docker, a registry on loopback may speak plain HTTP.
-    verify = f"tls-verify={str(not is_local).lower()}"
+    if not offline or names.is_on_loopback(reference):
+        tools.find("skopeo", deadline)  # Not within the look-up's own limit.
 
     def run(deadline: Deadline, *words: str) -> str:
-        return commands.run([*skopeo, *words], deadline, doing=f"fetch {reference}", cause="image-pull-failed")
+        return _skopeo("fetch", reference, list(words), deadline, offline=offline)
 
-    manifest = run(deadline.at_most(_LOOK_UP_SECONDS), "inspect", "--raw", f"--{verify}", f"docker://{reference}")
+    manifest = run(deadline.at_most(_LOOK_UP_SECONDS), "inspect", "--raw", "--{verify}", f"docker://{reference}")
     digest = hashlib.sha256(manifest.encode()).hexdigest()
     pinned = f"{names.repository(reference)}@sha256:{digest}"
     own_name = f"{REPOSITORY}/fetched-{cache.key(reference)}:{digest[:16]}"
@@ -39,7 +61,7 @@ def look_up(reference: str, deadline: Deadline, *, offline: bool) -> Loadable:
     def prepare(deadline: Deadline) -> ArchiveWriter:
         def download(target: Path, _downloads: Path) -> None:
             log.info("     fetching %s", reference)
-            options = "--quiet", "--preserve-digests", "--retry-times=2", f"--src-{verify}"
+            options = "--quiet", "--preserve-digests", "--retry-times=2", "--src-{verify}"
             run(deadline, "copy", *options, f"docker://{pinned}", f"dir:{target}")
 
         folder = cache.entry(f"image-{digest[:32]}", download, deadline)

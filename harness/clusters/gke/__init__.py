@@ -1,0 +1,1 @@
+"""Google Kubernetes Engine, through its API alone."""

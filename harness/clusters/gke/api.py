@@ -1,0 +1,132 @@
+"""Calls to GKE's API, with the retries that its client leaves to us, and its errors as causes."""
+
+import json
+import re
+import threading
+from typing import Any
+from urllib.parse import urlsplit
+
+import google.auth
+from google.api_core.exceptions import GoogleAPICallError
+from google.auth.credentials import AnonymousCredentials
+from google.auth.exceptions import GoogleAuthError, TransportError
+from google.auth.transport.requests import Request
+from google.cloud import container_v1
+from google.protobuf.json_format import ParseError
+
+from harness.host.deadline import Deadline
+from harness.model.failures import Failure, HarnessError, bad_input, error
+from harness.model.objects import Json
+
+# A cluster takes only tokens that carry the second.
+_SCOPES = ["https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/userinfo.email"]
+_PATIENCE_SECONDS = 60
+_CAUSES = (
+    ("cloud-stockout", r"STOCKOUT|RESOURCE_POOL_EXHAUSTED|does not have enough resources"),
+    # Before access, since a lack of quota comes as a 403 too.
+    ("cloud-quota-exceeded", r"(?i)QUOTA_EXCEEDED|insufficient .*quota|quota .*exceeded"),
+    ("gke-version-invalid", r"(?i)version .*(is invalid|unsupported|not supported)|no valid versions"),
+    ("cloud-access-denied", r"^40[13] "),
+)
+
+
+class GkeError(HarnessError):
+    def __init__(self, doing: str, status: int, message: str) -> None:
+        self.status = status
+        cause = next((cause for cause, pattern in _CAUSES if re.search(pattern, f"{status} {message}")), "gke-failed")
+        super().__init__(Failure.of(cause, f"could not {doing}: {message}"))
+
+
+def cluster_message(cluster: Json) -> Any:
+    try:
+        return container_v1.Cluster.from_json(json.dumps(cluster, default=str))
+    except ParseError as problem:
+        reason = str(problem).partition("\n")[0]
+        raise bad_input(
+            f"gke.patch does not fit GKE's Cluster: {reason}", remedy="Correct it in harness.toml."
+        ) from problem
+
+
+class Api:
+    def __init__(self, endpoint: str | None) -> None:
+        self._refreshing = threading.Lock()
+        self._credentials = _credentials(endpoint)
+        options = {"api_endpoint": endpoint} if endpoint else None
+        self._client = container_v1.ClusterManagerClient(
+            transport="rest", credentials=self._credentials, client_options=options
+        )
+
+    def token(self) -> str | None:
+        """One that is good now. They last an hour, and a build can last longer."""
+        with self._refreshing:
+            try:
+                if not self._credentials.valid:
+                    self._credentials.refresh(Request())
+            except GoogleAuthError as problem:
+                raise error("cloud-access-denied", f"could not renew the access token: {problem}") from problem
+            token: str | None = self._credentials.token
+            return token
+
+    def call(self, method: str, deadline: Deadline, **request: Any) -> Any:
+        """A create may be repeated too: its second attempt meets a conflict, and makes no second cluster."""
+        patience, delay = deadline.at_most(_PATIENCE_SECONDS), 0.2
+        while True:
+            deadline.pause(0)
+            try:
+                return getattr(self._client, method)(request=request, retry=None, timeout=30)
+            except GoogleAPICallError as problem:
+                # The client puts the request's address in front.
+                status, message = int(problem.code or 0), re.sub(r"^\w+ https?://\S+: ", "", problem.message)
+            except (OSError, TransportError) as problem:
+                status, message = 0, f"no answer: {problem}"
+            except GoogleAuthError as problem:
+                status, message = 401, str(problem)
+            if not (status in (0, 408, 429) or status >= 500) or not patience.remaining or "STOCKOUT" in message:
+                raise GkeError(method.replace("_", " "), status, message)
+            patience.pause(delay)
+            delay = min(delay * 2, 5)
+
+    def find_cluster(self, path: str, deadline: Deadline) -> Any:
+        try:
+            return self.call("get_cluster", deadline, name=path)
+        except GkeError as problem:
+            if problem.status == 404:
+                return None
+            raise
+
+    def running_operations(self, path: str, deadline: Deadline) -> list[Any]:
+        location, _, name = path.rpartition("/clusters/")
+        operations = self.call("list_operations", deadline, parent=location).operations
+        # A link may name the project by its number, and may go on to a node pool.
+        return [op for op in operations if f"/clusters/{name}/" in f"{op.target_link}/" and not _is_done(op)]
+
+    def wait_for(self, operation: Any, path: str, deadline: Deadline) -> GkeError | None:
+        """Returns how it failed, if it did: being done is not the same as having worked."""
+        name, delay = f"{path.rpartition('/clusters/')[0]}/operations/{operation.name}", 0.2
+        doing = f"{getattr(operation.operation_type, 'name', 'change').lower().removesuffix('_cluster')} {path}"
+        while not _is_done(operation):
+            deadline.pause(delay)
+            deadline.check(f"GKE to {doing}", [operation.detail])
+            operation, delay = self.call("get_operation", deadline, name=name), min(delay * 1.5, 10)
+        conditions = [*operation.cluster_conditions, *operation.nodepool_conditions]
+        said = [operation.error.message or operation.status_message, *(c.message for c in conditions)]
+        codes = [c.code.name for c in conditions if hasattr(c.code, "name") and c.code]
+        # `operation.error` is true even when it is empty.
+        return (
+            GkeError(doing, 0, "; ".join(dict.fromkeys(filter(None, said + codes)))) if operation.error.code else None
+        )
+
+
+def _is_done(operation: Any) -> bool:
+    return bool(operation.status == container_v1.Operation.Status.DONE)
+
+
+def _credentials(endpoint: str | None) -> Any:
+    # Whatever listens on loopback is not Google, and is given no token.
+    if endpoint and urlsplit(endpoint).hostname in ("127.0.0.1", "localhost", "::1"):
+        return AnonymousCredentials()
+    try:
+        return google.auth.default(scopes=_SCOPES)[0]
+    except GoogleAuthError as problem:
+        remedy = "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`."
+        raise error("cloud-access-denied", f"there are no Google credentials: {problem}", remedy=remedy) from problem

@@ -1,0 +1,171 @@
+"""A new GKE cluster for each build."""
+
+import contextlib
+from functools import cached_property
+
+from harness.clusters.gke import access, request
+from harness.clusters.gke.api import Api, GkeError, cluster_message
+from harness.clusters.provider import Provider
+from harness.host.deadline import Deadline
+from harness.host.terminal import log
+from harness.kube.client import Kube
+from harness.kube.nodes import gpus_of, list_nodes, take_pods
+from harness.model.failures import HarnessError, error
+from harness.model.objects import dig, name_of
+
+_USABLE = ("RUNNING", "RECONCILING")
+# Where a cluster is looked for again, in case a create was still on its way to Google.
+_SECOND_LOOK_SECONDS = 3
+# From a GPU node being ready to its driver being installed.
+_DRIVER_SECONDS = 900
+
+
+class Gke(Provider):
+    @cached_property
+    def _api(self) -> Api:
+        return Api(self.handle.gke.endpoint)
+
+    @property
+    def _paths(self) -> list[str]:
+        """Where the cluster may be. The handle is fixed before anyone knows which zone has room."""
+        options = self.handle.gke
+        return [f"projects/{options.project}/locations/{zone}/clusters/{self.handle.name}" for zone in options.zones]
+
+    def create(self, deadline: Deadline) -> None:
+        wanted = request.cluster_for(self.handle)
+        message, stockouts = cluster_message(wanted), []
+        for path in self._paths:
+            try:
+                self._create_at(path, message, deadline)
+                break
+            except HarnessError as problem:
+                if problem.failure.cause != "cloud-stockout":
+                    raise
+                stockouts.append(problem.failure.summary)
+                log.info("     note: %s has no room", path.split("/")[3])
+                # Its nodes count against the quota. Teardown waits for it to go.
+                with contextlib.suppress(GkeError):
+                    self._api.call("delete_cluster", deadline, name=path)
+        else:
+            raise error("cloud-stockout", f"no room in {', '.join(self.handle.gke.zones)}", stockouts)
+
+        kube = self.connect(deadline)
+        deadline.wait_for("a node to be ready for pods", lambda: take_pods(kube, 1))
+        if self.handle.gke.gpu:
+            count = self.handle.gke.gpu_nodes * self.handle.gke.gpus_per_node
+            deadline.at_most(_DRIVER_SECONDS).wait_for(
+                f"{count} of the pool's GPUs to be allocatable",
+                lambda: gpus_of(list_nodes(kube)) >= count,
+                cause="gpu-unusable",
+                slowest=5,
+            )
+
+    def _create_at(self, path: str, message: object, deadline: Deadline) -> None:
+        location = path.rpartition("/clusters/")[0]
+        self._check_version(location, deadline)
+        try:
+            operations = [self._api.call("create_cluster", deadline, parent=location, cluster=message)]
+        except GkeError as problem:
+            # Our own, if the reply to an earlier attempt was lost.
+            present = self._api.find_cluster(path, deadline) if problem.status == 409 else None
+            if present is None or request.expiry_of(present.resource_labels) != self.handle.expires_at:
+                raise
+            operations = self._api.running_operations(path, deadline)
+        for operation in operations:
+            if failure := self._api.wait_for(operation, path, deadline):
+                raise failure
+        cluster = self._api.call("get_cluster", deadline, name=path)
+        if (state := _state(cluster)) not in _USABLE:
+            said = [cluster.status_message, *(condition.message for condition in cluster.conditions)]
+            raise GkeError(f"create {path}", 0, f"it ended as {state}: {'; '.join(filter(None, said))}")
+
+    def _check_version(self, location: str, deadline: Deadline) -> None:
+        if not (pin := self.handle.version):
+            return
+        channel = self.handle.gke.channel
+        offers = self._api.call("get_server_config", deadline, name=location).channels
+        valid = [
+            version
+            for offer in offers
+            if getattr(offer.channel, "name", "") == channel.upper()
+            for version in offer.valid_versions
+        ]
+        if not any(version == pin or version.startswith((f"{pin}.", f"{pin}-")) for version in valid):
+            raise error(
+                "gke-version-invalid", f"the {channel} channel has no version {pin}", [f"It has {', '.join(valid)}"]
+            )
+
+    def connect(self, deadline: Deadline) -> Kube:
+        for path in self._paths:
+            if (cluster := self._api.find_cluster(path, deadline)) is not None and _state(cluster) in _USABLE:
+                return Kube(access.connection_to(self._api, cluster), deadline)
+        raise error("cluster-unreachable", f"GKE has no running cluster named {self.handle.name}")
+
+    def how_to_reach(self) -> str:
+        return f"gcloud container clusters list --project {self.handle.gke.project} --filter name={self.handle.name}"
+
+    def release_attachments(self, deadline: Deadline) -> None:
+        kube = self.connect(deadline)
+        services = [s for s in kube.items("/api/v1/services") if dig(s, "spec", "type") == "LoadBalancer"]
+        volumes = [
+            v
+            for v in kube.items("/api/v1/persistentvolumes")
+            if dig(v, "spec", "persistentVolumeReclaimPolicy") == "Delete"
+        ]
+        paths = [f"/api/v1/namespaces/{s['metadata']['namespace']}/services/{name_of(s)}" for s in services]
+        for path in paths:
+            kube.delete(path)
+        for claim in filter(None, (dig(volume, "spec", "claimRef") for volume in volumes)):
+            kube.delete(f"/api/v1/namespaces/{claim['namespace']}/persistentvolumeclaims/{claim['name']}")
+        for path in (*paths, *(f"/api/v1/persistentvolumes/{name_of(volume)}" for volume in volumes)):
+            kube.wait_until_gone(path)
+
+    def delete(self, deadline: Deadline) -> None:
+        if not delete_clusters(self._api, self._paths, deadline):
+            deadline.pause(_SECOND_LOOK_SECONDS)
+            delete_clusters(self._api, self._paths, deadline)
+
+
+def delete_clusters(api: Api, paths: list[str], deadline: Deadline) -> bool:
+    """Returns whether there was any. Every request is sent before the first is waited for."""
+    asked = {path: _ask_to_delete(api, path, deadline) for path in paths}
+    found = False
+    for path, operation in asked.items():
+        while True:
+            if operation is not None and (failure := api.wait_for(operation, path, deadline)):
+                raise failure
+            # A create cannot be cancelled, and nothing can be deleted while an operation runs.
+            running = api.running_operations(path, deadline)
+            for other in running:
+                api.wait_for(other, path, deadline)
+            found = found or operation is not None or bool(running)
+            if not _is_ours(api.find_cluster(path, deadline)):
+                break
+            if not running:
+                deadline.pause(1)
+            deadline.check(f"GKE to take the request to delete {path}")
+            operation = _ask_to_delete(api, path, deadline)
+    return found
+
+
+def _ask_to_delete(api: Api, path: str, deadline: Deadline) -> object | None:
+    if not _is_ours(api.find_cluster(path, deadline)):
+        return None
+    try:
+        operation: object = api.call("delete_cluster", deadline, name=path)
+    except GkeError as problem:
+        # It is busy, or has just gone.
+        if problem.status in (400, 404, 409):
+            return None
+        raise
+    return operation
+
+
+def _is_ours(cluster: object) -> bool:
+    return cluster is not None and request.expiry_of(getattr(cluster, "resource_labels", {})) is not None
+
+
+def _state(cluster: object) -> str:
+    """A state that this client does not know arrives as a number."""
+    status = getattr(cluster, "status", None)
+    return str(getattr(status, "name", status))

@@ -1,0 +1,76 @@
+"""The cluster that GKE is asked for, and the labels by which a janitor knows it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from harness.clusters.handle import ClusterHandle
+from harness.model.objects import Json
+
+_OWNER_LABEL, _OWNER = "owner", "tfjob-harness"
+_EXPIRY_LABEL = "tfjob-harness-expires"
+# What the nodes may really do is then up to their service account. Without a scope, private images do not pull.
+_NODE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+# Their keys are the user's own, and keep their spelling.
+_FREE_MAPS = ("labels", "resource_labels", "metadata", "sysctls", "tags")
+
+
+def cluster_for(handle: ClusterHandle) -> Json:
+    options = handle.gke
+
+    def pool(name: str, count: int, **config: Any) -> Json:
+        account = {"service_account": options.service_account} if options.service_account else {}
+        shared = {"spot": options.spot, "oauth_scopes": _NODE_SCOPES, **account}
+        return {"name": name, "initial_node_count": count, "config": shared | config}
+
+    # Always a CPU pool: it keeps the operator off the GPU nodes, which GKE only then taints.
+    pools = [pool("cpu", options.nodes, machine_type=options.machine_type)]
+    if options.gpu:
+        accelerator = {
+            "accelerator_type": options.gpu,
+            "accelerator_count": options.gpus_per_node,
+            "gpu_driver_installation_config": {"gpu_driver_version": "DEFAULT"},
+        }
+        pools.append(pool("gpu", options.gpu_nodes, machine_type=options.gpu_machine_type, accelerators=[accelerator]))
+    cluster = {
+        "release_channel": {"channel": options.channel.upper()},
+        "initial_cluster_version": handle.version,
+        "network": options.network,
+        "subnetwork": options.subnetwork,
+        "node_pools": pools,
+    }
+    # Ours last: a patch must not make the cluster impossible to find or to sweep.
+    ours = {"name": handle.name, "resource_labels": {_OWNER_LABEL: _OWNER, _EXPIRY_LABEL: str(handle.expires_at)}}
+    merged: Json = _merge(
+        _merge({key: value for key, value in cluster.items() if value}, _snake_case(options.patch)), ours
+    )
+    return merged
+
+
+def expiry_of(labels: Mapping[str, str]) -> int | None:
+    """None unless the cluster is ours."""
+    expiry = labels.get(_EXPIRY_LABEL, "")
+    return int(expiry) if labels.get(_OWNER_LABEL) == _OWNER and expiry.isdigit() else None
+
+
+def _merge(base: Any, patch: Any) -> Any:
+    """Tables merge by key, and lists of named things, such as node pools, by name."""
+    if isinstance(base, dict) and isinstance(patch, dict):
+        return base | {key: _merge(base.get(key), value) for key, value in patch.items()}
+    if (
+        isinstance(base, list)
+        and isinstance(patch, list)
+        and all(isinstance(i, dict) and "name" in i for i in base + patch)
+    ):
+        return list(_merge({item["name"]: item for item in base}, {item["name"]: item for item in patch}).values())
+    return patch
+
+
+def _snake_case(data: Any) -> Any:
+    """Google's documentation spells fields in camelCase, and its client in snake_case. A patch may use either."""
+    if isinstance(data, list):
+        return [_snake_case(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    renamed = {re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key): value for key, value in data.items()}
+    return {key: value if key in _FREE_MAPS else _snake_case(value) for key, value in renamed.items()}

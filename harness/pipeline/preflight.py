@@ -1,0 +1,54 @@
+"""Naming every permission that a build lacks on someone's cluster, before it changes anything there."""
+
+from collections.abc import Iterator
+
+from harness.host.images import builtin
+from harness.host.images.mapping import named_in
+from harness.kube import permissions
+from harness.kube.client import Kube
+from harness.kube.permissions import Need
+from harness.model import tfjob
+from harness.model.failures import error
+from harness.model.objects import Json, dig
+from harness.pipeline.build import Build
+from harness.pipeline.operator_source import OperatorSource
+
+
+def check_permissions(build: Build, kube: Kube) -> None:
+    if lacking := permissions.missing(kube, _needs(build, kube)):
+        confine = "" if build.settings.namespace else " Or keep to one namespace, with --namespace."
+        summary = f"this user may not {lacking[0]}" + (f", and lacks {len(lacking) - 1} more" if lacking[1:] else "")
+        raise error("rbac-denied", summary, lacking, remedy=f"Grant these; docs/clusters.md has a Role.{confine}")
+
+
+def _needs(build: Build, kube: Kube) -> Iterator[Need]:
+    settings, namespace = build.settings, build.settings.namespace
+    if not namespace:
+        yield Need("create get list delete", "namespaces")
+        if settings.site.service_account:
+            yield Need("create", "serviceaccounts")
+        if settings.site.pull_secrets:
+            yield Need("get create", "secrets")
+    yield Need("create get list watch delete", "tfjobs", tfjob.GROUP, namespace)
+    yield Need("list watch", "pods", "", namespace)
+    yield Need("get", "pods/log", "", namespace)
+    yield Need("list watch", "events", "", namespace)
+    specs = build.specs.values()
+    if not settings.image_registry and named_in([spec.job for spec in specs]) & builtin.IMAGES.keys():
+        yield Need("create get delete", "configmaps", "", namespace)
+
+    for companion in (companion for spec in specs for companion in spec.companions):
+        for need in _for_object(kube, companion, "create get delete", namespace):
+            # A test that needs something cluster-wide is skipped unless that is allowed.
+            if need.namespace == namespace or settings.allow_disruptive:
+                yield need
+    for obj in OperatorSource(build, kube.deadline).manifests():
+        place = dig(obj, "metadata", "namespace", default=settings.operator_namespace)
+        yield from _for_object(kube, obj, "create get patch delete", place)
+
+
+def _for_object(kube: Kube, obj: Json, verbs: str, namespace: str | None) -> Iterator[Need]:
+    if resource := kube.resource_of(obj):
+        yield Need(
+            verbs, resource["name"], obj["apiVersion"].rpartition("/")[0], namespace if resource["namespaced"] else None
+        )

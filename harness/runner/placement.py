@@ -1,0 +1,90 @@
+"""Where a test's objects go: into a namespace of its own or, under unique names, into a shared one."""
+
+import copy
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from harness.kube.client import Kube
+from harness.model import redaction, tfjob
+from harness.model.objects import Json, name_of, walk, with_metadata
+from harness.model.stored import Stored
+from harness.specs.site import Site
+
+NAMESPACES = "/api/v1/namespaces"
+# By kind: the fields that hold its name, and the fields that hold `{name: ...}`.
+_REFERENCES = {
+    "ConfigMap": ((), ("configMap", "configMapRef", "configMapKeyRef")),
+    "Secret": (("secretName",), ("secret", "secretRef", "secretKeyRef", "imagePullSecrets")),
+    "PersistentVolumeClaim": (("claimName",), ()),
+    "ServiceAccount": (("serviceAccountName",), ()),
+}
+
+
+class Created(Stored, frozen=True):
+    """API paths of what a test made, less what goes with its own namespace."""
+
+    paths: tuple[str, ...] = ()
+
+
+@dataclass
+class Placement:
+    kube: Kube
+    test: str
+    # On everything that it makes, so that it can be found and judged expired after a crash.
+    labels: dict[str, str]
+    site: Site
+    shared_namespace: str | None
+    # Told of each object before it exists.
+    remember: Callable[[Created], None]
+    paths: list[str] = field(default_factory=list)
+
+    @property
+    def namespace(self) -> str:
+        return self.shared_namespace or self._unique(f"tfjob-{self._readable}")
+
+    @property
+    def _readable(self) -> str:
+        return re.sub(r"[^a-z0-9]+", "-", self.test.lower())[:30].strip("-")
+
+    def _unique(self, name: str) -> str:
+        # Short enough that `-evaluator-999` still fits in a service's name.
+        digest = hashlib.sha256(f"{self.labels[tfjob.BUILD_LABEL]}/{self.test}/{name}".encode()).hexdigest()
+        return f"{name[:40].rstrip('-.')}-{digest[:6]}"
+
+    def prepare_namespace(self) -> None:
+        if self.shared_namespace:
+            return
+        self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}, NAMESPACES)
+        if self.site.service_account not in (None, "default"):
+            self.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": self.site.service_account}})
+        for source, _, name in (secret.rpartition("/") for secret in self.site.pull_secrets):
+            original = self.kube.request("GET", f"{NAMESPACES}/{source or 'default'}/secrets/{name}")
+            redaction.protect_secrets_in(original)
+            self.create(original | {"metadata": {"name": name}})
+
+    def named(self, objects: Sequence[Json]) -> list[Json]:
+        """In a shared namespace, with names of this test's own, and references among them to match."""
+        if not self.shared_namespace:
+            return list(objects)
+        renamed = [copy.deepcopy(obj) for obj in objects]
+        for obj in objects:
+            old, new = name_of(obj), self._unique(name_of(obj))
+            direct, nested = _REFERENCES.get(obj["kind"], ((), ()))
+            for node in walk(renamed):
+                holders = [holder for key in nested for holder in walk(node.get(key))]
+                # As in a role binding's subjects and roleRef.
+                holders += [node.get("metadata", node)] if node.get("kind") == obj["kind"] else []
+                for holder, key in [*((holder, "name") for holder in holders), *((node, key) for key in direct)]:
+                    if holder.get(key) == old:
+                        holder[key] = new
+        return renamed
+
+    def create(self, obj: Json, collection: str | None = None) -> None:
+        collection = collection or self.kube.collection_of(obj, self.namespace)
+        if self.shared_namespace or f"/namespaces/{self.namespace}/" not in collection:
+            self.paths.append(f"{collection}/{name_of(obj)}")
+            self.remember(Created(paths=tuple(self.paths)))
+        labels = self.labels | {tfjob.TEST_LABEL: self._readable}
+        self.kube.create(collection, with_metadata(self.site.mark(obj), "labels", labels))

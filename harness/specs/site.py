@@ -1,0 +1,58 @@
+"""The `[site]` settings: what a cluster asks of every job, so that nobody has to fork a spec for it."""
+
+import copy
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from harness.host.images import names
+from harness.model import tfjob
+from harness.model.objects import Json, containers, dig, with_metadata
+
+
+class Site(BaseModel, frozen=True, extra="forbid"):
+    tolerations: tuple[dict[str, Any], ...] = ()
+    node_selector: dict[str, str] = Field(default_factory=dict)
+    priority_class: str | None = None
+    service_account: str | None = None
+    # NAME, or NAMESPACE/NAME to say where a test's own namespace copies it from.
+    pull_secrets: tuple[str, ...] = ()
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    registry_mirrors: dict[str, str] = Field(default_factory=dict)
+    gpu_resource: str = tfjob.GPU_RESOURCE
+
+    def mark(self, obj: Json) -> Json:
+        for field, entries in (("labels", self.labels), ("annotations", self.annotations)):
+            if entries:
+                obj = with_metadata(obj, field, entries | dig(obj, "metadata", field, default={}))
+        return obj
+
+    def apply(self, job: Json) -> Json:
+        """Lists are added to. Otherwise what the job says itself stands."""
+        job = copy.deepcopy(job)
+        for template in tfjob.templates(job):
+            template.update(self.mark(template))
+            pod = template["spec"]
+            pull_secrets = [{"name": secret.rpartition("/")[2]} for secret in self.pull_secrets]
+            for key, additions in (("tolerations", self.tolerations), ("imagePullSecrets", pull_secrets)):
+                if additions:
+                    present = pod.get(key) or []
+                    pod[key] = [*present, *(item for item in additions if item not in present)]
+            if self.node_selector:
+                pod["nodeSelector"] = self.node_selector | (pod.get("nodeSelector") or {})
+            for key, value in (
+                ("priorityClassName", self.priority_class),
+                ("serviceAccountName", self.service_account),
+            ):
+                if value:
+                    pod.setdefault(key, value)
+            for container in containers(template):
+                for amounts in (dig(container, "resources", bound, default={}) for bound in ("limits", "requests")):
+                    if tfjob.GPU_RESOURCE in amounts:
+                        amounts[self.gpu_resource] = amounts.pop(tfjob.GPU_RESOURCE)
+        return self.mark(job)
+
+    def mirrored(self, image: str) -> str:
+        registry, _, path = names.in_full(image).partition("/")
+        return f"{self.registry_mirrors[registry].rstrip('/')}/{path}" if registry in self.registry_mirrors else image
