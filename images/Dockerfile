@@ -25,6 +25,8 @@ RUN chmod -R a+rX /opt/workloads
 USER 65532:65532
 
 FROM base AS tensorflow-gpu
+# Where GKE mounts the node's driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY tensorflow/requirements-gpu.lock /opt/
 RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements-gpu.lock
 COPY tensorflow/workloads /opt/workloads

@@ -10,16 +10,17 @@ def sweep(
     cluster: Annotated[str | None, Option(metavar="existing", help="Also look inside an existing cluster.")] = None,
     kubeconfig: Annotated[Path | None, Option(metavar="PATH", help="For --cluster existing.")] = None,
     context: Annotated[str | None, Option(metavar="NAME", help="For --cluster existing.")] = None,
+    gke_cluster: Annotated[str | None, Option(metavar="PATH", help="For --cluster existing.")] = None,
     namespace: Annotated[str | None, Option(metavar="NAME", help="The namespace that tests shared.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be done.")] = False,
 ) -> None:
     """Close builds whose run died, upload what an outage held back, and delete what builds leaked."""
-    flags = {name: value for name, value in locals().items() if name not in ("dry_run", "gke_project")}
+    flags = {name: value for name, value in locals().items() if name not in ("dry_run", "gke_project", "gke_cluster")}
     from harness.host import terminal
     from harness.pipeline import settings
     from harness.pipeline.sweep import Sweep
 
-    chosen = settings.load(flags | {"gke": {"project": gke_project}})
+    chosen = settings.load(flags | {"gke": {"project": gke_project, "cluster": gke_cluster}})
     swept = []
     for item in Sweep(chosen, dry_run=dry_run).run(other_buckets_too=not results):
         swept.append(item)

@@ -38,7 +38,7 @@ def wait_until_ready(kube: Kube, installation: Installation, namespace: str, sit
     for path in installation.workloads:
         while not rolled_out(workload := kube.request("GET", path)):
             health.wait(f"the {workload['kind']} {name_of(workload)} to roll out", "operator-not-ready")
-    while refusal := _dry_run(kube, namespace, site.apply(_TRIAL_JOB)):
+    while refusal := _dry_run(kube, namespace, site.apply(_TRIAL_JOB), is_ours=bool(installation.paths)):
         health.wait("a dry run of a TFJob to be accepted", refusal.failure.cause, refusal.failure.summary)
 
 
@@ -68,15 +68,17 @@ def rolled_out(workload: Json) -> bool:
     return is_current and all(status.get(count, 0) == wanted for count in counts)
 
 
-def _dry_run(kube: Kube, namespace: str, job: Json) -> ApiError | None:
+def _dry_run(kube: Kube, namespace: str, job: Json, *, is_ours: bool) -> ApiError | None:
     try:
         kube.attempt("POST", tfjob.jobs_path(namespace), job, {"dryRun": "All"})
     except ApiError as refusal:
         if refusal.transient:
             return refusal
-        if refusal.failure.cause == "invalid-job-spec":
+        if refusal.failure.cause != "invalid-job-spec":
+            raise
+        # Someone's own cluster may have a policy against so bare a job. It has answered, and the tests will tell.
+        if is_ours:
             raise error("operator-misbehaved", f"a valid TFJob is refused: {refusal.message}") from refusal
-        raise
     return None
 
 

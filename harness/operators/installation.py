@@ -26,6 +26,8 @@ class Installation(Stored, frozen=True):
     # API paths: of what we applied, in that order, and of the workloads of an operator that was already there.
     paths: tuple[str, ...] = ()
     found: tuple[str, ...] = ()
+    # Those of `paths` that an earlier build made and kept, which this one leaves in place.
+    inherited: tuple[str, ...] = ()
     # By pod uid: restarts from before this build, and the pods that were there once it was ready.
     earlier_restarts: dict[str, int] = Field(default_factory=dict)
     ready_pods: dict[str, str] = Field(default_factory=dict)
@@ -43,17 +45,17 @@ def install(
     kube: Kube, objects: list[Json], namespace: str, owner: str, remember: Callable[[Installation], None]
 ) -> Installation:
     """`remember` is told of each object before it exists, so that a crash cannot orphan one."""
+    ordered = sorted(_with_namespaces(objects, namespace), key=lambda obj: _ORDER.get(obj["kind"], 2))
+    _refuse_foreign_objects(kube, ordered, namespace)
     installation = Installation()
-    for obj in sorted(_with_namespaces(objects, namespace), key=lambda obj: _ORDER.get(obj["kind"], 2)):
+    for obj in ordered:
         title = f"{obj['kind']} {name_of(obj)}"
         path = _path_of(kube, obj, objects, namespace)
         present = kube.find(path)
-        if present and not label_of(present, tfjob.BUILD_LABEL):
-            if obj["kind"] == "Namespace":
-                continue
-            remedy = "To test the operator that is already there, pass --operator none."
-            raise error("operator-install-failed", f"the cluster has a {title} that is not ours", remedy=remedy)
-        installation = Installation(paths=(*installation.paths, path))
+        if present and obj["kind"] == "Namespace":
+            continue
+        inherited = (*installation.inherited, path) if present else installation.inherited
+        installation = Installation(paths=(*installation.paths, path), inherited=inherited)
         remember(installation)
         try:
             kube.apply(path, _marked(obj, owner))
@@ -62,6 +64,17 @@ def install(
                 raise
             raise error("operator-install-failed", f"{title} was refused: {problem.message}") from problem
     return installation
+
+
+def _refuse_foreign_objects(kube: Kube, objects: list[Json], namespace: str) -> None:
+    # The CRD even if the manifests lack it: a second controller would fight over someone's jobs.
+    served = [obj for obj in objects if obj["kind"] != "Namespace" and kube.resource_of(obj)]
+    for path in (f"{CRDS}/{tfjob.CRD_NAME}", *(_path_of(kube, obj, [], namespace) for obj in served)):
+        if (present := kube.find(path)) and not label_of(present, tfjob.BUILD_LABEL):
+            summary = f"the cluster has a {present['kind']} {name_of(present)} that is not ours"
+            raise error(
+                "operator-install-failed", summary, remedy="To test the installed operator, pass --operator none."
+            )
 
 
 def _marked(obj: Json, owner: str) -> Json:

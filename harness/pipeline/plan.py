@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from harness.clusters import existing, providers
 from harness.clusters.handle import ClusterHandle, KindOptions, ProviderName, new_name
 from harness.host.deadline import Deadline
-from harness.model import outcomes
 from harness.model.failures import Failure, bad_input, explain
 from harness.model.outcomes import BUILD_OPERATOR, SET_UP, WRAP_UP, Case, Kind
 from harness.model.stored import Stored
@@ -69,11 +68,7 @@ class Plan(Stored, frozen=True):
         return next(test for test in self.parallel if test.name == name)
 
     def seconds_for(self, case: Case) -> float:
-        if case.kind is Kind.TEST:
-            return self.test(case.name).timeout
-        if case == outcomes.WAIT_READY:
-            return self.settings.ready_timeout
-        return float(getattr(self.settings.step_timeouts, case.name.replace("-", "_")))
+        return self.test(case.name).timeout if case.kind is Kind.TEST else self.settings.step_seconds[case.name]
 
 
 def draft(settings: Settings, facts: dict[str, str]) -> Plan:
@@ -124,8 +119,7 @@ def _choose_provider(settings: Settings) -> providers.Choice:
 
 
 def _longest_run(settings: Settings, tests: tuple[PlannedTest, ...]) -> float:
-    steps = float(sum(settings.step_timeouts.model_dump().values())) + settings.ready_timeout
-    return steps + sum(test.timeout for test in tests) + settings.lease_seconds
+    return sum(settings.step_seconds.values()) + sum(test.timeout for test in tests) + settings.lease_seconds
 
 
 def _planned(spec: Spec, settings: Settings) -> PlannedTest:

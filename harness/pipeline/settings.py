@@ -81,7 +81,7 @@ class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
     load_images: Seconds = 1800
     deploy_operator: Seconds = 300
     collect: Seconds = 120
-    teardown: Seconds = 1800
+    teardown: Seconds = 3600
     finish: Seconds = 300
 
 
@@ -147,6 +147,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
                 raise ValueError("kind needs a full --kubernetes-version, such as 1.34.3")
         if self.cluster == "gke" and not self.gke.project:
             raise ValueError("--cluster gke needs --gke-project")
+        if self.gke.gpu and self.cluster == "auto":
+            raise ValueError("a GPU pool needs --cluster gke")
         if self.gke.cluster and (self.cluster != "existing" or self.kubeconfig or self.context):
             raise ValueError("--gke-cluster is for --cluster existing, in place of a kubeconfig")
         if self.namespace and self.cluster != "existing":
@@ -171,6 +173,13 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         if re.search("[{}]", re.sub(r"\{(short_)?sha\}", "", image or "") if is_git else image or ""):
             raise ValueError("--operator-image can hold {sha} and {short_sha}, and only for an operator from git")
         return self
+
+    @property
+    def step_seconds(self) -> dict[str, float]:
+        limits = {name.replace("_", "-"): seconds for name, seconds in self.step_timeouts}
+        # A stock-out can take a zone most of that time to report.
+        zones = len(self.gke.zones) if self.cluster == "gke" else 1
+        return limits | {"provision": limits["provision"] * zones, "wait-ready": self.ready_timeout}
 
     @property
     def required(self) -> set[str]:

@@ -7,8 +7,9 @@ from harness.clusters.provider import Provider
 from harness.host.deadline import Deadline
 from harness.kube.client import Kube
 from harness.kube.removal import delete_ours
-from harness.model import outcomes
+from harness.model import outcomes, tfjob
 from harness.model.failures import HarnessError
+from harness.model.objects import label_of
 from harness.model.outcomes import Outcome
 from harness.pipeline.build import Build
 from harness.pipeline.operator_source import OperatorSource
@@ -29,13 +30,16 @@ def tear_down(build: Build, provider: Provider, deadline: Deadline) -> Outcome:
 
     # A run that was stopped has only seconds for the waits that can be done without.
     courtesy = deadline.at_most(4 if build.is_closed else 120)
+    note = ""
     if provisioned and provider.disposable:
-        with contextlib.suppress(HarnessError):
+        try:
             provider.release_attachments(courtesy)
+        except HarnessError as problem:
+            note = f"a load balancer or disk may outlive the cluster: {problem.failure.summary}"
     elif provisioned:
-        _remove_what_we_made(build, provider.connect(deadline.at_most(_FINALIZER_SECONDS)), courtesy)
+        note = _remove_what_we_made(build, provider.connect(deadline.at_most(_FINALIZER_SECONDS)), courtesy)
     provider.delete(deadline)
-    return Outcome()
+    return Outcome(note=note)
 
 
 def _kept(provider: Provider) -> str:
@@ -45,12 +49,18 @@ def _kept(provider: Provider) -> str:
     return f"{provider.handle.name} is kept until {until}: {provider.how_to_reach()}"
 
 
-def _remove_what_we_made(build: Build, kube: Kube, courtesy: Deadline) -> None:
+def _remove_what_we_made(build: Build, kube: Kube, courtesy: Deadline) -> str:
     owner = build.plan.cluster.name
     tests = delete_ours(kube, build.created_by_tests(), owner)
     # The operator may have finalizers to remove from their jobs.
     with contextlib.suppress(HarnessError):
         for path in tests:
             kube.within(courtesy).wait_until_gone(path)
-    for path in (*tests, *delete_ours(kube, reversed(build.installation().paths), owner)):
+    placed = build.installation()
+    made = [path for path in reversed(placed.paths) if path not in placed.inherited]
+    # Deleting the CRD would delete every TFJob.
+    jobs = kube.items(f"/apis/{tfjob.API_VERSION}/tfjobs") if made else []
+    in_use = any(label_of(job, tfjob.BUILD_LABEL) != owner for job in jobs)
+    for path in (*tests, *delete_ours(kube, [] if in_use else made, owner)):
         kube.wait_until_gone(path)
+    return "the operator stays, as it has other TFJobs than ours" if in_use else ""

@@ -1,7 +1,7 @@
 """The `[site]` settings: what a cluster asks of every job, so that nobody has to fork a spec for it."""
 
 import copy
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -9,15 +9,17 @@ from harness.host.images import names
 from harness.model import tfjob
 from harness.model.objects import Json, containers, dig, with_metadata
 
+_LabelValue = Annotated[str, Field(pattern=r"^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$")]
+
 
 class Site(BaseModel, frozen=True, extra="forbid"):
     tolerations: tuple[dict[str, Any], ...] = ()
-    node_selector: dict[str, str] = Field(default_factory=dict)
+    node_selector: dict[str, _LabelValue] = Field(default_factory=dict)
     priority_class: str | None = None
     service_account: str | None = None
     # NAME, or NAMESPACE/NAME to say where a test's own namespace copies it from.
     pull_secrets: tuple[str, ...] = ()
-    labels: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, _LabelValue] = Field(default_factory=dict)
     annotations: dict[str, str] = Field(default_factory=dict)
     registry_mirrors: dict[str, str] = Field(default_factory=dict)
     gpu_resource: str = tfjob.GPU_RESOURCE

@@ -1,6 +1,8 @@
 kind: Test
 name: gpu-single-worker
 description: One worker multiplies matrices on a GPU, with no falling back to the CPU.
+# A new node first pulls gigabytes of CUDA.
+timeout: 1200
 job:
   apiVersion: kubeflow.org/v1
   kind: TFJob

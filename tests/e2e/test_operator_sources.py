@@ -8,7 +8,7 @@ import pytest
 from harness.host import places
 from tests.support import packaging, specs
 from tests.support.operators import operator_container, operator_running, reference_manifests
-from tests.support.program import eventually, harness, leftovers, started
+from tests.support.program import eventually, harness, leftovers, started, wait_for_log
 from tests.support.repository import Repository
 from tests.support.results import Published
 
@@ -147,8 +147,9 @@ def test_none_finds_the_installed_operator_and_nothing_is_installed_over_someone
     assert run(*kept.flags, "--operator", "reference", "--keep", results="first")[0] == 0
     crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/tfjobs.kubeflow.org"
     kept.kube.request("PATCH", crd, {"metadata": {"labels": None}}, content_type="application/merge-patch+json")
+    second_controller = [obj for kind, obj in reference_manifests().items() if kind != "CustomResourceDefinition"]
 
-    code, refused = run(*kept.flags, "--operator", "reference", results="refused")
+    code, refused = run(*kept.flags, "--operator", specs.write("no-crd.yaml", *second_controller), results="refused")
     assert code == 1
     refused.assert_red("deploy-operator", "operator-install-failed")
 
@@ -172,3 +173,15 @@ def test_a_new_image_under_an_old_tag_replaces_the_operator_that_a_kept_cluster_
 
     assert code == 1
     build.assert_red("wait-ready", "operator-crash")
+
+
+def test_an_operator_that_someone_has_begun_to_use_is_not_removed_with_their_jobs(kept):
+    theirs = "/apis/kubeflow.org/v1/namespaces/default/tfjobs"
+    ours = specs.write("job.yaml", specs.job(script="import time; time.sleep(3)"))
+    with started("run", ours, *kept.flags, "--operator", "reference") as process:
+        wait_for_log(".... test job")
+        kept.kube.create(theirs, specs.job("theirs", image="localhost:1/absent"))
+        assert process.wait(120) == 0
+
+    assert kept.kube.find(f"{theirs}/theirs")
+    assert "the operator stays" in (Published.only_in().folder / "build-log.txt").read_text()

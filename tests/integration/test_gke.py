@@ -157,3 +157,10 @@ def test_each_request_to_the_cluster_carries_a_token_that_is_good_at_the_time(gk
             credentials.token = None if lapses else credentials.token
             connection.open("GET", "/version", timeout=5).read()
     assert [request.headers["Authorization"][-1] for request in cluster.requests] == ["1", "1", "2"]
+
+
+def test_a_mistyped_fallback_zone_is_found_before_any_create(gke, run_flags):
+    gke.trouble = {"a": "error"}
+    assert harness(*run_flags, "--gke-zone", "nowhere").returncode == 1
+    assert gke.created == []
+    assert "teardown" not in Published.only_in().causes

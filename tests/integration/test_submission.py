@@ -123,3 +123,11 @@ def test_a_build_stays_with_its_cluster_when_the_kubeconfig_is_pointed_elsewhere
         with pytest.raises(HarnessError, match="now leads to"):
             provider_for(build.plan.cluster).create(Deadline(5))
     assert second.requests == []
+
+
+def test_a_clusters_own_policy_against_the_trial_job_is_not_blamed_on_its_operator(tmp_path):
+    denial = status(400, 'admission webhook "policy" denied the request: name a queue')
+    with FakeApi(lambda request: denial if request.method == "POST" else ESTABLISHED) as api:
+        gate.wait_until_ready(api.kube(tmp_path), Installation(), "n", Site())
+        with pytest.raises(HarnessError, match="operator-misbehaved"):
+            gate.wait_until_ready(api.kube(tmp_path), Installation(paths=("/a/b",)), "n", Site())

@@ -63,6 +63,8 @@ class FakeGke(LoopbackServer):
         with self._guard:
             if self.hiccups:
                 return _error(self.hiccups.pop(0), "INTERNAL", "Try again.")
+            if zone == "nowhere":
+                return _error(400, "INVALID_ARGUMENT", 'Location "nowhere" does not exist.')
             self._advance()
             if kind == "serverConfig":
                 return 200, {"channels": [{"channel": _REGULAR, "validVersions": VERSIONS}]}

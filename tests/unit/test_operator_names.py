@@ -37,6 +37,10 @@ def test_git_sources(source, expected):
         ({"operator": "kubeflow@main", "operator_image": "a:{commit}"}, "can hold {sha}"),
         ({"operator_image": "a", "operator_build": "make"}, "not both"),
         ({"operator_build": "login ghp_" + "a" * 36}, "should hold no token"),
+        ({"gke": {"gpu": "nvidia-l4"}}, "needs --cluster gke"),
+        ({"cluster": "gke", "gke": {"project": "p", "gpu": ""}}, "gke.gpu"),
+        ({"cluster": "gke", "gke": {"project": "p", "zones": [""]}}, "gke.zones"),
+        ({"site": {"labels": {"team": "ML Platform"}}}, "site.labels.team"),
         ({"cluster": "embedded", "kind_workers": 1}, "only for --cluster kind"),
     ],
 )

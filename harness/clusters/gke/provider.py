@@ -1,13 +1,13 @@
 """A new GKE cluster for each build."""
 
-import contextlib
-from functools import cached_property
+from functools import cached_property, partial
 
 from harness.clusters.gke import access, request
 from harness.clusters.gke.api import Api, GkeError, cluster_message
 from harness.clusters.provider import Provider
 from harness.host.deadline import Deadline
 from harness.host.terminal import log
+from harness.host.threads import Background
 from harness.kube.client import Kube
 from harness.kube.nodes import gpus_of, list_nodes, take_pods
 from harness.model.failures import HarnessError, error
@@ -35,6 +35,8 @@ class Gke(Provider):
         wanted = request.cluster_for(self.handle)
         message, stockouts = cluster_message(wanted), []
         for path in self._paths:
+            self._check_zone(path.rpartition("/clusters/")[0], deadline)
+        for path in self._paths:
             try:
                 self._create_at(path, message, deadline)
                 break
@@ -43,9 +45,8 @@ class Gke(Provider):
                     raise
                 stockouts.append(problem.failure.summary)
                 log.info("     note: %s has no room", path.split("/")[3])
-                # Its nodes count against the quota. Teardown waits for it to go.
-                with contextlib.suppress(GkeError):
-                    self._api.call("delete_cluster", deadline, name=path)
+                # Now, as its nodes count against the quota.
+                delete_clusters(self._api, [path], deadline)
         else:
             raise error("cloud-stockout", f"no room in {', '.join(self.handle.gke.zones)}", stockouts)
 
@@ -62,7 +63,6 @@ class Gke(Provider):
 
     def _create_at(self, path: str, message: object, deadline: Deadline) -> None:
         location = path.rpartition("/clusters/")[0]
-        self._check_version(location, deadline)
         try:
             operations = [self._api.call("create_cluster", deadline, parent=location, cluster=message)]
         except GkeError as problem:
@@ -79,11 +79,12 @@ class Gke(Provider):
             said = [cluster.status_message, *(condition.message for condition in cluster.conditions)]
             raise GkeError(f"create {path}", 0, f"it ended as {state}: {'; '.join(filter(None, said))}")
 
-    def _check_version(self, location: str, deadline: Deadline) -> None:
+    def _check_zone(self, location: str, deadline: Deadline) -> None:
+        """That it exists, and has the version that is pinned."""
+        offers = self._api.call("get_server_config", deadline, name=location).channels
         if not (pin := self.handle.version):
             return
         channel = self.handle.gke.channel
-        offers = self._api.call("get_server_config", deadline, name=location).channels
         valid = [
             version
             for offer in offers
@@ -116,7 +117,10 @@ class Gke(Provider):
         for path in paths:
             kube.delete(path)
         for claim in filter(None, (dig(volume, "spec", "claimRef") for volume in volumes)):
-            kube.delete(f"/api/v1/namespaces/{claim['namespace']}/persistentvolumeclaims/{claim['name']}")
+            # With its namespace, since a claim stays for as long as a pod uses it.
+            space = f"/api/v1/namespaces/{claim['namespace']}"
+            is_permanent = claim["namespace"] == "default" or claim["namespace"].startswith("kube-")
+            kube.delete(f"{space}/persistentvolumeclaims/{claim['name']}" if is_permanent else space)
         for path in (*paths, *(f"/api/v1/persistentvolumes/{name_of(volume)}" for volume in volumes)):
             kube.wait_until_gone(path)
 
@@ -127,25 +131,33 @@ class Gke(Provider):
 
 
 def delete_clusters(api: Api, paths: list[str], deadline: Deadline) -> bool:
-    """Returns whether there was any. Every request is sent before the first is waited for."""
-    asked = {path: _ask_to_delete(api, path, deadline) for path in paths}
+    """Returns whether there was any. Side by side, so that trouble in one zone holds up no other."""
+    deletions = [Background(partial(_delete_cluster, api, path, deadline)) for path in paths]
+    for deletion in deletions:
+        deletion.ends_within(None)
+    return True in [deletion.result() for deletion in deletions]
+
+
+def _delete_cluster(api: Api, path: str, deadline: Deadline) -> bool:
     found = False
-    for path, operation in asked.items():
-        while True:
-            if operation is not None and (failure := api.wait_for(operation, path, deadline)):
-                raise failure
-            # A create cannot be cancelled, and nothing can be deleted while an operation runs.
-            running = api.running_operations(path, deadline)
-            for other in running:
-                api.wait_for(other, path, deadline)
-            found = found or operation is not None or bool(running)
-            if not _is_ours(api.find_cluster(path, deadline)):
-                break
-            if not running:
-                deadline.pause(1)
-            deadline.check(f"GKE to take the request to delete {path}")
+    while True:
+        try:
             operation = _ask_to_delete(api, path, deadline)
-    return found
+        except GkeError as problem:
+            if problem.status == 400:  # There is no such zone.
+                return False
+            raise
+        if operation is not None and (failure := api.wait_for(operation, path, deadline)):
+            raise failure
+        # A create cannot be cancelled, and nothing can be deleted while an operation runs.
+        running = api.running_operations(path, deadline)
+        for other in running:
+            api.wait_for(other, path, deadline)
+        found = found or operation is not None or bool(running)
+        if not _is_ours(api.find_cluster(path, deadline)):
+            return found
+        deadline.pause(0 if running else 1)
+        deadline.check(f"GKE to take the request to delete {path}")
 
 
 def _ask_to_delete(api: Api, path: str, deadline: Deadline) -> object | None:

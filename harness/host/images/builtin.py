@@ -9,6 +9,7 @@ from harness.host.deadline import Deadline
 from harness.host.images import oci
 from harness.host.images.layers import PackagesLayer, ProgramsLayer, PythonLayer
 from harness.host.images.loadable import REPOSITORY, ArchiveWriter, Loadable
+from harness.model.objects import Json
 
 SCHEME = "builtin:"
 USER = 65532
@@ -32,10 +33,16 @@ class Image:
     stock: str | None = None
 
     @property
+    def _config(self) -> Json:
+        # Where GKE mounts the node's driver.
+        driver = ["LD_LIBRARY_PATH=/usr/local/nvidia/lib64"] if self.needs_gpu else []
+        return CONFIG | {"Cmd": self.command, "Env": [*CONFIG["Env"], *driver]}
+
+    @property
     def reference(self) -> str:
         """Known without building, so a cluster that has this content is spared the build too."""
         keys = [layer.key for layer in (PythonLayer(), *self.layers)]
-        return f"{REPOSITORY}/{self.name}:{cache.key(repr(CONFIG), *self.command, *keys)}"
+        return f"{REPOSITORY}/{self.name}:{cache.key(repr(self._config), *keys)}"
 
     def reference_in(self, registry: str) -> str:
         return self.reference.replace(REPOSITORY, registry, 1)
@@ -52,7 +59,7 @@ class Image:
 
     def build(self, deadline: Deadline) -> ArchiveWriter:
         built = [layer.build(deadline) for layer in (PythonLayer(), *self.layers)]
-        return lambda stream: oci.write_archive(stream, self.reference, built, CONFIG | {"Cmd": self.command})
+        return lambda stream: oci.write_archive(stream, self.reference, built, self._config)
 
     def loadable(self) -> Loadable:
         return Loadable(self.reference, self.build)
