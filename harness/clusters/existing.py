@@ -6,6 +6,7 @@ from harness.clusters.provider import Provider
 from harness.clusters.providers import local_provider_for
 from harness.host.deadline import Deadline
 from harness.host.images.loadable import Loadable
+from harness.host.threads import importing
 from harness.kube.client import Kube
 from harness.kube.connection import Connection
 from harness.model.failures import HarnessError, error
@@ -30,7 +31,8 @@ class Existing(Provider):
 
     def connect(self, deadline: Deadline) -> Kube:
         if path := self.handle.gke.cluster:
-            from harness.clusters.gke.access import connection_by_name
+            with importing:
+                from harness.clusters.gke.access import connection_by_name
 
             return Kube(connection_by_name(path, self.handle.gke.endpoint, deadline), deadline)
         connection = Connection(self.handle.kubeconfig, self.handle.context)

@@ -6,6 +6,7 @@ from harness.clusters.handle import ClusterHandle, ProviderName
 from harness.clusters.provider import LocalProvider, Provider
 from harness.host.deadline import Deadline
 from harness.host.images import docker
+from harness.host.threads import importing
 from harness.model.failures import HarnessError
 
 
@@ -15,7 +16,8 @@ def provider_for(handle: ClusterHandle) -> Provider:
 
         return Existing(handle)
     if handle.provider == "gke":
-        from harness.clusters.gke.provider import Gke
+        with importing:
+            from harness.clusters.gke.provider import Gke
 
         return Gke(handle)
     return local_provider_for(handle)

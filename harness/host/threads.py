@@ -11,6 +11,10 @@ from harness.model.failures import error
 
 T = TypeVar("T")
 
+# Held while a client library is first imported. Google's and Kubernetes' share modules that import each other,
+# and two threads that enter those from different ends leave them broken for good.
+importing = threading.RLock()
+
 
 class Background(Generic[T]):
     def __init__(self, work: Callable[[], T]) -> None:

@@ -8,6 +8,7 @@ from urllib.parse import urlencode, urlsplit
 
 import urllib3
 
+from harness.host.threads import importing
 from harness.kube.errors import ApiError
 from harness.model import redaction
 from harness.model.failures import bad_input
@@ -33,7 +34,9 @@ class Connection:
 
         `explain_silence` may raise the reason why the server does not answer, which ends the retries.
         """
-        from kubernetes import client, config
+        with importing:
+            from kubernetes import client, config
+            from kubernetes.client import rest
 
         self.explain_silence = explain_silence
         self._token = token
@@ -60,7 +63,7 @@ class Connection:
         if urlsplit(self.server).hostname in ("127.0.0.1", "localhost", "::1"):
             self._config.proxy = None
         self._config.connection_pool_maxsize = 32
-        self._pool: urllib3.PoolManager = client.rest.RESTClientObject(self._config).pool_manager
+        self._pool: urllib3.PoolManager = rest.RESTClientObject(self._config).pool_manager
 
     def open(
         self,

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
+from harness.host.threads import importing
+
 
 class Store(Protocol):
     @property
@@ -34,7 +36,8 @@ def is_bucket(results: str) -> bool:
 def open_store(results: str, patience: float = 30) -> Store:
     """`patience` is how many seconds one operation may spend on retries."""
     if is_bucket(results):
-        from harness.stores.gcs import GcsStore
+        with importing:
+            from harness.stores.gcs import GcsStore
 
         return GcsStore(results, patience)
     from harness.stores.local import LocalStore

@@ -1,5 +1,7 @@
 """One contract for every store. The real Google client talks to our stand-in, and to an emulator written by others."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -73,3 +75,21 @@ def test_a_bucket_that_does_not_exist_is_named():
     with pytest.raises(HarnessError, match="could not write gs://misspelt/x") as raised:
         open_store("gs://misspelt").write("x", b"")
     assert "bucket's name" in raised.value.failure.remedy
+
+
+@pytest.mark.parametrize("head_start", [0, 0.03, 0.06, 0.1])
+def test_the_two_clients_can_first_be_used_at_the_same_moment(head_start):
+    """As a guardian does, when it uploads while it collects. Both import `requests`, from different ends."""
+    script = f"""
+import sys, time
+from harness.host.threads import Background
+from harness.kube.connection import Connection
+from harness.stores.store import open_store
+sys.setswitchinterval(1e-4)
+cluster = {{"name": "c", "cluster": {{"server": "http://127.0.0.1:1"}}}}
+config = {{"current-context": "c", "clusters": [cluster], "contexts": [{{"name": "c", "context": {{"cluster": "c"}}}}]}}
+store = Background(lambda: open_store("gs://bucket"))
+time.sleep({head_start})
+Connection(config), store.result()
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
