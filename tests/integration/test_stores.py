@@ -77,19 +77,27 @@ def test_a_bucket_that_does_not_exist_is_named():
     assert "bucket's name" in raised.value.failure.remedy
 
 
-@pytest.mark.parametrize("head_start", [0, 0.03, 0.06, 0.1])
-def test_the_two_clients_can_first_be_used_at_the_same_moment(head_start):
-    """As a guardian does, when it uploads while it collects. Both import `requests`, from different ends."""
-    script = f"""
-import sys, time
+def test_the_two_clients_are_never_first_imported_at_the_same_moment():
+    """A guardian uploads while it collects, and the two clients' imports break each other if they overlap."""
+    script = """
+import builtins, threading, time
 from harness.host.threads import Background
 from harness.kube.connection import Connection
 from harness.stores.store import open_store
-sys.setswitchinterval(1e-4)
-cluster = {{"name": "c", "cluster": {{"server": "http://127.0.0.1:1"}}}}
-config = {{"current-context": "c", "clusters": [cluster], "contexts": [{{"name": "c", "context": {{"cluster": "c"}}}}]}}
-store = Background(lambda: open_store("gs://bucket"))
-time.sleep({head_start})
-Connection(config), store.result()
+
+google_began, order = threading.Event(), []
+
+def slow_for_google(name, *rest, real=builtins.__import__, **named):
+    if name == "harness.stores.gcs":
+        google_began.set(), time.sleep(0.5), order.append("google")
+    if name == "kubernetes" and name not in order:
+        order.append(name)
+    return real(name, *rest, **named)
+
+builtins.__import__ = slow_for_google
+Background(lambda: open_store("gs://bucket"))
+google_began.wait()
+Background(lambda: Connection({})).ends_within(None)
+print(*order)
 """
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["google", "kubernetes"]
