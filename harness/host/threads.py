@@ -3,7 +3,7 @@
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
@@ -37,3 +37,11 @@ class Background(Generic[T]):
             stack = "".join(traceback.format_stack(frame, limit=8)) if frame else ""
             raise error("timed-out", f"it hung, and was abandoned after {seconds:.0f} s", [stack])
         return self._future.result()
+
+
+def side_by_side(works: Iterable[Callable[[], T]]) -> list[T]:
+    """Their results. A failure is raised only once all have ended, so that none is left running unseen."""
+    started = [Background(work) for work in works]
+    for each in started:
+        each.ends_within(None)
+    return [each.result() for each in started]

@@ -7,7 +7,7 @@ from harness.model.quantities import amount
 
 
 def list_nodes(kube: Kube) -> list[Json]:
-    """None if this user may not see them."""
+    """Empty if this user may not see them."""
     return kube.items_if_allowed("/api/v1/nodes")
 
 

@@ -11,7 +11,7 @@ _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
 def installed_workloads(kube: Kube) -> list[str]:
-    """Their API paths. None if it runs outside the cluster, or if this user may not look."""
+    """Their API paths. Empty if it runs outside the cluster, or if this user may not look."""
     try:
         accounts = set(_accounts(kube))
         return [

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.host import files, locks, places
 from harness.host.deadline import Deadline
-from harness.host.threads import Background
+from harness.host.threads import side_by_side
 from harness.model.failures import HarnessError, error
 from harness.pipeline import folder
 from harness.pipeline.build import Build
@@ -75,11 +75,7 @@ class Mirror:
     def _upload_changes(self, ledger: dict[str, str]) -> None:
         changed = sorted(self._changed(ledger), key=lambda name: not name.endswith(".xml"))
         shares = [changed[start::_UPLOADERS] for start in range(min(_UPLOADERS, len(changed)))]
-        uploads = [Background(partial(self._upload, share, ledger)) for share in shares]
-        for upload in uploads:
-            upload.ends_within(None)
-        for upload in uploads:
-            upload.result()
+        side_by_side(partial(self._upload, share, ledger) for share in shares)
 
     def mark_downloaded(self) -> None:
         with self._ledger() as ledger:

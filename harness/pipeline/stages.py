@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from functools import partial
 
-from harness.host.threads import Background
+from harness.host.threads import side_by_side
 from harness.model import outcomes
 from harness.model.outcomes import Case, Kind, Outcome
 from harness.model.verdict import Verdict
@@ -51,7 +51,5 @@ def _run_together(build: Build, cases: Sequence[Case], at_a_time: int) -> bool:
                 return done
             done.append(run(build, case))
 
-    workers = [Background(work_through) for _ in range(min(at_a_time, len(cases)))]
-    for worker in workers:
-        worker.ends_within(None)
-    return not [outcome for worker in workers for outcome in worker.result() if outcome.failure]
+    shares = side_by_side([work_through] * min(at_a_time, len(cases)))
+    return not any(outcome.failure for share in shares for outcome in share)

@@ -7,7 +7,7 @@ from harness.clusters.gke.api import Api, GkeError, cluster_message
 from harness.clusters.provider import Provider
 from harness.host.deadline import Deadline
 from harness.host.terminal import log
-from harness.host.threads import Background
+from harness.host.threads import side_by_side
 from harness.kube.client import Kube
 from harness.kube.nodes import gpus_of, list_nodes, take_pods
 from harness.model.failures import HarnessError, error
@@ -132,10 +132,7 @@ class Gke(Provider):
 
 def delete_clusters(api: Api, paths: list[str], deadline: Deadline) -> bool:
     """Returns whether there was any. Side by side, so that trouble in one zone holds up no other."""
-    deletions = [Background(partial(_delete_cluster, api, path, deadline)) for path in paths]
-    for deletion in deletions:
-        deletion.ends_within(None)
-    return True in [deletion.result() for deletion in deletions]
+    return any(side_by_side(partial(_delete_cluster, api, path, deadline) for path in paths))
 
 
 def _delete_cluster(api: Api, path: str, deadline: Deadline) -> bool:
