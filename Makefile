@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-kind fault-matrix lint lock
+.PHONY: run test test-slow test-kind fault-matrix lint lock
 
 run: $(INSTALLED)
 	$(BIN)/tfjob-harness run --airflow $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -m slow $(ARGS)
 
 test-kind: $(INSTALLED)
 	$(BIN)/pytest -m kind $(ARGS)

@@ -28,7 +28,7 @@ def plan(context: Any) -> list[str]:
     # Pushed now, as a return value would be lost if this task failed.
     context["ti"].xcom_push(_XCOM_KEY, str(build.folder.artifacts))
     _run(build, outcomes.PLAN)
-    return [test.name for test in build.plan.parallel]
+    return [test.name for test in build.plan.tests]
 
 
 def step(context: Any, name: str) -> None:
@@ -45,7 +45,7 @@ def test(context: Any, name: str) -> None:
 def finish(context: Any) -> None:
     build, ti = _build(context), context["ti"]
     states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
-    task_ids = {test.case: f"{Kind.TEST}_{index}" for index, test in enumerate(build.plan.parallel)}
+    task_ids = {test.case: f"{Kind.TEST}_{index}" for index, test in enumerate(build.plan.tests)}
     with ownership.attending(build):
         # A task can be killed, or marked failed, without its code having any say.
         for case in build.plan.cases[:-1]:

@@ -1,10 +1,10 @@
 """The `tfjob-harness` command: one module a verb. Each imports its machinery on use, so that --help is quick."""
 
+import importlib
+import pkgutil
 import sys
 
 import typer
-
-from harness.cli import cache, cluster, doctor, images, run, sweep
 
 app = typer.Typer(
     help="End-to-end tests for a TFJob operator. A failure is always reported, and names its cause.",
@@ -13,12 +13,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(run.run)
-app.command()(doctor.doctor)
-app.command()(sweep.sweep)
-app.add_typer(cluster.app, name="cluster")
-app.add_typer(images.app, name="images")
-app.add_typer(cache.app, name="cache")
+# A module has either a `command`, or an `app` of sub-commands.
+for _verb in (found.name for found in pkgutil.iter_modules(__path__)):
+    _module = importlib.import_module(f"{__name__}.{_verb}")
+    if hasattr(_module, "app"):
+        app.add_typer(_module.app, name=_verb)
+    else:
+        app.command(_verb)(_module.command)
 
 
 def main() -> None:

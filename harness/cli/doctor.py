@@ -1,7 +1,7 @@
 from typer import Exit
 
 
-def doctor() -> None:
+def command() -> None:
     """Say what this host can do, and how to mend what it cannot. Fetches nothing."""
     from harness.host.deadline import Deadline
     from harness.model.text import printable

@@ -8,7 +8,7 @@ def _option(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, show_default=False)
 
 
-def run(
+def command(
     specs: Annotated[
         list[str] | None, Argument(metavar="[SPEC]...", help="Files, folders or bundled suites. Default: smoke.")
     ] = None,
@@ -36,14 +36,24 @@ def run(
     ] = None,
     operator_values: Annotated[list[Path] | None, _option("FILE", "Values for a Helm chart. Repeatable.")] = None,
     operator_namespace: Annotated[str | None, _option("NAME", "For a chart, and objects that name none.")] = None,
+    operator_fault: Annotated[
+        str | None, _option("NAME", "Seed a bug in the reference operator; see `faults`.")
+    ] = None,
     load_image: Annotated[list[Path] | None, _option("ARCHIVE", "Put this image on the nodes. Repeatable.")] = None,
     select: Annotated[list[str] | None, _option("NAME", "Run only this test; takes * and ?. Repeatable.")] = None,
+    tag: Annotated[list[str] | None, _option("TAG", "Run only tests with this tag. Repeatable.")] = None,
+    var: Annotated[list[str] | None, _option("NAME=VALUE", "Set a variable of the specs. Repeatable.")] = None,
     require: Annotated[list[str] | None, _option("gpu", "Without it, tests that need it fail, not skip.")] = None,
     results: Annotated[str | None, _option("DIR|gs://BUCKET", "Where builds go. Default: results.")] = None,
     job_name: Annotated[str | None, _option("NAME", "The job's name on dashboards. Default: tfjob-e2e.")] = None,
     timeout: Annotated[float | None, _option("SECONDS", "For each test. Default: the spec's, or 300.")] = None,
     ready_timeout: Annotated[float | None, _option("SECONDS", "For the operator to be ready. Default: 300.")] = None,
     parallel: Annotated[int | None, _option("N", "Tests at a time. Default: 4.")] = None,
+    retries: Annotated[int | None, _option("N", "Run a failed test again; a pass is then flaky. Default: 0.")] = None,
+    fail_on_flaky: Annotated[bool | None, Option("--fail-on-flaky", help="A flaky test fails the build.")] = None,
+    repeat: Annotated[int | None, _option("N", "Run each test N times, to hunt for flakes.")] = None,
+    rerun_failed: Annotated[str | None, _option("BUILD", "Only what failed in a build: its id, or `last`.")] = None,
+    reuse: Annotated[bool | None, Option("--reuse", help="Use the kept cluster, or make one and keep it.")] = None,
     keep: Annotated[bool | None, Option("--keep", help="Leave the cluster running until it expires.")] = None,
     offline: Annotated[bool | None, Option("--offline", help="Allow only container registries on loopback.")] = None,
     airflow: Annotated[bool, Option("--airflow", help="Run the DAG on a local Airflow.")] = False,

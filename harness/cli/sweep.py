@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 
-def sweep(
+def command(
     results: Annotated[str | None, Option(metavar="DIR|gs://BUCKET", help="Where the builds are.")] = None,
     gke_project: Annotated[str | None, Option(metavar="ID", help="Also look in this Google Cloud project.")] = None,
     cluster: Annotated[str | None, Option(metavar="existing", help="Also look inside an existing cluster.")] = None,

@@ -15,11 +15,30 @@ class ContainerLog(BaseModel, frozen=True):
     text: str = Field(default="", exclude=True)
 
 
+class Change(BaseModel, frozen=True):
+    """One state of the job, a pod or a service. `object` has its `kind`."""
+
+    # When the harness saw it, in seconds since the epoch.
+    at: float
+    object: Json
+    deleted: bool = False
+
+
+class Action(BaseModel, frozen=True):
+    """Something that the test did, such as submitting the job or ending a replica."""
+
+    at: float
+    text: str
+
+
 class Record(Stored, frozen=True):
     job: Json | None = None
     job_deleted: bool = False
     # The last state of every pod that existed, deleted ones too.
     pods: tuple[Json, ...] = ()
+    # In the order in which they were seen.
+    changes: tuple[Change, ...] = ()
+    actions: tuple[Action, ...] = ()
     events: tuple[Json, ...] = ()
     nodes: tuple[Json, ...] = ()
     logs: tuple[ContainerLog, ...] = ()

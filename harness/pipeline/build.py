@@ -60,14 +60,14 @@ class Build:
 
     @cached_property
     def specs(self) -> dict[str, Spec]:
-        """Loading them also makes their secrets known to this process."""
-        sources = dict.fromkeys(test.source for test in self.plan.parallel)
-        loaded = {spec.name: spec for source in sources for spec in loading.load_file(source)}
-        for test in self.plan.parallel:
-            if test.name not in loaded:
+        """By the name of each test. Loading them also makes their secrets known to this process."""
+        sources = dict.fromkeys(test.source for test in self.plan.tests)
+        loaded = {spec.name: spec for source in sources for spec in loading.load_file(source, self.settings.var)}
+        for test in self.plan.tests:
+            if test.spec not in loaded:
                 remedy = "Leave the specs as they are while a build runs."
-                raise error("invalid-job-spec", f"{test.source} no longer has the test {test.name}", remedy=remedy)
-        return {test.name: loaded[test.name] for test in self.plan.parallel}
+                raise error("invalid-job-spec", f"{test.source} no longer has the test {test.spec}", remedy=remedy)
+        return {test.name: loaded[test.spec] for test in self.plan.tests}
 
     def store(self, state: Installation | ImageMap) -> None:
         """Leave something for later steps, which may run in other processes."""
@@ -139,7 +139,8 @@ class Build:
 
     @property
     def facts(self) -> dict[str, str]:
-        known = {"provider": self.plan.cluster.provider, "operator": self.settings.operator_source}
+        fault = f" with the fault {self.settings.operator_fault}" if self.settings.operator_fault else ""
+        known = {"provider": self.plan.cluster.provider, "operator": self.settings.operator_source + fault}
         return {name: redaction.redact(value) for name, value in (known | self.plan.facts).items()}
 
     def _record_path(self, case: Case) -> Path:

@@ -13,7 +13,7 @@ from harness.model.failures import HarnessError, error
 from harness.model.logs import BoundedLog
 from harness.model.objects import Json
 from harness.model.text import last_lines
-from harness.operators import git, manifests, sources
+from harness.operators import faults, git, manifests, sources
 from harness.pipeline.build import Build
 from harness.reports.prow import COMMIT_FACT
 
@@ -39,6 +39,8 @@ class OperatorSource:
         elif self._git:
             place = str(self._code() / self._git.path)
         objects = manifests.render(place, settings.operator_namespace, settings.operator_values, self._deadline)
+        if settings.operator_fault:
+            faults.seed(manifests.operator_container(objects), settings.operator_fault)
         image = built_image or settings.operator_image
         if settings.operator_build or image not in (None, sources.AS_PINNED):
             container = manifests.operator_container(objects)

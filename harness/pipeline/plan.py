@@ -1,6 +1,5 @@
 """What a build sets out to do. It is stored before anything is done, so whoever finds it can close the build."""
 
-import fnmatch
 import math
 import time
 from pathlib import Path
@@ -10,12 +9,12 @@ from pydantic import BaseModel
 from harness.clusters import existing, providers
 from harness.clusters.handle import ClusterHandle, KindOptions, ProviderName, new_name
 from harness.host.deadline import Deadline
-from harness.model.failures import Failure, bad_input, explain
+from harness.model.failures import Failure, explain
 from harness.model.outcomes import BUILD_OPERATOR, SET_UP, WRAP_UP, Case, Kind
 from harness.model.stored import Stored
 from harness.pipeline.lease import Lease
 from harness.pipeline.settings import Settings
-from harness.specs import loading, problems
+from harness.specs import selection
 from harness.specs.schema import Spec
 
 DEFAULT_TEST_SECONDS = 300
@@ -23,7 +22,8 @@ DEFAULT_TEST_SECONDS = 300
 
 class PlannedTest(BaseModel, frozen=True):
     name: str
-    # Not the spec itself, which may hold secrets.
+    # The spec's name and file: not the spec itself, which may hold secrets.
+    spec: str
     source: Path
     timeout: float
 
@@ -40,6 +40,8 @@ class Plan(Stored, frozen=True):
     # Listed, so that a later release with other steps judges this build by its own.
     steps_before: tuple[str, ...]
     parallel: tuple[PlannedTest, ...]
+    # These run afterwards, one at a time.
+    exclusive: tuple[PlannedTest, ...] = ()
     steps_after: tuple[str, ...] = tuple(step.name for step in WRAP_UP)
     # Who drives it; goes into the build's metadata.
     facts: dict[str, str]
@@ -51,9 +53,13 @@ class Plan(Stored, frozen=True):
     problem: Failure | None = None
 
     @property
+    def tests(self) -> tuple[PlannedTest, ...]:
+        return self.parallel + self.exclusive
+
+    @property
     def cases(self) -> list[Case]:
         before, after = ([Case(Kind.STEP, name) for name in names] for names in (self.steps_before, self.steps_after))
-        return [*before, *(test.case for test in self.parallel), *after]
+        return [*before, *(test.case for test in self.tests), *after]
 
     @property
     def first_lease(self) -> Lease:
@@ -62,10 +68,10 @@ class Plan(Stored, frozen=True):
 
     @property
     def longest_run(self) -> float:
-        return _longest_run(self.settings, self.parallel)
+        return _longest_run(self.settings, self.tests)
 
     def test(self, name: str) -> PlannedTest:
-        return next(test for test in self.parallel if test.name == name)
+        return next(test for test in self.tests if test.name == name)
 
     def seconds_for(self, case: Case) -> float:
         return self.test(case.name).timeout if case.kind is Kind.TEST else self.settings.step_seconds[case.name]
@@ -73,14 +79,16 @@ class Plan(Stored, frozen=True):
 
 def draft(settings: Settings, facts: dict[str, str]) -> Plan:
     """Never fails: specs that do not load make a plan too, so that the failure is published."""
-    tests: tuple[PlannedTest, ...] = ()
+    specs: list[Spec] = []
     problem = None
     try:
-        tests = tuple(_planned(spec, settings) for spec in _selected(loading.load(settings.specs), settings))
+        specs = selection.choose(settings.specs, settings.var, settings.select, settings.tag)
     except Exception as exception:
         problem = explain(exception)
 
-    lifetime = settings.keep_hours * 3600 if settings.keep else _longest_run(settings, tests)
+    parallel = tuple(_planned(spec, settings) for spec in specs if not spec.runs_alone)
+    exclusive = tuple(_planned(spec, settings) for spec in specs if spec.runs_alone)
+    lifetime = settings.keep_hours * 3600 if settings.keep else _longest_run(settings, parallel + exclusive)
     choice = _choose_provider(settings)
     cluster = handle_for(settings, choice.provider, lifetime)
     return Plan(
@@ -89,7 +97,8 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
         settings=settings,
         cluster=existing.pinned(cluster) if cluster.provider == "existing" else cluster,
         steps_before=tuple(step.name for step in SET_UP if step != BUILD_OPERATOR or settings.operator_build),
-        parallel=tests,
+        parallel=parallel,
+        exclusive=exclusive,
         facts=facts,
         working_folder=Path.cwd(),
         notices=(choice.why,) if choice.why else (),
@@ -124,20 +133,4 @@ def _longest_run(settings: Settings, tests: tuple[PlannedTest, ...]) -> float:
 
 def _planned(spec: Spec, settings: Settings) -> PlannedTest:
     timeout = settings.timeout or spec.declared.timeout or DEFAULT_TEST_SECONDS
-    return PlannedTest(name=spec.name, source=spec.source.absolute(), timeout=timeout)
-
-
-def _selected(specs: list[Spec], settings: Settings) -> list[Spec]:
-    names = [spec.name for spec in specs]
-    if not specs:
-        remedy = "Name files or folders with specs (*.yaml, *.yml, *.json), or a suite."
-        raise bad_input(
-            f"there is no test in {', '.join(settings.specs) or 'an empty list'}", cause="no-tests-ran", remedy=remedy
-        )
-    chosen = set() if settings.select else set(names)
-    for pattern in settings.select:
-        if not (matches := fnmatch.filter(names, pattern)):
-            remedy = f"Correct the name: {problems.suggest(pattern, names)}"
-            raise bad_input(f"--select {pattern} matches no test", cause="no-tests-ran", remedy=remedy)
-        chosen.update(matches)
-    return [spec for spec in specs if spec.name in chosen]
+    return PlannedTest(name=spec.name, spec=spec.name, source=spec.source.absolute(), timeout=timeout)

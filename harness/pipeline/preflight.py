@@ -32,6 +32,7 @@ def _needs(build: Build, kube: Kube) -> Iterator[Need]:
     yield Need("create get list watch delete", "tfjobs", tfjob.GROUP, namespace)
     yield Need("list watch", "pods", "", namespace)
     yield Need("get", "pods/log", "", namespace)
+    yield Need("list watch", "services", "", namespace)
     yield Need("list watch", "events", "", namespace)
     specs = build.specs.values()
     if not settings.image_registry and named_in([spec.job for spec in specs]) & builtin.IMAGES.keys():

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from harness.clusters.gke.options import GkeOptions
 from harness.host.images import names
 from harness.model.failures import HarnessError, bad_input
 from harness.model.redaction import redact
-from harness.operators import sources
+from harness.operators import faults, sources
 from harness.pipeline import prow_environment
 from harness.reports.prow import Job, JobType
 from harness.specs import documents, loading, problems
@@ -71,6 +71,14 @@ def _version(text: str) -> str:
     return text.removeprefix("v")
 
 
+def _assignments(given: object) -> object:
+    if not isinstance(given, list):
+        return given
+    if not all("=" in str(item) for item in given):
+        raise ValueError("should look like NAME=VALUE")
+    return dict(str(item).split("=", 1) for item in given)
+
+
 _Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
 
 
@@ -88,9 +96,16 @@ class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
 class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, coerce_numbers_to_str=True):
     specs: tuple[Annotated[_Text, AfterValidator(_spec)], ...] = ("smoke",)
     select: tuple[str, ...] = ()
+    tag: tuple[str, ...] = ()
+    var: Annotated[dict[str, str | int | float | bool], BeforeValidator(_assignments)] = Field(default_factory=dict)
+    known_failures: dict[str, _Text] = Field(default_factory=dict)
     require: tuple[Capability, ...] = ()
     timeout: Seconds | None = None
     parallel: int = Field(4, ge=1, le=256)
+    retries: int = Field(0, ge=0, le=20)
+    fail_on_flaky: bool = False
+    repeat: int = Field(1, ge=1, le=1000)
+    rerun_failed: _Text | None = None
 
     cluster: Literal["auto", "embedded", "kind", "gke", "existing"] = "auto"
     kubeconfig: _AbsolutePath | None = None
@@ -102,6 +117,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     namespace: _Namespace | None = None
     allow_disruptive: bool = False
     site: Site = Site()
+    reuse: bool = False
     keep: bool = False
     keep_hours: float = Field(8, gt=0, le=24 * 90)
 
@@ -116,6 +132,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     operator: Annotated[_Text, AfterValidator(sources.normalised), AfterValidator(_without_secrets)] | None = None
     operator_image: _Text | None = None
     operator_build: Annotated[_Text, AfterValidator(_without_secrets)] | None = None
+    operator_fault: Annotated[str, AfterValidator(faults.known)] | None = None
     operator_values: tuple[_AbsolutePath, ...] = ()
     operator_namespace: _Namespace = "default"
     ready_timeout: Seconds = 300
@@ -160,6 +177,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         source, image, command = self.operator_source, self.operator_image, self.operator_build
         if (image or command or self.operator_values) and source == sources.NONE:
             raise ValueError("an image, a build command or values need an --operator to install")
+        if self.operator_fault and source != sources.REFERENCE:
+            raise ValueError("--operator-fault is only for --operator reference")
         if image and command:
             raise ValueError("give --operator-image or --operator-build, not both")
         if self.offline and source.startswith("oci://") and not names.is_on_loopback(source.removeprefix("oci://")):

@@ -8,14 +8,14 @@ from harness.host.threads import side_by_side
 from harness.model import outcomes
 from harness.model.outcomes import Case, Kind, Outcome
 from harness.model.verdict import Verdict
-from harness.pipeline import closing, steps
+from harness.pipeline import closing, steps, testing
 from harness.pipeline.attempts import attempt
 from harness.pipeline.build import Build
 
 
 def run(build: Build, case: Case) -> Outcome:
     if case.kind is Kind.TEST:
-        return attempt(build, case, partial(steps.run_test, case.name))
+        return attempt(build, case, partial(testing.run_test, case.name))
     work = {
         outcomes.PLAN: steps.check_plan,
         outcomes.PROVISION: steps.provision,
@@ -33,6 +33,7 @@ def run_all(build: Build) -> Verdict:
     phases = ([step for step in phase if step in build.plan.cases] for phase in outcomes.SET_UP_PHASES)
     if all(_run_together(build, phase, len(phase)) for phase in phases):
         _run_together(build, [test.case for test in build.plan.parallel], build.settings.parallel)
+        _run_together(build, [test.case for test in build.plan.exclusive], 1)
     run(build, outcomes.COLLECT)
     run(build, outcomes.TEARDOWN)
     return closing.finish(build)

@@ -1,7 +1,5 @@
 """The work of each step. These functions return an outcome or raise; `stages` records it."""
 
-from functools import partial
-
 from harness.clusters.provider import Provider
 from harness.clusters.providers import provider_for
 from harness.host.deadline import Deadline
@@ -9,7 +7,7 @@ from harness.host.images import archives
 from harness.host.images.mapping import ImageMap, named_in
 from harness.host.terminal import log
 from harness.kube.nodes import list_nodes
-from harness.model import outcomes, tfjob
+from harness.model import outcomes
 from harness.model.failures import HarnessError
 from harness.model.objects import dig, is_workload, name_of
 from harness.model.outcomes import Outcome
@@ -21,8 +19,7 @@ from harness.pipeline.build import Build
 from harness.pipeline.mirror import Mirror
 from harness.pipeline.operator_source import OperatorSource
 from harness.reports.prow import COMMIT_FACT
-from harness.runner import evidence, execution
-from harness.runner.placement import Placement
+from harness.runner import evidence
 
 # How long one call to the bucket is retried.
 _BUCKET_PATIENCE_SECONDS = 30
@@ -54,7 +51,7 @@ def check_plan(build: Build, deadline: Deadline) -> Outcome:
     if build.plan.under_prow:
         log.info("     note: Prow publishes this build, so results go to $ARTIFACTS alone")
     publish(build, deadline)
-    note = f"{plural(len(build.plan.parallel), 'test')}, build {build.plan.build_id}"
+    note = f"{plural(len(build.plan.tests), 'test')}, build {build.plan.build_id}"
     if operator.commit:
         return Outcome(note=f"{note}, operator at {operator.commit[:12]}", facts={COMMIT_FACT: operator.commit})
     return Outcome(note=note)
@@ -105,23 +102,6 @@ def wait_ready(build: Build, deadline: Deadline) -> Outcome:
     pods = [pod for pod in inspection.all_pods(kube, placed) if dig(pod, "status", "phase") == "Running"]
     build.store(placed.model_copy(update={"ready_pods": {pod["metadata"]["uid"]: name_of(pod) for pod in pods}}))
     return Outcome(note="a dry run of a TFJob is accepted", facts=inspection.images_of(pods))
-
-
-def run_test(name: str, build: Build, deadline: Deadline) -> Outcome:
-    provider, settings, cluster = _provider(build), build.settings, build.plan.cluster
-    kube = provider.connect(deadline)
-    labels = {tfjob.BUILD_LABEL: cluster.name, tfjob.EXPIRY_LABEL: str(cluster.expires_at)}
-    surroundings = execution.Surroundings(
-        placement=Placement(
-            kube, name, labels, settings.site, settings.namespace, partial(build.remember_created, name)
-        ),
-        images=_images(build),
-        required=settings.required,
-        may_disrupt=provider.disposable or settings.allow_disruptive,
-        keep=settings.keep,
-        save=lambda file, text: build.folder.save_evidence(f"tests/{name}/{file}", text),
-    )
-    return execution.run_test(kube, build.specs[name], surroundings)
 
 
 def collect(build: Build, deadline: Deadline) -> Outcome:

@@ -17,6 +17,7 @@ def files_of(record: Record) -> Iterator[tuple[str, str]]:
         update={
             "job": record.job and _clean(record.job),
             **{field: tuple(map(_clean, getattr(record, field))) for field in ("pods", "events", "nodes")},
+            "changes": tuple(c.model_copy(update={"object": _clean(c.object)}) for c in record.changes),
         }
     )
     if record.job:

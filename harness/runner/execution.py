@@ -6,11 +6,9 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from harness.diagnosis.obstacles import hopeless
 from harness.host.deadline import Deadline
 from harness.host.images.mapping import ImageMap, named_in
-from harness.host.patience import Patience
-from harness.kube.client import PATIENCE_SECONDS, Kube
+from harness.kube.client import Kube
 from harness.kube.nodes import gpus_of, list_nodes
 from harness.kube.removal import delete_ours
 from harness.model import tfjob
@@ -19,9 +17,11 @@ from harness.model.objects import Json, dig, name_of
 from harness.model.outcomes import Outcome
 from harness.model.record import Record
 from harness.model.text import last_lines
+from harness.operators.installation import Installation
 from harness.runner import evidence, judging, stock
 from harness.runner.placement import Placement
 from harness.runner.recorder import Recorder
+from harness.runner.watchdog import Watchdog
 from harness.specs.schema import Spec
 
 # For the logs of containers that have exited. One too long to read by then is known by its two ends.
@@ -32,6 +32,7 @@ _LOG_SECONDS = 10
 class Surroundings:
     placement: Placement
     images: ImageMap
+    installation: Installation
     required: Collection[str]
     may_disrupt: bool
     keep: bool
@@ -46,13 +47,21 @@ def run_test(kube: Kube, spec: Spec, surroundings: Surroundings) -> Outcome:
     equipped, programs = stock.equip(placement.site.apply(spec.job), images)
     *companions, job = placement.named([images.apply(obj) for obj in (*spec.companions, *programs, equipped)])
     placement.prepare_namespace()
-    recorder = Recorder(kube, placement.namespace, name_of(job), nodes, shared=bool(placement.shared_namespace))
+    recorder = Recorder(
+        kube,
+        placement.namespace,
+        name_of(job),
+        nodes,
+        surroundings.installation,
+        shared=bool(placement.shared_namespace),
+    )
     try:
         recorder.wait_until_watching(2)
         for companion in companions:
             placement.create(companion)
+        recorder.note_action("submitted the job")
         placement.create(job, tfjob.jobs_path(placement.namespace))
-        _wait_for_end(kube, recorder)
+        _wait_for_end(kube, recorder, Watchdog(kube, recorder, spec.declared.tolerates))
     finally:
         record = recorder.finish(Deadline(0 if kube.deadline.stop.is_set() else _LOG_SECONDS, kube.deadline.stop))
         for name, text in evidence.files_of(record):
@@ -81,17 +90,10 @@ def _reason_to_skip(kube: Kube, spec: Spec, nodes: list[Json], surroundings: Sur
     return None
 
 
-def _wait_for_end(kube: Kube, recorder: Recorder) -> None:
+def _wait_for_end(kube: Kube, recorder: Recorder, watchdog: Watchdog) -> None:
     """Return when the job has finished, cannot finish, or has had its time. The record says which."""
-    stuck, blind = Patience(), Patience(PATIENCE_SECONDS)
     while not tfjob.final_condition((record := recorder.so_far()).job):
-        kube.deadline.pause(0)
-        if trouble := recorder.trouble():
-            kube.connection.explain_silence()
-        if blind.has_run_out(trouble.failure if trouble else None) or (trouble and not kube.deadline.remaining):
-            assert trouble
-            raise trouble
-        if record.job_deleted or stuck.has_run_out(hopeless(record)) or not kube.deadline.remaining:
+        if watchdog.reason_to_give_up(record) or record.job_deleted or not kube.deadline.remaining:
             return
         recorder.wait_for_change(0.2)
 

@@ -1,6 +1,7 @@
 """Recording a test's namespace while the test runs."""
 
 import threading
+import time
 
 from harness.host.deadline import Deadline
 from harness.kube.client import Kube
@@ -9,12 +10,16 @@ from harness.kube.secrets import protect_secrets_of
 from harness.kube.streams import Watch
 from harness.model import tfjob
 from harness.model.objects import Json, dig, name_of
-from harness.model.record import Record
+from harness.model.record import Action, Change, Record
+from harness.operators.installation import Installation
 from harness.runner.logs import LogCollector
 
 
 class Recorder:
-    def __init__(self, kube: Kube, namespace: str, job_name: str, nodes: list[Json], *, shared: bool) -> None:
+    def __init__(
+        self, kube: Kube, namespace: str, job_name: str, nodes: list[Json], operator: Installation, *, shared: bool
+    ) -> None:
+        self._operator = operator
         self._shared = shared
         self._kube = kube
         self._job_name = job_name
@@ -22,25 +27,41 @@ class Recorder:
         self._job: Json | None = None
         self._job_deleted = False
         self._pods: dict[str, Json] = {}
+        self._changes: list[Change] = []
+        self._actions: list[Action] = []
         self._events: dict[str, Json] = {}
         self._logs = LogCollector(kube.connection)
         self._changed = threading.Event()
         self._watches = [
             Watch(kube.connection, tfjob.jobs_path(namespace), self._see_job),
             Watch(kube.connection, f"/api/v1/namespaces/{namespace}/pods", self._see_pod),
+            Watch(kube.connection, f"/api/v1/namespaces/{namespace}/services", self._see_service),
             Watch(kube.connection, f"/api/v1/namespaces/{namespace}/events", self._see_event),
         ]
 
     def _see_job(self, job: Json, deleted: bool) -> None:
         if name_of(job) == self._job_name:
             self._job, self._job_deleted = job, deleted
-            self._changed.set()
+            self._note_change(tfjob.KIND, job, deleted)
 
-    def _see_pod(self, pod: Json, _deleted: bool) -> None:
+    def _see_pod(self, pod: Json, deleted: bool) -> None:
         if self._is_ours(name_of(pod)):
             self._pods[pod["metadata"]["uid"]] = pod
             self._logs.see(pod)
-            self._changed.set()
+            self._note_change("Pod", pod, deleted)
+
+    def _see_service(self, service: Json, deleted: bool) -> None:
+        if self._is_ours(name_of(service)):
+            self._note_change("Service", service, deleted)
+
+    def _note_change(self, kind: str, obj: Json, deleted: bool) -> None:
+        obj["metadata"].pop("managedFields", None)
+        # The items of a listing do not say their kind.
+        self._changes.append(Change(at=time.time(), object=obj | {"kind": kind}, deleted=deleted))
+        self._changed.set()
+
+    def note_action(self, text: str) -> None:
+        self._actions.append(Action(at=time.time(), text=text))
 
     def _see_event(self, event: Json, _deleted: bool) -> None:
         if self._is_ours(dig(event, "involvedObject", "name", default="")):
@@ -70,6 +91,8 @@ class Recorder:
             job=self._job,
             job_deleted=self._job_deleted,
             pods=tuple(self._pods.copy().values()),
+            changes=tuple(self._changes),
+            actions=tuple(self._actions),
             events=tuple(self._events.copy().values()),
             nodes=self._nodes,
         )

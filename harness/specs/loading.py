@@ -1,6 +1,6 @@
 """From files, folders and suite names to specs. Every problem in every file is reported at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,14 +22,14 @@ def suites() -> dict[str, Path]:
     return {path.name: path for path in sorted(places.bundled("test_specs").iterdir()) if path.is_dir()}
 
 
-def load(sources: Sequence[str]) -> list[Spec]:
+def load(sources: Sequence[str], variables: Mapping[str, object] = {}) -> list[Spec]:
     specs: list[Spec] = []
     found: list[str] = []
     job_files: set[Path] = set()
     paths = {file.resolve(): file for source in sources for file in documents.files_in(_locate(source))}
     for path in paths.values():
         try:
-            specs += load_file(path)
+            specs += load_file(path, variables)
         except HarnessError as problem:
             found += documents.problems_in(problem)
     for spec in specs:
@@ -56,7 +56,7 @@ def _locate(source: str) -> Path:
     return Path(source)
 
 
-def load_file(path: Path) -> list[Spec]:
+def load_file(path: Path, variables: Mapping[str, object] = {}) -> list[Spec]:
     subjects, companions = _split(path)
     if not subjects:
         raise invalid(f"{path}: it has no TFJob and no Test")

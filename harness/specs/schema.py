@@ -49,6 +49,9 @@ class TestDocument(BaseModel, frozen=True, extra="forbid"):
     description: str = ""
     # A TFJob, or the path of a file with one. The loader checks it, to give better messages than a union would.
     job: Any
+    tags: tuple[Name, ...] = ()
+    # Causes that would end another test early, and that this one brings about on purpose.
+    tolerates: tuple[str, ...] = ()
     requires: tuple[Capability, ...] = ()
     disruptive: bool = False
     timeout: Seconds | None = None
@@ -64,6 +67,10 @@ class Spec:
     companions: tuple[Json, ...]
     declared: TestDocument
     notices: tuple[str, ...] = ()
+
+    @property
+    def runs_alone(self) -> bool:
+        return self.declared.disruptive
 
     @property
     def requires(self) -> set[Capability]:

@@ -7,7 +7,7 @@ import threading
 
 from harness.cli import main
 from harness.host.deadline import Deadline
-from harness.pipeline import steps
+from harness.pipeline import steps, testing
 
 WORK = {
     "plan": "check_plan",
@@ -26,13 +26,14 @@ SIGNAL_DELAYS = {"provision": 1.5, "test": 3}
 
 
 def inject(step, fault):
-    real = getattr(steps, WORK[step])
+    module = testing if step == "test" else steps
+    real = getattr(module, WORK[step])
     struck = threading.Event()
 
-    def faulty(*arguments):
+    def faulty(*arguments, **options):
         build = arguments[1 if step == "test" else 0]
         if struck.is_set() or (step == "finish" and not build.outcome(steps.outcomes.FINISH)):
-            return real(*arguments)
+            return real(*arguments, **options)
         struck.set()
         if fault.startswith("SIG"):
             threading.Timer(SIGNAL_DELAYS.get(step, 0.05), os.kill, (os.getpid(), signal.Signals[fault])).start()
@@ -43,7 +44,7 @@ def inject(step, fault):
             raise RuntimeError("an injected fault")
         return threading.Event().wait()
 
-    setattr(steps, WORK[step], faulty)
+    setattr(module, WORK[step], faulty)
 
 
 if __name__ == "__main__":

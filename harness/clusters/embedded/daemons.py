@@ -109,7 +109,8 @@ STORAGE_AND_API = _commands(
     kube_apiserver=f"""
         --secure-port={API_PORT} --advertise-address={NODE_IP} --service-cluster-ip-range=10.96.0.0/16
         --tls-cert-file={_ETC}/api.crt --tls-private-key-file={_ETC}/api.key --client-ca-file={_ETC}/ca.crt
-        --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction --anonymous-auth=false
+        --authorization-mode=Node,RBAC --anonymous-auth=false
+        --enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement
         --etcd-servers={_ETCD_URL} --etcd-cafile={_ETC}/etcd-ca.crt
         --etcd-certfile={_ETC}/etcd.crt --etcd-keyfile={_ETC}/etcd.key
         --kubelet-client-certificate={_ETC}/api.crt --kubelet-client-key={_ETC}/api.key

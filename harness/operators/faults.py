@@ -1,0 +1,29 @@
+"""The bugs that can be seeded in the reference operator. Its catalogue is all that the harness knows of them."""
+
+import yaml
+from pydantic import BaseModel
+
+from harness.host import places
+from harness.model.objects import Json
+from harness.specs.problems import suggest
+
+
+class Fault(BaseModel, frozen=True):
+    name: str
+    description: str
+    caught_by: tuple[str, ...]
+
+
+def catalogue() -> list[Fault]:
+    text = places.bundled("images", "operator", "faults.yaml").read_text()
+    return [Fault(name=name, **entry) for name, entry in yaml.load(text, yaml.CSafeLoader).items()]
+
+
+def known(name: str) -> str:
+    if name not in (names := [fault.name for fault in catalogue()]):
+        raise ValueError(f"is not a seeded fault; {suggest(name, names)}")
+    return name
+
+
+def seed(container: Json, name: str) -> None:
+    container["command"] = ["python", "-m", "reference_operator.faults", name]
