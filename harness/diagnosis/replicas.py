@@ -50,6 +50,12 @@ def first_crash(record: Record) -> Failure | None:
     return Failure.of("gpu-unusable" if no_gpu else "undetermined", summary, said)
 
 
+def known_cause(record: Record) -> Failure | None:
+    """A cause that the record proves, as opposed to a symptom."""
+    crash = first_crash(record)
+    return crash if crash and crash.cause != "undetermined" else obstacle(record)
+
+
 def why_failed(record: Record) -> Failure:
     said = dig(condition(record.job, tfjob.FAILED), "message", default="")
     return first_crash(record) or obstacle(record) or Failure.of("undetermined", f"the job failed: {said}")

@@ -11,6 +11,8 @@ class ContainerLog(BaseModel, frozen=True):
     replica: str
     container: str
     file: str
+    # How often the container had been restarted.
+    run: int = 0
     # Stored in `file`, beside the record, where people can read it.
     text: str = Field(default="", exclude=True)
 
@@ -42,3 +44,6 @@ class Record(Stored, frozen=True):
     events: tuple[Json, ...] = ()
     nodes: tuple[Json, ...] = ()
     logs: tuple[ContainerLog, ...] = ()
+    # The rest is dear to fetch, so only a failed test has it.
+    operator_pods: tuple[Json, ...] = ()
+    operator_logs: tuple[ContainerLog, ...] = ()

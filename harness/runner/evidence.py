@@ -10,13 +10,16 @@ from harness.model.record import Record
 
 
 def files_of(record: Record) -> Iterator[tuple[str, str]]:
-    for log in record.logs:
+    for log in (*record.logs, *record.operator_logs):
         yield log.file, log.text
     yield "events.txt", event_table(record.events)
     cleaned = record.model_copy(
         update={
             "job": record.job and _clean(record.job),
-            **{field: tuple(map(_clean, getattr(record, field))) for field in ("pods", "events", "nodes")},
+            **{
+                field: tuple(map(_clean, getattr(record, field)))
+                for field in ("pods", "events", "nodes", "operator_pods")
+            },
             "changes": tuple(c.model_copy(update={"object": _clean(c.object)}) for c in record.changes),
         }
     )

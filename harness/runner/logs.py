@@ -47,6 +47,9 @@ class _Follower:
             self._stream.closed.wait(0.3)
         return False
 
+    def so_far(self) -> ContainerLog:
+        return self._identity.model_copy(update={"text": self._log.text()})
+
     def finish(self, deadline: Deadline) -> ContainerLog:
         whole = self.has_exited and self._worker.ends_within(deadline.remaining)
         self._stream.close()
@@ -54,7 +57,7 @@ class _Follower:
         if not whole and self._log.has_gap and not deadline.stop.is_set():
             with contextlib.suppress(ApiError):
                 self._log.skip_to(read_log(self._connection, self._path, {"container": self._identity.container}))
-        return self._identity.model_copy(update={"text": self._log.text()})
+        return self.so_far()
 
 
 class LogCollector:
@@ -78,7 +81,8 @@ class LogCollector:
                     self._followers[run] = _Follower(self._connection, pod, status["name"], file)
                 self._followers[run].has_exited |= exited
 
+    def so_far(self) -> tuple[ContainerLog, ...]:
+        return tuple(follower.so_far() for follower in self._followers.copy().values())
+
     def finish(self, deadline: Deadline) -> tuple[ContainerLog, ...]:
-        with self._guard:
-            followers = list(self._followers.values())
-        return tuple(follower.finish(deadline) for follower in followers)
+        return tuple(follower.finish(deadline) for follower in self._followers.copy().values())

@@ -1,18 +1,24 @@
 """Recording a test's namespace while the test runs."""
 
+import contextlib
 import threading
 import time
 
 from harness.host.deadline import Deadline
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
+from harness.kube.nodes import list_nodes
 from harness.kube.secrets import protect_secrets_of
 from harness.kube.streams import Watch
 from harness.model import tfjob
+from harness.model.failures import HarnessError
 from harness.model.objects import Json, dig, name_of
-from harness.model.record import Action, Change, Record
+from harness.model.record import Action, Change, ContainerLog, Record
+from harness.operators import inspection
 from harness.operators.installation import Installation
 from harness.runner.logs import LogCollector
+
+_CONTEXT_SECONDS = 3
 
 
 class Recorder:
@@ -96,6 +102,25 @@ class Recorder:
             events=tuple(self._events.copy().values()),
             nodes=self._nodes,
         )
+
+    def logs_so_far(self) -> tuple[ContainerLog, ...]:
+        return self._logs.so_far()
+
+    def add_context(self, record: Record) -> Record:
+        """For a failed test: the nodes as they are now, and the operator's pods and log. It does without on error."""
+        kube = self._kube.within(Deadline(_CONTEXT_SECONDS))
+        if self._kube.deadline.stop.is_set():
+            return record
+        with contextlib.suppress(HarnessError):
+            record = record.model_copy(update={"nodes": tuple(list_nodes(kube))})
+            pods = inspection.all_pods(kube, self._operator)
+            logs = [
+                ContainerLog(pod_uid=pod["metadata"]["uid"], replica="operator", container="", file=file, text=text)
+                for pod in pods
+                for file, text in inspection.logs_of(kube, pod)
+            ]
+            record = record.model_copy(update={"operator_pods": tuple(pods), "operator_logs": tuple(logs)})
+        return record
 
     def finish(self, deadline: Deadline) -> Record:
         for watch in self._watches:
