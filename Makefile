@@ -28,7 +28,9 @@ lint: $(INSTALLED)
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --universal
 lock:
 	$(COMPILE) --python-version 3.11 --extra dev pyproject.toml -o requirements.lock
-	for input in images/*/*.in; do $(COMPILE) --python-version 3.12 $$input -o $${input%.in}.lock || exit; done
+	for input in images/*/*.in; do \
+		$(COMPILE) --python-version 3.12 --excludes images/unused.txt $$input -o $${input%.in}.lock || exit; \
+	done
 
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
