@@ -1,85 +1,29 @@
 """Settings: harness.toml, then TFJOB_HARNESS_* variables, then flags or DAG params. See docs/settings.md."""
 
-import json
-import os
 import re
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from harness.clusters.gke.options import GkeOptions
 from harness.host.images import names
-from harness.model.failures import HarnessError, bad_input
-from harness.model.redaction import redact
 from harness.operators import faults, sources
-from harness.pipeline import prow_environment
+from harness.pipeline import setting_sources
+from harness.pipeline.setting_types import (
+    AbsolutePath,
+    Command,
+    Namespace,
+    OperatorPlace,
+    ResultsPlace,
+    SpecSource,
+    Text,
+    Variables,
+    Version,
+)
 from harness.reports.prow import Job, JobType
-from harness.specs import documents, loading, problems
 from harness.specs.schema import Capability, Name, Seconds
 from harness.specs.site import Site
-from harness.stores.store import is_bucket
-
-FILE = Path("harness.toml")
-_PREFIX = "TFJOB_HARNESS_"
-_NOT_SETTINGS = ("cache_dir", "state_dir")
-
-
-def _not_empty(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty; if it came from a shell variable, that is not set")
-    return text
-
-
-# An empty value would otherwise fall back on a default, and the wrong thing would be tested.
-_Text = Annotated[str, AfterValidator(_not_empty)]
-
-
-def _absolute(path: str | Path) -> Path:
-    # Steps may run in other processes, with other working directories.
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (leaves an unknown ~user alone)
-
-
-_AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
-
-
-def _results(place: str) -> str:
-    if is_bucket(place):
-        if not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]*(/[\w.=+-]+)*/?", place) or ".." in place.split("/"):
-            raise ValueError("should look like gs://BUCKET or gs://BUCKET/PREFIX")
-        return place.rstrip("/")
-    if not place or re.match(r"\w+:/", place):
-        raise ValueError("should be a folder or a gs:// address")
-    return str(_absolute(place))
-
-
-def _spec(source: str) -> str:
-    return source if source in loading.suites() or not _absolute(source).exists() else str(_absolute(source))
-
-
-def _without_secrets(text: str) -> str:
-    if redact(text) != text:
-        raise ValueError("should hold no token or key, as it is stored with the results; refer to a $VARIABLE")
-    return text
-
-
-def _version(text: str) -> str:
-    if not re.fullmatch(r"v?\d+\.\d+(\.\d+(-gke\.\d+)?)?", text):
-        raise ValueError("should be a version, such as 1.34.3")
-    return text.removeprefix("v")
-
-
-def _assignments(given: object) -> object:
-    if not isinstance(given, list):
-        return given
-    if not all("=" in str(item) for item in given):
-        raise ValueError("should look like NAME=VALUE")
-    return dict(str(item).split("=", 1) for item in given)
-
-
-_Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
 
 
 class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
@@ -94,27 +38,27 @@ class StepTimeouts(BaseModel, frozen=True, extra="forbid"):
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, coerce_numbers_to_str=True):
-    specs: tuple[Annotated[_Text, AfterValidator(_spec)], ...] = ("smoke",)
+    specs: tuple[SpecSource, ...] = ("smoke",)
     select: tuple[str, ...] = ()
     tag: tuple[str, ...] = ()
-    var: Annotated[dict[str, str | int | float | bool], BeforeValidator(_assignments)] = Field(default_factory=dict)
-    known_failures: dict[str, _Text] = Field(default_factory=dict)
+    var: Variables = Field(default_factory=dict)
+    known_failures: dict[str, Text] = Field(default_factory=dict)
     require: tuple[Capability, ...] = ()
     timeout: Seconds | None = None
     parallel: int = Field(4, ge=1, le=256)
     retries: int = Field(0, ge=0, le=20)
     fail_on_flaky: bool = False
     repeat: int = Field(1, ge=1, le=1000)
-    rerun_failed: _Text | None = None
+    rerun_failed: Text | None = None
 
     cluster: Literal["auto", "embedded", "kind", "gke", "existing"] = "auto"
-    kubeconfig: _AbsolutePath | None = None
-    context: _Text | None = None
-    kind_node_image: _Text | None = None
-    kubernetes_version: Annotated[str, AfterValidator(_version)] | None = None
+    kubeconfig: AbsolutePath | None = None
+    context: Text | None = None
+    kind_node_image: Text | None = None
+    kubernetes_version: Version | None = None
     kind_workers: int = Field(0, ge=0, le=32)
     gke: GkeOptions = GkeOptions()
-    namespace: _Namespace | None = None
+    namespace: Namespace | None = None
     allow_disruptive: bool = False
     site: Site = Site()
     reuse: bool = False
@@ -122,22 +66,22 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     keep_hours: float = Field(8, gt=0, le=24 * 90)
 
     images: dict[str, str] = Field(default_factory=dict)
-    load_image: tuple[_AbsolutePath, ...] = ()
+    load_image: tuple[AbsolutePath, ...] = ()
     image_loading: bool = True
     image_registry: str | None = Field(None, pattern=r"^[\w.:-]+(/[\w.-]+)*$")
     image_builder: Literal["auto", "native", "docker"] = "auto"
     docker_base_image: str = "python:3.12-slim"
     offline: bool = False
 
-    operator: Annotated[_Text, AfterValidator(sources.normalised), AfterValidator(_without_secrets)] | None = None
-    operator_image: _Text | None = None
-    operator_build: Annotated[_Text, AfterValidator(_without_secrets)] | None = None
+    operator: OperatorPlace | None = None
+    operator_image: Text | None = None
+    operator_build: Command | None = None
     operator_fault: Annotated[str, AfterValidator(faults.known)] | None = None
-    operator_values: tuple[_AbsolutePath, ...] = ()
-    operator_namespace: _Namespace = "default"
+    operator_values: tuple[AbsolutePath, ...] = ()
+    operator_namespace: Namespace = "default"
     ready_timeout: Seconds = 300
 
-    results: Annotated[str, AfterValidator(_results)] = "results"
+    results: ResultsPlace = "results"
     job_name: Name = "tfjob-e2e"
     job_type: JobType = "periodic"
     repo: str | None = Field(None, pattern=r"^\w[\w.-]*(/[\w.-]+)+$")
@@ -222,68 +166,5 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
 
 def load(overrides: Mapping[str, Any], *, origin: str = "the command line") -> Settings:
     """An override of None means that it was not given."""
-    layers = {
-        str(FILE): _from_file(),
-        "Prow's variables": prow_environment.settings(),
-        f"{_PREFIX}* variables": _from_variables(),
-        origin: _given(overrides),
-    }
-    merged: dict[str, Any] = {}
-    for name, value in (item for layer in layers.values() for item in layer.items()):
-        # A table is overridden key by key.
-        merged[name] = merged[name] | value if isinstance(value, dict) and isinstance(merged.get(name), dict) else value
-    try:
-        return Settings.model_validate(merged)
-    except ValidationError as problem:
-        origins = {name: source for source, layer in layers.items() for name in layer}
-        found = [
-            f"{message} (in {origins[str(location[0])]})" if location else message
-            for location, message in problems.describe(problem, Settings)
-        ]
-        raise bad_input(found[0], found[1:], remedy="Correct it; docs/settings.md lists the settings.") from problem
-
-
-def _given(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    pruned = {name: _given(value) or None if isinstance(value, dict) else value for name, value in overrides.items()}
-    return {name: value for name, value in pruned.items() if value is not None}
-
-
-def _from_file() -> dict[str, Any]:
-    if not FILE.exists():
-        return {}
-    remedy = f"Correct {FILE}; docs/settings.md has an example."
-    try:
-        content = tomllib.loads(documents.read_text(FILE, documents.MAX_SPEC_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as problem:
-        raise bad_input(f"{FILE}: not valid TOML: {problem}", remedy=remedy) from problem
-    except HarnessError as problem:
-        raise bad_input(problem.failure.summary, remedy=remedy) from problem
-    if content.pop("version", 1) != 1:
-        raise bad_input(f"{FILE}: this release reads version 1 only", remedy=remedy)
-    named = {name.replace("-", "_"): value for name, value in content.items()}
-    return {name: [value] if _is_list(name) and isinstance(value, str) else value for name, value in named.items()}
-
-
-def _from_variables() -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for variable, text in os.environ.items():
-        name = variable.removeprefix(_PREFIX).lower()
-        if not variable.startswith(_PREFIX) or name in _NOT_SETTINGS:
-            continue
-        if not text and not name.startswith("operator"):
-            continue
-        try:
-            found[name] = (
-                json.loads(text)
-                if text.startswith(("[", "{")) and name != "operator_build"
-                else text.split(",")
-                if _is_list(name)
-                else text
-            )
-        except ValueError as problem:
-            raise bad_input(f"{variable} is not valid JSON: {problem}") from problem
-    return found
-
-
-def _is_list(name: str) -> bool:
-    return name in Settings.model_fields and isinstance(Settings.model_fields[name].default, tuple)
+    layers = setting_sources.standing(Settings) | {origin: setting_sources.given(overrides)}
+    return setting_sources.combine(Settings, layers)
