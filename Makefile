@@ -27,7 +27,7 @@ lint: $(INSTALLED)
 
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --universal
 lock:
-	$(COMPILE) --python-version 3.11 --extra dev pyproject.toml -o requirements.lock
+	$(COMPILE) --python-version 3.11 --all-extras pyproject.toml -o requirements.lock
 	for input in images/*/*.in; do \
 		$(COMPILE) --python-version 3.12 --excludes images/unused.txt $$input -o $${input%.in}.lock || exit; \
 	done
