@@ -7,6 +7,8 @@ WORKDIR /tmp
 CMD ["python"]
 
 FROM base AS probe
+COPY probe/probe /opt/probe
+RUN chmod -R a+rX /opt/probe
 USER 65532:65532
 
 FROM base AS operator
@@ -20,8 +22,9 @@ CMD ["python", "-m", "reference_operator"]
 FROM base AS tensorflow
 COPY tensorflow/requirements.lock /opt/
 RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements.lock
+COPY probe/probe /opt/probe
 COPY tensorflow/workloads /opt/workloads
-RUN chmod -R a+rX /opt/workloads
+RUN chmod -R a+rX /opt/probe /opt/workloads
 USER 65532:65532
 
 FROM base AS tensorflow-gpu
@@ -29,6 +32,7 @@ FROM base AS tensorflow-gpu
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY tensorflow/requirements-gpu.lock /opt/
 RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements-gpu.lock
+COPY probe/probe /opt/probe
 COPY tensorflow/workloads /opt/workloads
-RUN chmod -R a+rX /opt/workloads
+RUN chmod -R a+rX /opt/probe /opt/workloads
 USER 65532:65532

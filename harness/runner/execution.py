@@ -44,7 +44,7 @@ def run_test(kube: Kube, spec: Spec, surroundings: Surroundings) -> Outcome:
     if reason := _reason_to_skip(kube, spec, nodes, surroundings):
         return Outcome(skip_reason=reason)
 
-    equipped, programs = stock.equip(placement.site.apply(spec.job), images)
+    (equipped,), programs = stock.equip([placement.site.apply(spec.job)], images)
     *companions, job = placement.named([images.apply(obj) for obj in (*spec.companions, *programs, equipped)])
     placement.prepare_namespace()
     recorder = Recorder(

@@ -1,32 +1,39 @@
 """Making a stock image stand in for a built-in one: the same programs, mounted, and the same user."""
 
 import copy
+from collections.abc import Sequence
 
 from harness.host.images import builtin
+from harness.host.images.layers import ProgramsLayer
 from harness.host.images.mapping import ImageMap
-from harness.model import tfjob
-from harness.model.objects import Json, containers, dig
-
-_NAME = "tfjob-harness-programs"
+from harness.model.objects import Json, containers, dig, walk
 
 
-def equip(job: Json, images: ImageMap) -> tuple[Json, list[Json]]:
-    """The job, and the ConfigMap that it now needs, if any."""
-    job = copy.deepcopy(job)
-    files: dict[str, str] = {}
-    for template in tfjob.templates(job):
-        pod, mounts_any = template["spec"], False
-        for container in (c for c in containers(template) if c.get("image") in images.stock):
+def equip(objects: Sequence[Json], images: ImageMap) -> tuple[list[Json], list[Json]]:
+    """The objects, and the ConfigMaps that they now need."""
+    equipped = copy.deepcopy(list(objects))
+    needed: dict[str, ProgramsLayer] = {}
+    for pod in [node for node in walk(equipped) if isinstance(node.get("containers"), list)]:
+        mounted: dict[str, ProgramsLayer] = {}
+        for container in (c for c in containers(pod) if c.get("image") in images.stock):
             _act_as_builtin(container, pod, images.stock_user)
-            for layer in builtin.IMAGES[container["image"]].programs:
-                files |= {path.name: path.read_text() for path in layer.files().values()}
-                mount = {"name": _NAME, "mountPath": f"/{layer.target}", "readOnly": True}
-                container["volumeMounts"] = [*(container.get("volumeMounts") or []), mount]
-                mounts_any = True
-        if mounts_any:
-            pod["volumes"] = [*(pod.get("volumes") or []), {"name": _NAME, "configMap": {"name": _NAME}}]
-    programs = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": _NAME}, "data": files}
-    return job, [programs] if files else []
+            layers = {_name(layer): layer for layer in builtin.IMAGES[container["image"]].programs}
+            mounts = [{"name": name, "mountPath": f"/{layers[name].target}", "readOnly": True} for name in layers]
+            container["volumeMounts"] = [*(container.get("volumeMounts") or []), *mounts]
+            mounted |= layers
+        if mounted:
+            pod["volumes"] = [*(pod.get("volumes") or []), *({"name": n, "configMap": {"name": n}} for n in mounted)]
+        needed |= mounted
+    return equipped, [_config_map(layer) for layer in needed.values()]
+
+
+def _name(layer: ProgramsLayer) -> str:
+    return f"tfjob-harness-{layer.target.rpartition('/')[2]}"
+
+
+def _config_map(layer: ProgramsLayer) -> Json:
+    files = {path.name: path.read_text() for path in layer.files().values()}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": _name(layer)}, "data": files}
 
 
 def _act_as_builtin(container: Json, pod: Json, user: int | None) -> None:

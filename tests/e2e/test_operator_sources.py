@@ -58,8 +58,8 @@ def test_from_kustomize():
 
 def test_a_commit_that_breaks_only_the_operators_code_turns_the_build_red(repository):
     good = repository.commit()
-    status = repository.folder / "reference_operator/status.py"
-    status.write_text(status.read_text().replace('_finish(status, "Succeeded"', '_finish(status, "Failed"'))
+    code = repository.folder / "reference_operator/decision.py"
+    code.write_text(code.read_text().replace('finish("Succeeded"', 'finish("Failed"'))
     bad = repository.commit()
 
     code, green = run(

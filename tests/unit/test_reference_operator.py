@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from reference_operator import replicas, status, validation
+from reference_operator import replicas, validation
+from reference_operator.decision import Decision
 from reference_operator.job import Job
 from tests.support import specs
 
@@ -48,14 +49,16 @@ def test_a_lone_replica_has_a_service_that_selects_it_and_no_tf_config():
     ],
 )
 def test_which_replicas_decide_the_outcome(job, phases, true_conditions):
-    pods = {f"j-{replica}": {"status": {"phase": phase}} for replica, phase in phases.items()}
-    conditions = status.next_status(job, pods, "now")["conditions"]
+    pods = {
+        f"j-{replica}": {"metadata": {"name": replica}, "status": {"phase": phase}} for replica, phase in phases.items()
+    }
+    conditions = Decision(job, pods, {}, 0).status.raw["conditions"]
     assert [condition["type"] for condition in conditions if condition["status"] == "True"] == true_conditions
 
 
 def test_the_webhook_reports_every_problem():
     raw = job_with(Chief=1, Master=1).raw
-    assert len(list(validation.problems(raw))) == 1
+    assert len(list(validation.problems(raw, None))) == 1
     raw["metadata"]["name"] = "1.bad"
     raw["spec"]["tfReplicaSpecs"]["Chief"] = {"template": {"spec": {"containers": [{"name": "main"}]}}}
-    assert len(list(validation.problems(raw))) == 4
+    assert len(list(validation.problems(raw, None))) == 4

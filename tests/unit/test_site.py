@@ -55,11 +55,12 @@ def test_a_stock_image_gets_our_programs_and_a_user(user, context):
         replacements={}, loaded=(), unfetched={}, offline=False, stock=("builtin:tensorflow",), stock_user=user
     )
 
-    job, (programs,) = stock.equip(specs.job(image="builtin:tensorflow"), images)
+    (job,), (probe, programs) = stock.equip([specs.job(image="builtin:tensorflow")], images)
 
     (container,) = pod_of(job)["containers"]
     assert "matmul.py" in programs["data"]
-    assert container["volumeMounts"][0]["mountPath"] == "/opt/workloads"
+    assert "__main__.py" in probe["data"]
+    assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/opt/probe", "/opt/workloads"]
     assert container.get("securityContext") == context
 
 

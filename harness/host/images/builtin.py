@@ -65,22 +65,23 @@ class Image:
         return Loadable(self.reference, self.build)
 
 
+_PROBE = ProgramsLayer("probe/probe")
 _WORKLOADS = ProgramsLayer("tensorflow/workloads")
 PAUSE = Image("pause", ("sleep", "infinity"))
 IMAGES = {
     f"{SCHEME}{image.name}": image
     for image in (
-        Image("probe", ("python",), stock="python:3.12-slim"),
+        Image("probe", ("python",), (_PROBE,), stock="python:3.12-slim"),
         Image(
             "tensorflow",
             ("python",),
-            (PackagesLayer("tensorflow/requirements.lock"), _WORKLOADS),
+            (PackagesLayer("tensorflow/requirements.lock"), _PROBE, _WORKLOADS),
             stock=_STOCK_TENSORFLOW,
         ),
         Image(
             "tensorflow-gpu",
             ("python",),
-            (PackagesLayer("tensorflow/requirements-gpu.lock"), _WORKLOADS),
+            (PackagesLayer("tensorflow/requirements-gpu.lock"), _PROBE, _WORKLOADS),
             needs_gpu=True,
             stock=f"{_STOCK_TENSORFLOW}-gpu",
         ),

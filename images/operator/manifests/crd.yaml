@@ -31,7 +31,16 @@ spec:
                     backoffLimit: {type: integer}
                     cleanPodPolicy: {type: string}
                     managedBy: {type: string}
-                    schedulingPolicy: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    schedulingPolicy:
+                      type: object
+                      properties:
+                        minAvailable: {type: integer}
+                        minResources: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
+                        priorityClass: {type: string}
+                        queue:
+                          type: string
+                          x-kubernetes-validations: [{rule: self == oldSelf, message: the queue is immutable}]
+                        scheduleTimeoutSeconds: {type: integer}
                     suspend: {type: boolean, default: false}
                     ttlSecondsAfterFinished: {type: integer}
                 tfReplicaSpecs:
@@ -42,7 +51,22 @@ spec:
                       replicas: {type: integer}
                       restartPolicy: {type: string}
                       # The API server checks the rest when the operator makes a pod of it.
-                      template: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                      template:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            required: [containers]
+                            properties:
+                              containers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required: [name]
+                                  properties: {name: {type: string}}
             status:
               type: object
               x-kubernetes-preserve-unknown-fields: true

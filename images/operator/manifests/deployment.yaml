@@ -26,6 +26,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           ports:
             - {name: webhook, containerPort: 9443}
+            - {name: metrics, containerPort: 8080}
           readinessProbe:
             httpGet: {scheme: HTTPS, port: webhook}
             periodSeconds: 1

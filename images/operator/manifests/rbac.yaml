@@ -6,10 +6,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: reference-operator}
 rules:
-  - {apiGroups: [kubeflow.org], resources: [tfjobs], verbs: [get, watch]}
+  - {apiGroups: [kubeflow.org], resources: [tfjobs], verbs: [get, watch, delete]}
   # Setting blockOwnerDeletion on a pod counts as updating its owner's finalizers.
   - {apiGroups: [kubeflow.org], resources: [tfjobs/status, tfjobs/finalizers], verbs: [update]}
-  - {apiGroups: [""], resources: [pods, services], verbs: [list, watch, create]}
+  - {apiGroups: [""], resources: [pods, services], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]

@@ -1,14 +1,14 @@
 """The control loop. Watches only say which job to look at; each pass reads it afresh, so no cache goes stale."""
 
-import contextlib
-import datetime
 import logging
 import queue
 import threading
 import time
 
-from reference_operator import replicas, status
+from reference_operator import metrics
 from reference_operator.api import Api, Json, Refused
+from reference_operator.decision import Decision
+from reference_operator.events import Announcer, Event
 from reference_operator.job import CONTROLLER_NAME, LABEL_PREFIX, Job
 
 log = logging.getLogger(__name__)
@@ -17,8 +17,8 @@ _GROUP = "/apis/kubeflow.org/v1"
 _RETRY_SECONDS = 1
 
 
-def _now() -> str:
-    return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def _collection(kind: str, namespace: str) -> str:
+    return f"{_GROUP if kind == 'TFJob' else '/api/v1'}/namespaces/{namespace}/{kind.lower()}s"
 
 
 class Controller:
@@ -26,6 +26,8 @@ class Controller:
         self._api = api
         self._queue: queue.Queue[tuple[str, str]] = queue.Queue()
         self._queued: set[tuple[str, str]] = set()
+        self._timers: dict[tuple[str, str], threading.Timer] = {}
+        self._events = Announcer(api)
 
     def run(self) -> None:
         ours = f"{LABEL_PREFIX}/operator-name={CONTROLLER_NAME}"
@@ -35,13 +37,17 @@ class Controller:
         while True:
             key = self._queue.get()
             self._queued.discard(key)
+            if timer := self._timers.pop(key, None):
+                timer.cancel()
             try:
-                self._reconcile(*key)
+                again_in = self._reconcile(*key)
             except Exception as problem:
                 log.warning("%s/%s will be tried again: %s", *key, problem)
-                retry = threading.Timer(_RETRY_SECONDS, self._enqueue, key)
-                retry.daemon = True
-                retry.start()
+                again_in = _RETRY_SECONDS
+            if again_in and 0 < again_in < threading.TIMEOUT_MAX:
+                timer = self._timers[key] = threading.Timer(again_in, self._enqueue, key)
+                timer.daemon = True
+                timer.start()
 
     def _enqueue(self, namespace: str, name: str) -> None:
         if (namespace, name) not in self._queued:
@@ -53,63 +59,57 @@ class Controller:
             try:
                 for changed in self._api.watch(path, labels):
                     metadata = changed["metadata"]
-                    name = metadata["labels"][f"{LABEL_PREFIX}/job-name"] if labels else metadata["name"]
-                    self._enqueue(metadata["namespace"], name)
+                    name = metadata["labels"].get(f"{LABEL_PREFIX}/job-name") if labels else metadata["name"]
+                    if name:
+                        self._enqueue(metadata["namespace"], name)
             except Exception as problem:
                 log.warning("watch on %s broke: %s", path, problem)
                 time.sleep(_RETRY_SECONDS)
 
-    def _reconcile(self, namespace: str, name: str) -> None:
-        path = f"{_GROUP}/namespaces/{namespace}/tfjobs/{name}"
+    def _reconcile(self, namespace: str, name: str) -> float | None:
+        """Returns how soon to look again, even if nothing changes."""
+        path = f"{_collection('TFJob', namespace)}/{name}"
         try:
             job = Job(self._api.call("GET", path))
         except Refused as refusal:
             if refusal.status == 404:
-                return
+                return None
             raise
-        if "deletionTimestamp" in job.raw["metadata"] or status.final_condition(job.raw.get("status", {})):
-            return
+        if "deletionTimestamp" in job.raw["metadata"] or not job.is_ours:
+            return None
 
-        services, pods = self._children(job, "services"), self._children(job, "pods")
-        for role in job.roles.values():
-            for index in range(role.replicas):
-                if job.replica_name(role, index) not in services:
-                    self._create(job, replicas.service(job, role, index))
-                if job.replica_name(role, index) not in pods:
-                    self._create(job, replicas.pod(job, role, index))
+        decision = Decision(job, self.children(job, "Pod"), self.children(job, "Service"), time.time())
+        for child in decision.create:
+            self._change(job, "Create", child)
+        if decision.status.raw != job.raw.get("status"):
+            self._api.call("PUT", f"{path}/status", job.raw | {"status": decision.status.raw})
+        # Only now, or a refused status would lose the reason why a pod went.
+        for child in decision.delete:
+            if "deletionTimestamp" not in child["metadata"]:
+                self._change(job, "Delete", child)
+        for event in decision.events:
+            self._events.announce_once(job, event)
+        for what in decision.counts:
+            metrics.count(what, namespace)
+        return decision.again_in
 
-        updated = status.next_status(job, pods, _now())
-        if updated != job.raw.get("status"):
-            self._api.call("PUT", f"{path}/status", job.raw | {"status": updated})
-            if final := status.final_condition(updated):
-                self._announce(job, "Normal", final["reason"], final["message"])
+    def children(self, job: Job, kind: str) -> dict[str, Json]:
+        listing = self._api.call("GET", f"{_collection(kind, job.namespace)}?labelSelector={job.selector}")
+        return {child["metadata"]["name"]: child | {"kind": kind} for child in listing["items"] if job.owns(child)}
 
-    def _children(self, job: Job, plural: str) -> dict[str, Json]:
-        path = f"/api/v1/namespaces/{job.namespace}/{plural}?labelSelector={LABEL_PREFIX}/job-name={job.name}"
-        return {child["metadata"]["name"]: child for child in self._api.call("GET", path)["items"] if job.owns(child)}
-
-    def _create(self, job: Job, child: Json) -> None:
-        kind = child["kind"]
+    def _change(self, job: Job, verb: str, obj: Json) -> None:
+        collection, name = _collection(obj["kind"], job.namespace), obj["metadata"]["name"]
+        noun = obj["kind"].removeprefix("TF")
         try:
-            self._api.call("POST", f"/api/v1/namespaces/{job.namespace}/{kind.lower()}s", child)
+            if verb == "Create":
+                self._api.call("POST", collection, obj)
+            else:
+                self._api.call("DELETE", f"{collection}/{name}", {"preconditions": {"uid": obj["metadata"]["uid"]}})
         except Refused as refusal:
-            self._announce(job, "Warning", f"FailedCreate{kind}", f"Error creating: {refusal}")
+            if verb == "Delete" and refusal.status in (404, 409):
+                return
+            self._events.announce(
+                job, Event("Warning", f"Failed{verb}{noun}", f"Error {verb[:-1].lower()}ing: {refusal}")
+            )
             raise
-        self._announce(job, "Normal", f"SuccessfulCreate{kind}", f"Created {kind.lower()}: {child['metadata']['name']}")
-
-    def _announce(self, job: Job, severity: str, reason: str, message: str) -> None:
-        log.info("%s/%s %s: %s", job.namespace, job.name, reason, message)
-        event = {
-            "metadata": {"generateName": f"{job.name}."},
-            "involvedObject": job.reference | {"namespace": job.namespace},
-            "source": {"component": CONTROLLER_NAME},
-            "type": severity,
-            "reason": reason,
-            "message": message,
-            "firstTimestamp": _now(),
-            "lastTimestamp": _now(),
-            "count": 1,
-        }
-        # A namespace that is being deleted takes no more events.
-        with contextlib.suppress(Refused):
-            self._api.call("POST", f"/api/v1/namespaces/{job.namespace}/events", event)
+        self._events.announce(job, Event("Normal", f"Successful{verb}{noun}", f"{verb}d {noun.lower()}: {name}"))

@@ -10,6 +10,7 @@ PORT_NAME = "tfjob-port"
 DEFAULT_PORT = 2222
 LABEL_PREFIX = "training.kubeflow.org"
 CONTROLLER_NAME = "tfjob-controller"
+OUR_NAME = "kubeflow.org/training-operator"
 LEADERS = ("Chief", "Master")
 # In the order in which they are judged.
 KNOWN_ROLES = ("Chief", "Evaluator", "Master", "PS", "Worker")
@@ -53,6 +54,23 @@ class Job:
         spec: Json = self.raw["spec"]
         return spec
 
+    @property
+    def title(self) -> str:
+        return f"TFJob {self.namespace}/{self.name}"
+
+    @property
+    def run_policy(self) -> Json:
+        policy: Json = self.spec.get("runPolicy", {})
+        return policy
+
+    @property
+    def is_ours(self) -> bool:
+        return bool(self.run_policy.get("managedBy", OUR_NAME) == OUR_NAME)
+
+    @property
+    def has_dynamic_workers(self) -> bool:
+        return bool(self.spec.get("enableDynamicWorker"))
+
     @cached_property
     def roles(self) -> dict[str, Role]:
         spelling = {name.lower(): name for name in KNOWN_ROLES}
@@ -68,12 +86,16 @@ class Job:
         return {role.name: role for role in sorted(roles, key=lambda role: role.name)}
 
     @property
-    def leader(self) -> Role | None:
-        return next((self.roles[name] for name in LEADERS if name in self.roles), None)
+    def deciding_role(self) -> Role | None:
+        return next((self.roles[name] for name in (*LEADERS, "Worker") if name in self.roles), None)
 
     @property
     def labels(self) -> dict[str, str]:
         return {f"{LABEL_PREFIX}/operator-name": CONTROLLER_NAME, f"{LABEL_PREFIX}/job-name": self.name}
+
+    @property
+    def selector(self) -> str:
+        return f"{LABEL_PREFIX}/job-name={self.name}"
 
     @property
     def reference(self) -> Json:

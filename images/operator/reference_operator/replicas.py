@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 
 from reference_operator.api import Json
 from reference_operator.job import KNOWN_ROLES, LABEL_PREFIX, PORT_NAME, Job, Role, main_container
@@ -19,7 +20,7 @@ def pod(job: Job, role: Role, index: int) -> Json:
     given = role.template.get("metadata", {})
     metadata = {key: given[key] for key in ("annotations", "finalizers") if key in given} | _metadata(job, role, index)
     metadata["labels"] = given.get("labels", {}) | metadata["labels"]
-    if role == job.leader or (not job.leader and (role.name, index) == ("Worker", 0)):
+    if role == job.deciding_role and (role.name != "Worker" or index == 0):
         metadata["labels"][f"{LABEL_PREFIX}/job-role"] = "master"
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
@@ -32,11 +33,20 @@ def service(job: Job, role: Role, index: int) -> Json:
 
 
 def tf_config(job: Job, role: Role, index: int) -> Json:
-    cluster = {
-        peer.label: [f"{job.replica_name(peer, i)}.{job.namespace}.svc:{peer.port}" for i in range(peer.replicas)]
-        for peer in job.roles.values()
-    }
-    return {"cluster": cluster, "task": {"type": role.label, "index": index}, "environment": "cloud"}
+    cluster = {peer.label: [address(job, peer, i) for i in range(peer.replicas)] for peer in job.roles.values()}
+    task = {"type": role.label, "index": index}
+    if not job.has_dynamic_workers:
+        return {"cluster": cluster, "task": task, "environment": "cloud"}
+    # Workers come and go, so nobody is told of another.
+    own = cluster[role.label][index]
+    if role.name == "Worker":
+        return {"cluster": {"worker": {str(index): own}, "ps": cluster.get("ps")}, "task": task}
+    return {"cluster": {"worker": {}, "ps": [own] if role.name == "PS" else []}, "task": task}
+
+
+def address(job: Job, role: Role, index: int) -> str:
+    parts = job.replica_name(role, index), job.namespace, "svc", os.environ.get("CUSTOM_CLUSTER_DOMAIN")
+    return f"{'.'.join(filter(None, parts))}:{role.port}"
 
 
 def _metadata(job: Job, role: Role, index: int) -> Json:

@@ -1,59 +1,51 @@
-"""A job's next status, from its pods."""
+"""A job's status, and the rules by which its conditions change."""
 
 import copy
-from collections import Counter
+import datetime
 
 from reference_operator.api import Json
-from reference_operator.job import Job, Role
 
-_COUNTED_PHASES = {"Running": "active", "Succeeded": "succeeded", "Failed": "failed"}
-
-
-def final_condition(status: Json) -> Json | None:
-    conditions: list[Json] = status.get("conditions", [])
-    return next((c for c in conditions if c["type"] in ("Succeeded", "Failed") and c["status"] == "True"), None)
+_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+_OPPOSITES = {"Running": "Restarting", "Restarting": "Running"}
 
 
-def next_status(job: Job, pods: dict[str, Json], now: str) -> Json:
-    status: Json = copy.deepcopy(job.raw.get("status", {}))
-    status.setdefault("startTime", now)
-    _set(status, "Created", f"TFJob {job.name} is created.", now)
-
-    phases = {name: _phases(job, role, pods) for name, role in job.roles.items()}
-    status["replicaStatuses"] = {
-        name: dict(Counter(_COUNTED_PHASES[phase] for phase in found if phase in _COUNTED_PHASES))
-        for name, found in phases.items()
-    }
-    deciding = phases.get(job.leader.name if job.leader else "Worker", [])
-    first_decides = not job.leader and job.spec.get("successPolicy") != "AllWorkers"
-    failed = {name: found.count("Failed") for name, found in phases.items() if "Failed" in found}
-
-    title = f"TFJob {job.namespace}/{job.name}"
-    if "Running" in deciding:
-        _set(status, "Running", f"{title} is running.", now)
-    if failed:
-        name, count = next(iter(failed.items()))
-        _finish(status, "Failed", f"{title} has failed because {count} {name} replica(s) failed.", now)
-    elif set(deciding[:1] if first_decides else deciding) == {"Succeeded"}:
-        _finish(status, "Succeeded", f"{title} successfully completed.", now)
-    return status
+def timestamp(seconds: float) -> str:
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC).strftime(_FORMAT)
 
 
-def _phases(job: Job, role: Role, pods: dict[str, Json]) -> list[str]:
-    replicas = [pods.get(job.replica_name(role, index), {}) for index in range(role.replicas)]
-    return [pod.get("status", {}).get("phase", "Pending") for pod in replicas]
+class Status:
+    def __init__(self, stored: Json, now: float) -> None:
+        self.raw: Json = {"conditions": [], "replicaStatuses": {}} | copy.deepcopy(stored)
+        self._now = now
 
+    def has(self, kind: str) -> bool:
+        return any(c["type"] == kind and c["status"] == "True" for c in self.raw["conditions"])
 
-def _set(status: Json, kind: str, message: str, now: str) -> None:
-    conditions = status.setdefault("conditions", [])
-    if not any(condition["type"] == kind for condition in conditions):
-        times = {"lastUpdateTime": now, "lastTransitionTime": now}
-        conditions.append({"type": kind, "status": "True", "reason": f"TFJob{kind}", "message": message, **times})
+    @property
+    def is_final(self) -> bool:
+        return self.has("Succeeded") or self.has("Failed")
 
+    def stamp(self, field: str) -> None:
+        self.raw[field] = timestamp(self._now)
 
-def _finish(status: Json, kind: str, message: str, now: str) -> None:
-    for condition in status["conditions"]:
-        if condition["type"] == "Running":
-            condition["status"] = "False"
-    _set(status, kind, message, now)
-    status["completionTime"] = now
+    def seconds_since(self, field: str) -> float:
+        if field not in self.raw:
+            return 0
+        return self._now - datetime.datetime.fromisoformat(self.raw[field]).timestamp()
+
+    def set(self, kind: str, message: str, *, value: str = "True", reason: str = "") -> bool:
+        """Returns whether that changed anything. A condition that changes moves to the end."""
+        entry = {"type": kind, "status": value, "reason": f"TFJob{reason or kind}"}
+        if any(entry.items() <= condition.items() for condition in self.raw["conditions"]):
+            return False
+        others = [c for c in self.raw["conditions"] if c["type"] not in (kind, _OPPOSITES.get(kind))]
+        times = dict.fromkeys(("lastUpdateTime", "lastTransitionTime"), timestamp(self._now))
+        self.raw["conditions"] = [*others, entry | {"message": message} | times]
+        return True
+
+    def finish(self, kind: str, message: str) -> None:
+        for condition in self.raw["conditions"]:
+            if condition["type"] == "Running":
+                condition["status"] = "False"
+        self.set(kind, message)
+        self.stamp("completionTime")

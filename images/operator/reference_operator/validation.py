@@ -4,12 +4,23 @@ import re
 from collections.abc import Iterator
 
 from reference_operator.api import Json
-from reference_operator.job import CONTAINER, LEADERS
+from reference_operator.job import CONTAINER, LEADERS, OUR_NAME
 
 _DNS_1035_LABEL = "[a-z]([-a-z0-9]{0,61}[a-z0-9])?"
+_MANAGERS = (OUR_NAME, "kueue.x-k8s.io/multikueue")
 
 
-def problems(job: Json) -> Iterator[str]:
+def _manager(job: Json) -> object:
+    return job.get("spec", {}).get("runPolicy", {}).get("managedBy")
+
+
+def problems(job: Json, before: Json | None) -> Iterator[str]:
+    manager, field = _manager(job), "spec.runPolicy.managedBy"
+    if manager not in (None, *_MANAGERS):
+        yield f'{field}: Unsupported value: "{manager}": supported values: {", ".join(_MANAGERS)}'
+    if before and manager != _manager(before):
+        yield f'{field}: Invalid value: "{manager}": field is immutable'
+
     name = job["metadata"].get("name", "")
     if not re.fullmatch(_DNS_1035_LABEL, name):
         yield f'metadata.name: Invalid value: "{name}": should match {_DNS_1035_LABEL}'

@@ -5,44 +5,29 @@ import datetime
 import json
 import ssl
 import tempfile
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from reference_operator import validation
+from reference_operator import serving, validation
 from reference_operator.api import Api
 
 _NAME = "reference-operator"
 _PORT = 9443
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class _Handler(serving.Handler):
     def do_GET(self) -> None:
-        self._reply({"ready": True})
+        self.reply("text/plain", "ready")
 
     def do_POST(self) -> None:
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
-        found = list(validation.problems(request["object"]))
+        found = list(validation.problems(request["object"], request.get("oldObject")))
         refusal = {"status": {"code": 403, "message": "; ".join(found)}} if found else {}
-        self._reply(review | {"response": {"uid": request["uid"], "allowed": not found, **refusal}})
-
-    def _reply(self, answer: object) -> None:
-        body = json.dumps(answer).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Probes would fill the log."""
+        answer = review | {"response": {"uid": request["uid"], "allowed": not found, **refusal}}
+        self.reply("application/json", json.dumps(answer))
 
 
 def start(api: Api, namespace: str) -> None:
@@ -58,9 +43,7 @@ def start(api: Api, namespace: str) -> None:
     with tempfile.NamedTemporaryFile(buffering=0) as pem:
         pem.write(certificate + key)
         tls.load_cert_chain(pem.name)
-    server = ThreadingHTTPServer(("", _PORT), _Handler)
-    server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    serving.serve(_PORT, _Handler, tls)
 
 
 def _self_signed(host: str) -> tuple[bytes, bytes]:

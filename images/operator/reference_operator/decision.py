@@ -1,0 +1,165 @@
+"""One pass over one job: from what exists to what should be done. No I/O."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from reference_operator import pods, replicas
+from reference_operator.api import Json
+from reference_operator.events import Event
+from reference_operator.job import Job, Role
+from reference_operator.status import Status
+
+
+class Decision:
+    def __init__(self, job: Job, owned_pods: dict[str, Json], owned_services: dict[str, Json], now: float) -> None:
+        self.job, self.pods, self.services = job, owned_pods, owned_services
+        self.status = Status(job.raw.get("status", {}), now)
+        self.create: list[Json] = []
+        self.delete: list[Json] = []
+        self.events: list[Event] = []
+        # Which metrics to raise.
+        self.counts: list[str] = []
+        self.again_in: float | None = None
+
+        if self.status.set("Created", f"TFJob {job.name} is created."):
+            self.counts.append("created")
+        if self.status.is_final:
+            self.clean_up()
+            self.expire()
+        elif job.run_policy.get("suspend"):
+            self.suspend()
+        else:
+            self.run()
+
+    def run(self) -> None:
+        self.start()
+        if exceeded := self.limit_exceeded():
+            self.finish("Failed", f"Job {self.job.name} has failed because {exceeded}")
+            return
+        self.remove_surplus()
+        for role in self.job.roles.values():
+            self.add_missing(role)
+            self.status.raw["replicaStatuses"][role.name] = dict(
+                Counter(filter(None, map(pods.tally, self.pods_of(role))))
+            )
+        self.report_pods()
+        if failure := next(self.failures(), None):
+            self.finish("Failed", failure)
+        elif self.has_succeeded():
+            self.finish("Succeeded", f"{self.job.title} successfully completed.")
+        elif not self.replace_failed() and self.is_running():
+            self.status.set("Running", f"{self.job.title} is running.")
+
+    def pods_of(self, role: Role) -> list[Json]:
+        names = (self.job.replica_name(role, index) for index in range(role.replicas))
+        return [self.pods[name] for name in names if name in self.pods]
+
+    def start(self) -> None:
+        if self.status.has("Suspended"):
+            message = f"TFJob {self.job.name} is resumed."
+            self.status.set("Suspended", message, value="False", reason="Resumed")
+            self.events.append(Event("Normal", "TFJobResumed", message))
+            self.status.stamp("startTime")
+        elif "startTime" not in self.status.raw:
+            self.status.stamp("startTime")
+
+    def limit_exceeded(self) -> str | None:
+        limit, deadline = (self.job.run_policy.get(key) for key in ("backoffLimit", "activeDeadlineSeconds"))
+        if limit is not None and sum(map(pods.restarts, self.pods.values())) >= max(limit, 1):
+            return "it has reached the specified backoff limit"
+        if deadline is not None:
+            self.again_in = deadline - self.status.seconds_since("startTime")
+            if self.again_in <= 0:
+                return "it was active longer than specified deadline"
+        return None
+
+    def add_missing(self, role: Role) -> None:
+        for index in range(role.replicas):
+            name = self.job.replica_name(role, index)
+            if name not in self.services:
+                self.create.append(replicas.service(self.job, role, index))
+            if name not in self.pods:
+                self.create.append(replicas.pod(self.job, role, index))
+                if role.template["spec"].get("restartPolicy"):
+                    message = "The role's restartPolicy takes the place of the one in its pod template."
+                    self.events.append(Event("Warning", "SetPodTemplateRestartPolicy", message))
+
+    def remove_surplus(self) -> None:
+        roles = self.job.roles.values()
+        wanted = {self.job.replica_name(role, index) for role in roles for index in range(role.replicas)}
+        self.remove(*(self.pods.keys() | self.services.keys()) - wanted)
+
+    def remove(self, *names: str) -> None:
+        self.delete += [owned[name] for name in names for owned in (self.pods, self.services) if name in owned]
+
+    def report_pods(self) -> None:
+        for name, pod in self.pods.items():
+            self.events += [Event("Warning", reason, message) for reason, message in pods.troubles(pod)]
+            if (code := pods.exit_code(pod)) is not None:
+                message = f"Pod: {self.job.namespace}.{name} exited with code {code}"
+                self.events.append(Event("Normal", "ExitedWithCode", message))
+
+    def failures(self) -> Iterator[str]:
+        for role in self.job.roles.values():
+            failed = [p for p in self.pods_of(role) if pods.tally(p) == "failed" and not pods.needs_replacing(p, role)]
+            if role.restart_policy == "ExitCode" and any(pods.phase(pod) == "Failed" for pod in failed):
+                yield f'job "{self.job.name}" is failing because "{role.name}" replica(s) failed.'
+            elif failed and not (role.name == "Worker" and self.job.has_dynamic_workers):
+                yield f"{self.job.title} has failed because {len(failed)} {role.name} replica(s) failed."
+
+    def has_succeeded(self) -> bool:
+        if not (role := self.job.deciding_role):
+            return False
+        first_decides = role.name == "Worker" and self.job.spec.get("successPolicy") != "AllWorkers"
+        deciding = [self.job.replica_name(role, index) for index in range(1 if first_decides else role.replicas)]
+        return all(pods.phase(self.pods.get(name, {})) == "Succeeded" for name in deciding)
+
+    def is_running(self) -> bool:
+        role = self.job.deciding_role
+        return role is not None and "active" in map(pods.tally, self.pods_of(role))
+
+    def replace_failed(self) -> bool:
+        """Deleting is enough: a later pass finds the pod missing."""
+        failed = [(r, pod) for r in self.job.roles.values() for pod in self.pods_of(r) if pods.needs_replacing(pod, r)]
+        for role, pod in failed:
+            message = f"job {self.job.name} is restarting because {role.name} replica(s) failed."
+            self.status.set("Restarting", message)
+            self.events.append(Event("Warning", "TFJobRestarting", message))
+            self.counts.append("restarted")
+            self.delete.append(pod)
+        return bool(failed)
+
+    def finish(self, kind: str, message: str) -> None:
+        self.create.clear()
+        self.status.finish(kind, message)
+        self.events.append(Event("Normal", f"TFJob{kind}", message))
+        self.counts.append("successful" if kind == "Succeeded" else "failed")
+
+    def suspend(self) -> None:
+        self.remove(*self.pods.keys() | self.services.keys())
+        for counts in self.status.raw["replicaStatuses"].values():
+            counts.pop("active", None)
+        message = f"TFJob {self.job.name} is suspended."
+        if self.status.has("Running"):
+            self.status.set("Running", message, value="False", reason="Suspended")
+        if self.status.set("Suspended", message):
+            self.events.append(Event("Normal", "TFJobSuspended", message))
+
+    def clean_up(self) -> None:
+        policy = self.job.run_policy.get("cleanPodPolicy", "None")
+        if policy == "Running":
+            self.remove(*(name for name, pod in self.pods.items() if pods.phase(pod) in ("Pending", "Running")))
+        elif policy != "None":
+            self.remove(*self.pods.keys() | self.services.keys())
+        for counts in self.status.raw["replicaStatuses"].values():
+            if self.status.has("Succeeded") and "active" in counts:
+                counts["succeeded"] = counts.get("succeeded", 0) + counts.pop("active")
+
+    def expire(self) -> None:
+        ttl = self.job.run_policy.get("ttlSecondsAfterFinished")
+        if ttl is None or self.job.run_policy.get("suspend"):
+            return
+        self.again_in = ttl - self.status.seconds_since("completionTime")
+        if self.again_in <= 0:
+            self.delete.append(self.job.raw)
+            self.counts.append("deleted")

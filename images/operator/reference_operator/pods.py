@@ -1,0 +1,55 @@
+"""Reading a replica's pod."""
+
+from collections.abc import Iterator
+
+from reference_operator.api import Json
+from reference_operator.job import CONTAINER, Role
+
+# From here up, a signal ended it.
+_FIRST_RETRYABLE_CODE = 128
+
+
+def phase(pod: Json) -> str:
+    return str(pod.get("status", {}).get("phase", "Pending"))
+
+
+def tally(pod: Json) -> str | None:
+    """The counter of `replicaStatuses` that it adds to. As in Kubeflow's operator, a pod being deleted has failed."""
+    if phase(pod) == "Running":
+        return "failed" if "deletionTimestamp" in pod["metadata"] else "active"
+    return {"Succeeded": "succeeded", "Failed": "failed"}.get(phase(pod))
+
+
+def exit_code(pod: Json) -> int | None:
+    codes = (s["state"].get("terminated", {}).get("exitCode") for s in _statuses(pod) if s["name"] == CONTAINER)
+    return next(codes, None)
+
+
+def is_retryable(code: int | None) -> bool:
+    return code is None or code >= _FIRST_RETRYABLE_CODE
+
+
+def needs_replacing(pod: Json, role: Role) -> bool:
+    if phase(pod) != "Failed":
+        return False
+    return is_retryable(exit_code(pod)) if role.restart_policy == "ExitCode" else role.restart_policy != "Never"
+
+
+def restarts(pod: Json) -> int:
+    return sum(status.get("restartCount", 0) for status in _statuses(pod)) if phase(pod) == "Running" else 0
+
+
+def troubles(pod: Json) -> Iterator[tuple[str, str]]:
+    """Reasons and messages for what holds it up."""
+    name = pod["metadata"]["name"]
+    for status in _statuses(pod):
+        if message := (waiting := status["state"].get("waiting", {})).get("message"):
+            yield waiting.get("reason", ""), f"Error pod {name} container {status['name']} waiting message: {message}"
+    for condition in pod.get("status", {}).get("conditions", []):
+        if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
+            yield condition.get("reason", ""), f"Error pod {name} condition message: {condition.get('message')}"
+
+
+def _statuses(pod: Json) -> list[Json]:
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
