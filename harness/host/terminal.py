@@ -22,7 +22,7 @@ log = logging.getLogger("harness")
 # On the logger, so that it also covers handlers that are not ours, such as Airflow's.
 log.addFilter(_made_safe)
 
-_COLOURS = {"PASS": "green", "FAIL": "bold red", "SKIP": "yellow", "....": "dim"}
+_COLOURS = {"PASS": "green", "FAIL": "bold red", "SKIP": "yellow", "FLAKY": "bold magenta", "....": "dim"}
 
 
 @functools.cache
@@ -32,7 +32,8 @@ def _console() -> Console:
 
 def show(line: str) -> None:
     text = Text(printable(redact(line)))
-    text.stylize(_COLOURS.get(line[:4], ""), 0, 4)
+    word = line.partition(" ")[0]
+    text.stylize(_COLOURS.get(word, ""), 0, len(word))
     # A terminal that has gone away must not stop the build from being closed.
     with contextlib.suppress(OSError, SystemExit):
         _console().print(text)

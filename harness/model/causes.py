@@ -32,6 +32,7 @@ CAUSES = {
     "crd-not-served": Cause(Blame.OPERATOR, "Check that the operator installs the kubeflow.org/v1 TFJob CRD."),
     "download-failed": Cause(Blame.INFRASTRUCTURE, "Check this host's network and proxy, then run again."),
     "expectation-unmet": Cause(Blame.WORKLOAD, "Compare the spec's `expect` with the test's artifacts."),
+    "flaky": Cause(Blame.UNKNOWN, "Read the attempts that failed; --repeat makes it happen again."),
     "gke-failed": Cause(Blame.INFRASTRUCTURE, "Read GKE's message, and the cluster's entries in Cloud Logging."),
     "gke-version-invalid": Cause(Blame.SPEC, "Drop the pin and follow the channel, or pin only a minor version."),
     "gpu-unusable": Cause(Blame.INFRASTRUCTURE, "Check the node's GPU, driver and device plugin."),

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from harness.model.failures import Failure
 from harness.model.stored import Stored
 
@@ -16,6 +18,35 @@ class Status(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
+
+
+class Mark(StrEnum):
+    """A status as people are shown it, from the worst to the best."""
+
+    FAILED = "failed"
+    UNFINISHED = "unfinished"
+    NOT_RUN = "not-run"
+    FLAKY = "flaky"
+    KNOWN_FAILURE = "known-failure"
+    PASSED = "passed"
+    SKIPPED = "skipped"
+
+
+FLAKY_CAUSE = "flaky"
+# Between a spec's name, which cannot hold it, and the number of a repetition.
+REPEAT_SIGN = "~"
+
+
+def mark_of(cause: str, summary: str, skip_reason: str, *, flaky: bool) -> Mark:
+    if flaky:
+        return Mark.FLAKY
+    if cause == "unfinished":
+        return Mark.UNFINISHED
+    if cause:
+        return Mark.NOT_RUN if summary.startswith("not run,") else Mark.FAILED
+    if skip_reason:
+        return Mark.KNOWN_FAILURE if skip_reason.startswith("known failure") else Mark.SKIPPED
+    return Mark.PASSED
 
 
 class Case(NamedTuple):
@@ -38,10 +69,21 @@ SET_UP = tuple(step for phase in SET_UP_PHASES for step in phase)
 WRAP_UP = (COLLECT, TEARDOWN, FINISH)
 
 
+class Attempt(BaseModel, frozen=True):
+    """One that failed, and was followed by another."""
+
+    failure: Failure
+    started_at: float | None
+    seconds: float
+
+
 class Outcome(Stored, frozen=True):
     failure: Failure | None = None
     skip_reason: str | None = None
+    # Of the last attempt. It has no start if it never ran.
+    started_at: float | None = None
     seconds: float = 0.0
+    earlier: tuple[Attempt, ...] = ()
     note: str = ""
     output: str = ""
     # What it learnt about the build, such as a version. These become the build's metadata.
@@ -52,6 +94,18 @@ class Outcome(Stored, frozen=True):
         if self.failure:
             return Status.FAILED
         return Status.SKIPPED if self.skip_reason else Status.PASSED
+
+    @property
+    def mark(self) -> Mark:
+        cause, summary = (self.failure.cause, self.failure.summary) if self.failure else ("", "")
+        flaky = bool(self.earlier) and cause in ("", FLAKY_CAUSE)
+        return mark_of(cause, summary, self.skip_reason or "", flaky=flaky)
+
+    @property
+    def failed_attempts(self) -> tuple[Attempt, ...]:
+        if not self.failure or self.mark is Mark.FLAKY:
+            return self.earlier
+        return (*self.earlier, Attempt(failure=self.failure, started_at=self.started_at, seconds=self.seconds))
 
     @property
     def unfinished(self) -> bool:

@@ -1,10 +1,11 @@
 """The one place that decides whether a build passed."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.model.failures import Failure
-from harness.model.outcomes import FINISH, Case, Kind, Outcome, Status
+from harness.model.outcomes import FINISH, Case, Kind, Mark, Outcome, Status
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,17 @@ class Verdict:
 
     @property
     def facts(self) -> dict[str, str]:
-        return {name: value for outcome in self.outcomes.values() for name, value in outcome.facts.items()}
+        learnt = {name: value for outcome in self.outcomes.values() for name, value in outcome.facts.items()}
+        flaky = ", ".join(name for name, outcome in self.tests.items() if outcome.mark is Mark.FLAKY)
+        return learnt | ({"flaky-tests": flaky} if flaky else {})
 
-    def count_tests(self, status: Status) -> int:
-        return sum(case.kind is Kind.TEST and o.status is status for case, o in self.outcomes.items())
+    @property
+    def tests(self) -> dict[str, Outcome]:
+        return {case.name: outcome for case, outcome in self.outcomes.items() if case.kind is Kind.TEST}
+
+    @property
+    def test_marks(self) -> Counter[Mark]:
+        return Counter(outcome.mark for outcome in self.tests.values())
 
 
 def decide(planned: Sequence[Case], recorded: Mapping[Case, Outcome]) -> Verdict:
@@ -42,7 +50,7 @@ def decide(planned: Sequence[Case], recorded: Mapping[Case, Outcome]) -> Verdict
             not_run = outcome.failure.model_copy(update={"summary": summary, "evidence": ()})
 
     verdict = Verdict(outcomes)
-    if verdict.passed and not verdict.count_tests(Status.PASSED):
+    if verdict.passed and not any(outcome.status is Status.PASSED for outcome in verdict.tests.values()):
         reasons = [f"{case.name}: {o.skip_reason}" for case, o in outcomes.items() if o.skip_reason]
         summary = "every test was skipped" if reasons else "no test was planned"
         return Verdict(outcomes | {FINISH: Outcome(failure=Failure.of("no-tests-ran", summary, reasons))})

@@ -8,19 +8,20 @@ from harness.host.deadline import Deadline, Stopped
 from harness.host.terminal import log
 from harness.host.threads import Background
 from harness.model.failures import explain
-from harness.model.outcomes import STARTED, Case, Outcome
+from harness.model.outcomes import STARTED, Attempt, Case, Outcome
 from harness.pipeline.build import Build
 from harness.reports import lines
 
 Work = Callable[[Build, Deadline], Outcome]
 
 
-def attempt(build: Build, case: Case, work: Work) -> Outcome:
+def attempt(build: Build, case: Case, work: Work, earlier: tuple[Attempt, ...] = ()) -> Outcome:
     """It stands recorded as failed from its start until it has ended otherwise."""
-    if build.stop.is_set() or not build.record(case, STARTED):
+    beginning = {"started_at": time.time(), "earlier": earlier}
+    if build.stop.is_set() or not build.record(case, STARTED.model_copy(update=beginning)):
         raise Stopped
-    log.info(lines.started(case, build.plan.seconds_for(case)))
-    outcome = bounded(build, case, work, build.stop)
+    log.info(lines.started(case, build.plan.seconds_for(case), len(earlier) + 1))
+    outcome = bounded(build, case, work, build.stop).model_copy(update=beginning)
     if build.stop.is_set() or not build.record(case, outcome):
         raise Stopped
     log.info(lines.ended(case, outcome))

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 
 from harness.host import files
 from harness.host.deadline import Deadline
@@ -56,7 +57,7 @@ def report_lost(build: Build, case: Case, how: str) -> None:
     """For a driver that saw the process of a step or test end badly. A recorded cause is the better one."""
     outcome = build.verdict().outcomes[case]
     if not outcome.failure or outcome.unfinished:
-        lost = Outcome(failure=Failure.of("harness-killed", how))
+        lost = outcome.model_copy(update={"failure": Failure.of("harness-killed", how), "skip_reason": None})
         if build.record(case, lost):
             log.info(lines.ended(case, lost))
 
@@ -67,11 +68,19 @@ def try_to_publish(build: Build) -> None:
 
 
 def _fail_what_is_open(build: Build, reason: Failure) -> None:
-    running = [case for case in build.plan.cases if (found := build.outcome(case)) and found.unfinished]
+    stopped = {
+        case: found.model_copy(update={"failure": reason, "seconds": _seconds_since(found.started_at)})
+        for case in build.plan.cases
+        if (found := build.outcome(case)) and found.unfinished
+    }
     # The last step always fails, so that JUnit is red even if nothing was running.
-    build.overwrite({case: Outcome(failure=reason) for case in (*running, FINISH)})
+    build.overwrite({FINISH: Outcome(failure=reason)} | stopped)
     not_run = Outcome(failure=reason.model_copy(update={"summary": f"not run, because {reason.summary}"}))
     build.overwrite({case: not_run for case, outcome in build.verdict().outcomes.items() if outcome.unfinished})
+
+
+def _seconds_since(start: float | None) -> float:
+    return round(max(0.0, time.time() - start), 3) if start else 0.0
 
 
 def _sum_up(build: Build) -> bytes:
@@ -103,7 +112,8 @@ def _tear_down_after_closing(build: Build) -> None:
     with contextlib.suppress(Exception):
         Background(lambda: steps.collect(build, Deadline(_LAST_LOOK_SECONDS))).result(_LAST_LOOK_SECONDS)
     earlier = build.outcome(TEARDOWN)
-    outcome = bounded(build, TEARDOWN, steps.tear_down, threading.Event())
+    beginning = {"started_at": time.time()}
+    outcome = bounded(build, TEARDOWN, steps.tear_down, threading.Event()).model_copy(update=beginning)
     log.info(lines.ended(TEARDOWN, outcome))
     with build.exclusively():
         # A teardown that had failed by itself stays a failure: it may be all that makes the build red.

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from harness.clusters import existing, providers
 from harness.clusters.handle import ClusterHandle, KindOptions, ProviderName, new_name
 from harness.host.deadline import Deadline
-from harness.model.failures import Failure, explain
-from harness.model.outcomes import BUILD_OPERATOR, SET_UP, WRAP_UP, Case, Kind
+from harness.model.failures import Failure, bad_input, explain
+from harness.model.outcomes import BUILD_OPERATOR, REPEAT_SIGN, SET_UP, WRAP_UP, Case, Kind
 from harness.model.stored import Stored
 from harness.pipeline.lease import Lease
 from harness.pipeline.settings import Settings
@@ -18,6 +18,8 @@ from harness.specs import selection
 from harness.specs.schema import Spec
 
 DEFAULT_TEST_SECONDS = 300
+# Airflow maps a task over 1,024 values at most.
+_MOST_REPEATED_TESTS = 1000
 
 
 class PlannedTest(BaseModel, frozen=True):
@@ -82,12 +84,12 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
     specs: list[Spec] = []
     problem = None
     try:
-        specs = selection.choose(settings.specs, settings.var, settings.select, settings.tag)
+        specs = _choose_specs(settings)
     except Exception as exception:
         problem = explain(exception)
 
-    parallel = tuple(_planned(spec, settings) for spec in specs if not spec.runs_alone)
-    exclusive = tuple(_planned(spec, settings) for spec in specs if spec.runs_alone)
+    parallel = _planned([spec for spec in specs if not spec.runs_alone], settings)
+    exclusive = _planned([spec for spec in specs if spec.runs_alone], settings)
     lifetime = settings.keep_hours * 3600 if settings.keep else _longest_run(settings, parallel + exclusive)
     choice = _choose_provider(settings)
     cluster = handle_for(settings, choice.provider, lifetime)
@@ -128,9 +130,28 @@ def _choose_provider(settings: Settings) -> providers.Choice:
 
 
 def _longest_run(settings: Settings, tests: tuple[PlannedTest, ...]) -> float:
-    return sum(settings.step_seconds.values()) + sum(test.timeout for test in tests) + settings.lease_seconds
+    testing = sum(test.timeout for test in tests) * (1 + settings.retries)
+    return sum(settings.step_seconds.values()) + testing + settings.lease_seconds
 
 
-def _planned(spec: Spec, settings: Settings) -> PlannedTest:
-    timeout = settings.timeout or spec.declared.timeout or DEFAULT_TEST_SECONDS
-    return PlannedTest(name=spec.name, spec=spec.name, source=spec.source.absolute(), timeout=timeout)
+def _choose_specs(settings: Settings) -> list[Spec]:
+    specs = selection.choose(settings.specs, settings.var, settings.select, settings.tag)
+    if settings.repeat > 1 and len(specs) * settings.repeat > _MOST_REPEATED_TESTS:
+        summary = f"--repeat {settings.repeat} of {len(specs)} tests is more than {_MOST_REPEATED_TESTS} runs"
+        raise bad_input(summary, remedy="Repeat less, or choose tests with --select.")
+    return specs
+
+
+def _planned(specs: list[Spec], settings: Settings) -> tuple[PlannedTest, ...]:
+    """Round by round, so that a build which is stopped early has tried each test."""
+    suffixes = [f"{REPEAT_SIGN}{number + 1}" for number in range(settings.repeat)] if settings.repeat > 1 else [""]
+    return tuple(
+        PlannedTest(
+            name=spec.name + suffix,
+            spec=spec.name,
+            source=spec.source.absolute(),
+            timeout=settings.timeout or spec.declared.timeout or DEFAULT_TEST_SECONDS,
+        )
+        for suffix in suffixes
+        for spec in specs
+    )

@@ -1,15 +1,20 @@
 """JUnit that TestGrid, Spyglass and Gubernator all read the same way. docs/results.md gives the rules."""
 
+import functools
 from collections.abc import Mapping
 from xml.etree import ElementTree
 
 import junit_xml
 
-from harness.model.outcomes import Kind, Outcome
+from harness.model.failures import Failure
+from harness.model.outcomes import Attempt, Kind, Mark, Outcome, Status
 from harness.model.text import printable, shorten
 from harness.model.verdict import Verdict
 
 _SUITES = {Kind.STEP: "runner", Kind.TEST: "tests"}
+FILES = {kind: f"junit_{suite}.xml" for kind, suite in _SUITES.items()}
+# On a flaky test: how many attempts failed, and how the last of those did.
+FLAKY_PROPERTY, FLAKE_PROPERTY = "flaky", "flaky-failure"
 # Spyglass drops a file that is too large, failures and all.
 _MESSAGE_LIMIT = 500
 _BODY_LIMIT = 8000
@@ -18,33 +23,61 @@ _BODY_LIMIT = 8000
 def render(verdict: Verdict) -> dict[str, bytes]:
     """File names and contents."""
     return {
-        f"junit_{suite}.xml": _document(suite, {c.name: o for c, o in verdict.outcomes.items() if c.kind is kind})
+        FILES[kind]: _document(suite, {c.name: o for c, o in verdict.outcomes.items() if c.kind is kind})
         for kind, suite in _SUITES.items()
     }
 
 
 def _document(suite: str, outcomes: Mapping[str, Outcome]) -> bytes:
-    cases = [_case(suite, name, outcome) for name, outcome in outcomes.items()]
-    root = ElementTree.Element("testsuites")
-    root.append(junit_xml.TestSuite(suite, cases).build_xml_doc())
-    ElementTree.indent(root)
-    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
-    # Better to fail here than to publish a file that a dashboard would ignore.
-    ElementTree.fromstring(document)
-    return document
+    statuses = [outcome.status for outcome in outcomes.values()]
+    seconds = sum(outcome.seconds for outcome in outcomes.values())
+    head = (
+        f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n  <testsuite name="{suite}" tests="{len(statuses)}" '
+        f'failures="{statuses.count(Status.FAILED)}" errors="0" skipped="{statuses.count(Status.SKIPPED)}" '
+        f'time="{seconds:.3f}">\n'
+    )
+    cases = (
+        _case(suite, name, o.seconds, o.failure, o.skip_reason, o.output or o.note, o.earlier, o.mark)
+        for name, o in outcomes.items()
+    )
+    return b"".join([head.encode(), *cases, b"  </testsuite>\n</testsuites>\n"])
 
 
-def _case(suite: str, name: str, outcome: Outcome) -> junit_xml.TestCase:
-    output = _text(outcome.output or outcome.note, _BODY_LIMIT)
-    case = junit_xml.TestCase(printable(name), classname=suite, elapsed_sec=outcome.seconds, stdout=output)
-    if failure := outcome.failure:
+# The files are written again whenever one case changes, which must not cost the rendering of all the others.
+@functools.lru_cache(maxsize=4096)
+def _case(
+    suite: str,
+    name: str,
+    seconds: float,
+    failure: Failure | None,
+    skip_reason: str | None,
+    output: str,
+    earlier: tuple[Attempt, ...],
+    mark: Mark,
+) -> bytes:
+    past = [f"Attempt {number} failed: {each.failure.headline}" for number, each in enumerate(earlier, 1)]
+    said = _text("\n".join([*(_text(line, _MESSAGE_LIMIT) for line in past), output]), _BODY_LIMIT)
+    case = junit_xml.TestCase(printable(name), classname=suite, elapsed_sec=seconds, stdout=said)
+    if failure:
         case.add_failure_info(
             _text(failure.headline, _MESSAGE_LIMIT), _text(failure.describe(), _BODY_LIMIT), failure.cause
         )
-    elif outcome.skip_reason:
-        reason = _text(outcome.skip_reason, _MESSAGE_LIMIT)
+    elif skip_reason:
+        reason = _text(skip_reason, _MESSAGE_LIMIT)
         case.add_skipped_info(reason, reason)
-    return case
+    element = junit_xml.TestSuite(suite, [case]).build_xml_doc().find("testcase")
+    if mark is Mark.FLAKY:
+        # junit-xml has properties for suites only.
+        element.insert(0, properties := ElementTree.Element("properties"))
+        ElementTree.SubElement(properties, "property", name=FLAKY_PROPERTY, value=str(len(earlier)))
+        ElementTree.SubElement(
+            properties, "property", name=FLAKE_PROPERTY, value=_text(earlier[-1].failure.headline, _MESSAGE_LIMIT)
+        )
+    ElementTree.indent(element, level=2)
+    fragment = ElementTree.tostring(element, encoding="unicode").encode()
+    # Better to fail here than to publish a file that a dashboard would ignore.
+    ElementTree.fromstring(fragment)
+    return b"    %s\n" % fragment
 
 
 def _text(text: str, limit: int) -> str:

@@ -1,43 +1,81 @@
 """The lines that the terminal and build-log.txt show."""
 
 import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
 
-from harness.model.outcomes import Case, Kind, Outcome, Status
+from harness.model.failures import Failure
+from harness.model.outcomes import REPEAT_SIGN, Case, Kind, Mark, Outcome, Status
 from harness.model.text import plural, shorten
 from harness.model.verdict import Verdict
 
-_MARKS = {Status.PASSED: "PASS", Status.FAILED: "FAIL", Status.SKIPPED: "SKIP"}
+_WORDS = {Status.PASSED: "PASS", Status.FAILED: "FAIL", Status.SKIPPED: "SKIP"}
 
 
 def _title(case: Case) -> str:
     return f"test {case.name}" if case.kind is Kind.TEST else case.name
 
 
-def started(case: Case, seconds: float) -> str:
-    return f".... {_title(case):<28} up to {seconds:.0f} s"
+def started(case: Case, seconds: float, attempt: int = 1) -> str:
+    return f".... {_title(case):<28} up to {seconds:.0f} s" + (f", attempt {attempt}" if attempt > 1 else "")
 
 
 def ended(case: Case, outcome: Outcome) -> str:
-    detail = outcome.failure.headline if outcome.failure else outcome.skip_reason or outcome.note
+    word, detail = _WORDS[outcome.status], outcome.skip_reason or outcome.note
+    if outcome.failure:
+        detail = outcome.failure.headline
+    elif outcome.mark is Mark.FLAKY:
+        word, detail = "FLAKY", f"it passed only on attempt {len(outcome.earlier) + 1}"
     detail = shorten(" ".join(detail.split()), 300)
-    return f"{_MARKS[outcome.status]} {_title(case):<28} {outcome.seconds:5.1f} s  {detail}".rstrip()
+    return f"{f'{word} {_title(case)}':<33} {outcome.seconds:5.1f} s  {detail}".rstrip()
 
 
 def summary(verdict: Verdict) -> str:
     paragraphs = []
     not_run = []
-    for case, failure in verdict.failures.items():
-        if failure.summary.startswith("not run,"):
+    for case, outcome in verdict.outcomes.items():
+        if outcome.mark is Mark.NOT_RUN:
             not_run.append(_title(case))
-        else:
-            # Indented, so that no line of a pod's log can pass for one of ours.
-            paragraphs.append(f"FAIL {_title(case)}\n{textwrap.indent(failure.describe(), '     | ')}")
+        elif outcome.failure:
+            attempts = f", attempt {len(outcome.earlier) + 1}" if outcome.earlier else ""
+            paragraphs.append(_paragraph(f"FAIL {_title(case)}{attempts}", outcome.failure))
+        elif outcome.mark is Mark.FLAKY:
+            heading = f"FLAKY {_title(case)} passed only after this, on attempt {len(outcome.earlier) + 1}"
+            paragraphs.append(_paragraph(heading, outcome.earlier[-1].failure))
     if not_run:
         paragraphs.append(f"FAIL not run: {shorten(', '.join(not_run), 400)}")
-    counts = ", ".join(f"{verdict.count_tests(status)} {status}" for status in Status)
+    if repeats := "\n".join(unsteady_repeats(verdict)):
+        paragraphs.append(textwrap.indent(repeats, "FLAKY test "))
     failed_steps = sum(case.kind is Kind.STEP for case in verdict.failures)
     steps = f"; {plural(failed_steps, 'step')} failed" if failed_steps else ""
     paragraphs.append(
-        f"{'PASS The build passed' if verdict.passed else 'FAIL The build failed'}. Tests: {counts}{steps}."
+        f"{'PASS The build passed' if verdict.passed else 'FAIL The build failed'}. Tests: {_counts(verdict)}{steps}."
     )
     return "\n" + "\n\n".join(paragraphs)
+
+
+def unsteady_repeats(verdict: Verdict) -> Iterator[str]:
+    """A sentence for each repeated test that both passed and failed."""
+    runs: dict[str, list[Mark]] = defaultdict(list)
+    for name, outcome in verdict.tests.items():
+        if REPEAT_SIGN in name and outcome.mark in (Mark.PASSED, Mark.FAILED, Mark.FLAKY):
+            runs[name.partition(REPEAT_SIGN)[0]].append(outcome.mark)
+    for name, marks in runs.items():
+        if set(marks) not in ({Mark.PASSED}, {Mark.FAILED}):
+            yield f"{name} failed in {len(marks) - marks.count(Mark.PASSED)} of {len(marks)} runs"
+
+
+def _paragraph(heading: str, failure: Failure) -> str:
+    # Indented, so that no line of a pod's log can pass for one of ours.
+    return f"{heading}\n{textwrap.indent(failure.describe(), '     | ')}"
+
+
+def _counts(verdict: Verdict) -> str:
+    marks = verdict.test_marks
+    failed = marks[Mark.FAILED] + marks[Mark.NOT_RUN] + marks[Mark.UNFINISHED]
+    counts = [f"{marks[Mark.PASSED]} passed", f"{failed} failed", f"{marks[Mark.SKIPPED]} skipped"]
+    if marks[Mark.FLAKY]:
+        counts.append(f"{marks[Mark.FLAKY]} flaky")
+    if marks[Mark.KNOWN_FAILURE]:
+        counts.append(plural(marks[Mark.KNOWN_FAILURE], "known failure"))
+    return ", ".join(counts)
