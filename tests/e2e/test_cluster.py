@@ -81,6 +81,22 @@ print("api", answer("https://kubernetes.default.svc/api"))
     assert "ConnectionRefused" in said[3]
 
 
+def test_a_claim_gives_pods_that_are_not_root_one_volume():
+    script = """
+import os, pathlib, socket, time
+pathlib.Path("/shared", socket.gethostname()).touch()
+while len(os.listdir("/shared")) < 2:
+    time.sleep(0.1)
+"""
+    job = specs.job(script=script, replicas=2, volumeMounts=[{"name": "shared", "mountPath": "/shared"}])
+    volume = {"name": "shared", "persistentVolumeClaim": {"claimName": "shared"}}
+    job["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"]["volumes"] = [volume]
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}}
+    claim["spec"] = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+
+    assert harness("run", specs.write("job.yaml", claim, job)).returncode == 0
+
+
 def test_a_watch_that_names_no_version_starts_with_what_exists(kept):
     kept.kube.create("/api/v1/namespaces/default/configmaps", {"metadata": {"name": "moves-etcd-on"}})
     watch = kept.kube.connection.open("GET", "/api/v1/services", query={"watch": "1"}, timeout=20)

@@ -85,6 +85,7 @@ def _start(cluster: "Embedded", prefix: Path, containerd: dict[str, Path], deadl
         kube = cluster.connect(deadline)
         wait_for("the API server", lambda: kube.connection.open("GET", "/readyz", timeout=5).data)
         order(start=daemons.API_CLIENTS)
+        kube.create("/apis/storage.k8s.io/v1/storageclasses", daemons.STORAGE_CLASS)
         wait_for("the node to be ready for pods", lambda: take_pods(kube, 1))
         wait_for("CoreDNS", lambda: daemons.DNS_READY_LINE in files.read_end(logs / "coredns.log"))
         order(booted=True)

@@ -44,6 +44,14 @@ _KUBELET_CONFIG = {
     "containerLogMaxSize": "4Gi",
 }
 
+STORAGE_CLASS = {
+    "apiVersion": "storage.k8s.io/v1",
+    "kind": "StorageClass",
+    "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
+    "provisioner": "kubernetes.io/host-path",
+    "volumeBindingMode": "WaitForFirstConsumer",
+}
+
 _COREFILE = f""".:53 {{
     bind {DNS_SERVICE_IP}
     errors
@@ -127,7 +135,7 @@ API_CLIENTS = _commands(
     kube_controller_manager=f"""
         --kubeconfig={_ETC}/control-plane.conf --leader-elect=false --secure-port=0 --root-ca-file={_ETC}/ca.crt
         --service-account-private-key-file={_ETC}/service-accounts.key --kube-api-qps=200 --kube-api-burst=400
-        --flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins
+        --flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins --enable-hostpath-provisioner
     """,
     kube_scheduler=f"--kubeconfig={_ETC}/control-plane.conf --leader-elect=false --secure-port=0",
     kubelet=f"--config={_ETC}/kubelet.json --kubeconfig={_ETC}/kubelet.conf --node-ip={NODE_IP}",

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness.clusters.embedded.inside import linux, network
+from harness.clusters.embedded.inside import linux, network, volumes
 from harness.clusters.embedded.inside.channel import Channel
 
 NODE_NAME = "node"
@@ -52,10 +52,12 @@ def serve(channel: Channel, listener: socket.socket, expires_at: float) -> None:
     """Follow orders until the cluster has booted, then last until a daemon dies or time is up."""
     threading.Thread(target=network.relay_to_api, args=(listener,), daemon=True).start()
     daemons: dict[int, str] = {}
+    open_volumes: set[Path] = set()
     booting = True
     while time.time() < expires_at:
         if not booting:
             time.sleep(0.2)
+            volumes.open_new(open_volumes)
         elif select.select([channel], [], [], 0.2)[0]:
             # If the harness dies in mid-boot this raises, and the cluster ends with it.
             booting = _obey(channel.receive(), daemons)
