@@ -29,6 +29,10 @@ class Request:
 class LoopbackServer:
     """Subclasses answer a request with HANG_UP or (status, body[, headers]). A dict is sent as JSON."""
 
+    port = 0
+    # An ssl.SSLContext, to serve HTTPS.
+    tls = None
+
     def answer(self, request):
         raise NotImplementedError
 
@@ -61,8 +65,10 @@ class LoopbackServer:
         class Server(ThreadingHTTPServer):
             request_queue_size = 256
 
-        self._server = Server(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = Server(("127.0.0.1", self.port), Handler)
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
