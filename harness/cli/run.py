@@ -52,7 +52,7 @@ def command(
     retries: Annotated[int | None, _option("N", "Run a failed test again; a pass is then flaky. Default: 0.")] = None,
     fail_on_flaky: Annotated[bool | None, Option("--fail-on-flaky", help="A flaky test fails the build.")] = None,
     repeat: Annotated[int | None, _option("N", "Run each test N times, to hunt for flakes.")] = None,
-    rerun_failed: Annotated[str | None, _option("BUILD", "Only what failed in a build: its id, or `last`.")] = None,
+    rerun_failed: Annotated[str | None, _option("BUILD", "Only what failed in a build: its id, or last.")] = None,
     reuse: Annotated[bool | None, Option("--reuse", help="Use the kept cluster, or make one and keep it.")] = None,
     keep: Annotated[bool | None, Option("--keep", help="Leave the cluster running until it expires.")] = None,
     offline: Annotated[bool | None, Option("--offline", help="Allow only container registries on loopback.")] = None,
@@ -64,11 +64,13 @@ def command(
     }
     flags["gke"] = {"project": gke_project, "zones": gke_zone or None, "gpu": gke_gpu, "cluster": gke_cluster}
     from harness.host import terminal
-    from harness.pipeline import mirror, settings, stages, supervision
-    from harness.reports import lines
+    from harness.pipeline import mirror, reruns, settings, stages, supervision
+    from harness.reports import lines, summaries
 
     terminal.show_log()
     chosen = settings.load(flags)
+    if chosen.rerun_failed:
+        chosen = reruns.narrowed(chosen)
     if airflow:
         from harness.airflow import launcher
 
@@ -81,6 +83,8 @@ def command(
         terminal.show(line)
     uploaded = build.bucket and mirror.Mirror(build, 1).is_complete()
     place = f"{build.bucket}/{build.path_in_results}" if uploaded else str(build.folder.root)
+    if (page := build.folder.artifacts / summaries.PAGE).exists():
+        terminal.show(f"Page:    {page.as_uri()}")
     terminal.show(f"Results: {place}")
     if build.bucket and not uploaded:
         terminal.show(f"They are not yet in the bucket. To upload them: tfjob-harness sweep --results {build.bucket}")

@@ -2,7 +2,8 @@
 
 from harness.clusters import registry
 from harness.clusters.handle import ClusterHandle
-from harness.clusters.provider import Provider
+from harness.clusters.loaded_images import LoadedImages
+from harness.clusters.provider import LocalProvider, Provider
 from harness.clusters.providers import local_provider_for
 from harness.host.deadline import Deadline
 from harness.host.images.loadable import Loadable
@@ -49,12 +50,12 @@ class Existing(Provider):
     def load_image(self, image: Loadable, deadline: Deadline) -> None:
         kept = self._kept_by_us(deadline)
         assert kept
-        kept.load_image(image, deadline)
+        LoadedImages(kept).load(image, deadline)
 
     def delete(self, deadline: Deadline) -> None:
         """It is not ours to delete."""
 
-    def _kept_by_us(self, deadline: Deadline) -> Provider | None:
+    def _kept_by_us(self, deadline: Deadline) -> LocalProvider | None:
         server = self.connect(deadline).connection.server
         same_address = (local_provider_for(entry.handle) for entry in registry.entries() if entry.server == server)
         return next((cluster for cluster in same_address if cluster.is_running()), None)

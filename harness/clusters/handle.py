@@ -25,6 +25,8 @@ class ClusterHandle(BaseModel, frozen=True):
     expires_at: int
     # Whether it belongs to no running build.
     kept: bool = False
+    # For --reuse: the cluster that stands behind this one, whose name then only marks what the build makes.
+    borrows: str | None = None
     host: str = Field(default_factory=socket.gethostname)
     kubeconfig: Path | None = None
     context: str | None = None

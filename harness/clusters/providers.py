@@ -11,6 +11,10 @@ from harness.model.failures import HarnessError
 
 
 def provider_for(handle: ClusterHandle) -> Provider:
+    if handle.borrows:
+        from harness.clusters.borrowed import Borrowed
+
+        return Borrowed(handle)
     if handle.provider == "existing":
         from harness.clusters.existing import Existing
 

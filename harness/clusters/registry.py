@@ -21,6 +21,8 @@ class Entry(Stored, frozen=True):
     # For an embedded cluster: its process 1, and the program that talks to its containerd.
     init: Process | None = None
     ctr: Path | None = None
+    # The build that is reusing it.
+    borrower: str | None = None
 
     def save(self) -> None:
         own = places.private_folder(places.state_dir(), "clusters", self.handle.name)

@@ -62,7 +62,7 @@ def clean(remove_tree: Callable[[Path], None]) -> None:
         raise error("cache-in-use", f"{root} is in use", remedy=remedy)
     try:
         # By name, in case the cache was pointed at a folder that holds other things too.
-        for part in ("entries", "work", "locks", "containerd-roots"):
+        for part in ("entries", "work", "locks", "containerd-roots", "reports"):
             remove_tree(root / part)
         with suppress(OSError):
             root.rmdir()

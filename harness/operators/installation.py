@@ -42,9 +42,12 @@ class Installation(Stored, frozen=True):
 
 
 def install(
-    kube: Kube, objects: list[Json], namespace: str, owner: str, remember: Callable[[Installation], None]
+    kube: Kube, objects: list[Json], namespace: str, owner: str, revision: str, remember: Callable[[Installation], None]
 ) -> Installation:
-    """`remember` is told of each object before it exists, so that a crash cannot orphan one."""
+    """`remember` is told of each object before it exists, so that a crash cannot orphan one.
+
+    Pods that are there already are replaced unless they have this `revision`.
+    """
     ordered = sorted(_with_namespaces(objects, namespace), key=lambda obj: _ORDER.get(obj["kind"], 2))
     _refuse_foreign_objects(kube, ordered, namespace)
     installation = Installation()
@@ -58,7 +61,7 @@ def install(
         installation = Installation(paths=(*installation.paths, path), inherited=inherited)
         remember(installation)
         try:
-            kube.apply(path, _marked(obj, owner))
+            kube.apply(path, _marked(obj, owner, revision))
         except ApiError as problem:
             if problem.failure.cause not in ("invalid-job-spec", "api-error"):
                 raise
@@ -77,12 +80,12 @@ def _refuse_foreign_objects(kube: Kube, objects: list[Json], namespace: str) -> 
             )
 
 
-def _marked(obj: Json, owner: str) -> Json:
-    mark = {tfjob.BUILD_LABEL: owner}
+def _marked(obj: Json, owner: str, revision: str) -> Json:
     if is_workload(obj) and isinstance(template := dig(obj, "spec", "template"), dict):
         # This replaces an earlier build's pods, which may run other code under the same tag.
-        obj = obj | {"spec": obj["spec"] | {"template": with_metadata(template, "annotations", mark)}}
-    return with_metadata(obj, "labels", mark)
+        template = with_metadata(template, "annotations", {tfjob.BUILD_LABEL: revision})
+        obj = obj | {"spec": obj["spec"] | {"template": template}}
+    return with_metadata(obj, "labels", {tfjob.BUILD_LABEL: owner})
 
 
 def _with_namespaces(objects: list[Json], default: str) -> list[Json]:

@@ -11,7 +11,7 @@ from harness.host.threads import Background
 from harness.model.failures import Failure
 from harness.model.outcomes import FINISH, TEARDOWN, Case, Outcome
 from harness.model.verdict import Verdict
-from harness.pipeline import ownership, steps
+from harness.pipeline import ownership, page, steps
 from harness.pipeline.attempts import attempt, bounded
 from harness.pipeline.build import Build
 from harness.reports import lines, prow
@@ -25,10 +25,12 @@ def finish(build: Build) -> Verdict:
     """Publishing is a step like any other, so a build that cannot be published is red."""
     published = not attempt(build, FINISH, steps.publish).failure
     finished_json = _sum_up(build)
+    page.write(build)
     if published and build.bucket:
         last = bounded(build, FINISH, lambda _, deadline: steps.publish(build, deadline, finished_json), build.stop)
         if last.failure and build.record(FINISH, last):
             published, finished_json = False, _sum_up(build)
+            page.write(build)
     with build.exclusively():
         _seal(build, finished_json)
     if not published:
@@ -46,11 +48,20 @@ def cut_short(build: Build, reason: Failure) -> Verdict:
                 _seal(build, _sum_up(build))
     finally:
         # Even if nothing can be written, the cluster must go.
-        upload = Background(lambda: try_to_publish(build))
+        upload = Background(lambda: _publish_with_page(build))
         _tear_down_after_closing(build)
     upload.result()
+    page.write(build, in_a_hurry=True)
     try_to_publish(build)
     return _release(build)
+
+
+def _publish_with_page(build: Build) -> None:
+    # The verdict does not wait for the page.
+    is_reachable = try_to_publish(build)
+    page.write(build, in_a_hurry=True)
+    if is_reachable:
+        try_to_publish(build)
 
 
 def report_lost(build: Build, case: Case, how: str) -> None:
@@ -62,9 +73,11 @@ def report_lost(build: Build, case: Case, how: str) -> None:
             log.info(lines.ended(case, lost))
 
 
-def try_to_publish(build: Build) -> None:
+def try_to_publish(build: Build) -> bool:
     with contextlib.suppress(Exception):
         Background(lambda: steps.publish(build, Deadline(_LAST_TRY_SECONDS))).result(_LAST_TRY_SECONDS)
+        return True
+    return False
 
 
 def _fail_what_is_open(build: Build, reason: Failure) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from harness.clusters import existing, providers
+from harness.clusters import borrowed, existing, providers, registry
 from harness.clusters.handle import ClusterHandle, KindOptions, ProviderName, new_name
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure, bad_input, explain
@@ -14,6 +14,7 @@ from harness.model.outcomes import BUILD_OPERATOR, REPEAT_SIGN, SET_UP, WRAP_UP,
 from harness.model.stored import Stored
 from harness.pipeline.lease import Lease
 from harness.pipeline.settings import Settings
+from harness.reports.summaries import SELECTION_FACT
 from harness.specs import selection
 from harness.specs.schema import Spec
 
@@ -90,9 +91,18 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
 
     parallel = _planned([spec for spec in specs if not spec.runs_alone], settings)
     exclusive = _planned([spec for spec in specs if spec.runs_alone], settings)
-    lifetime = settings.keep_hours * 3600 if settings.keep else _longest_run(settings, parallel + exclusive)
+    is_kept = settings.keep or settings.reuse
+    lifetime = settings.keep_hours * 3600 if is_kept else _longest_run(settings, parallel + exclusive)
     choice = _choose_provider(settings)
     cluster = handle_for(settings, choice.provider, lifetime)
+    notices = [choice.why] if choice.why else []
+    if settings.reuse:
+        cluster = borrowed.choose(cluster)
+        is_there = registry.find(cluster.borrows or "")
+        notices.append(f"reusing {cluster.borrows}" if is_there else "no kept cluster is free, so this build makes one")
+    if settings.select:
+        which = f"what failed in {settings.rerun_failed}" if settings.rerun_failed else ", ".join(settings.select)
+        facts = facts | {SELECTION_FACT: which}
     return Plan(
         build_id="",
         started_at=time.time(),
@@ -103,7 +113,7 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
         exclusive=exclusive,
         facts=facts,
         working_folder=Path.cwd(),
-        notices=(choice.why,) if choice.why else (),
+        notices=tuple(notices),
         problem=problem,
     )
 

@@ -112,6 +112,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
             raise ValueError("a GPU pool needs --cluster gke")
         if self.gke.cluster and (self.cluster != "existing" or self.kubeconfig or self.context):
             raise ValueError("--gke-cluster is for --cluster existing, in place of a kubeconfig")
+        if self.reuse and self.cluster in ("gke", "existing"):
+            raise ValueError("--reuse is for embedded and kind clusters; --cluster existing always reuses its own")
         if self.namespace and self.cluster != "existing":
             raise ValueError("--namespace is for --cluster existing, and names one that is there")
         return self

@@ -1,5 +1,6 @@
 """The work of each step. These functions return an outcome or raise; `stages` records it."""
 
+from harness.clusters.borrowed import Borrowed
 from harness.clusters.provider import Provider
 from harness.clusters.providers import provider_for
 from harness.host.deadline import Deadline
@@ -13,8 +14,8 @@ from harness.model.objects import dig, is_workload, name_of
 from harness.model.outcomes import Outcome
 from harness.model.redaction import redact
 from harness.model.text import plural
-from harness.operators import discovery, gate, inspection, installation
-from harness.pipeline import image_loading, preflight, teardown
+from harness.operators import discovery, gate, inspection, installation, renewal
+from harness.pipeline import image_loading, preflight, reuse, teardown
 from harness.pipeline.build import Build
 from harness.pipeline.mirror import Mirror
 from harness.pipeline.operator_source import OperatorSource
@@ -80,11 +81,18 @@ def load_images(build: Build, deadline: Deadline) -> Outcome:
 
 
 def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
-    kube, images, settings = _provider(build).connect(deadline), _images(build), build.settings
+    provider, images, settings = _provider(build), _images(build), build.settings
+    kube = provider.connect(deadline)
     objects = [images.apply(obj) for obj in OperatorSource(build, deadline).manifests(images.built_operator)]
     if objects:
-        placed = installation.install(kube, objects, settings.operator_namespace, build.plan.cluster.name, build.store)
+        owner = revision = build.plan.cluster.name
         note = f"{settings.operator_source}, {plural(len(objects), 'object')}"
+        if isinstance(provider, Borrowed):
+            if renewal.is_running(kube, revision := reuse.revision_of(objects, provider)):
+                note += ", unchanged and left running"
+            else:
+                renewal.remove(kube)
+        placed = installation.install(kube, objects, settings.operator_namespace, owner, revision, build.store)
         named = named_in([obj for obj in objects if is_workload(obj)])
         facts = {"operator-image": ", ".join(sorted(named))}
     else:
@@ -130,7 +138,9 @@ def collect(build: Build, deadline: Deadline) -> Outcome:
 
 
 def tear_down(build: Build, deadline: Deadline) -> Outcome:
-    return teardown.tear_down(build, _provider(build), deadline)
+    if isinstance(provider := _provider(build), Borrowed):
+        return reuse.hand_back(build, provider, deadline)
+    return teardown.tear_down(build, provider, deadline)
 
 
 def publish(build: Build, deadline: Deadline, finished_json: bytes | None = None) -> Outcome:

@@ -19,6 +19,10 @@ FINISHED = "finished.json"
 BUILD_LOG = "build-log.txt"
 ARTIFACTS = "artifacts"
 COMMIT_FACT = "operator-commit"
+# For a backfill: the moment whose code it tested, in ISO 8601.
+TESTED_DATE_FACT = "tested-date"
+# For a job with a schedule: the longest gap to expect between its runs.
+SCHEDULE_FACT = "schedule-seconds"
 _LATEST = "latest-build.txt"
 
 
@@ -69,14 +73,19 @@ def _as_id(data: bytes | None) -> int:
 
 def build_folders(store: Store) -> Iterator[str]:
     """Every build of every job."""
+    return (f"{folder}/{name}" for folder in job_folders(store) for name in store.folders(folder))
+
+
+def job_folders(store: Store) -> Iterator[str]:
+    """Every folder that holds builds."""
 
     def below(folder: str, depth: int) -> Iterator[str]:
         for name in store.folders(folder):
             yield from below(f"{folder}/{name}", depth - 1) if depth > 1 else [f"{folder}/{name}"]
 
-    yield from below("logs", 2)
+    yield from below("logs", 1)
     for repo in store.folders("pr-logs/pull"):
-        yield from below(f"pr-logs/pull/{repo}", 2 if repo == "batch" else 3)
+        yield from below(f"pr-logs/pull/{repo}", 1 if repo == "batch" else 2)
 
 
 def started(job: Job, timestamp: float, node: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -79,6 +79,17 @@ class GcsStore:
         with self._reporting("list", folder):
             listing = self._bucket.list_blobs(prefix=self._inside(folder), **self._limits)
             return sorted(blob.name.removeprefix(self._inside(folder)) for blob in listing)
+
+    def versions(self, folder: str, file_names: Collection[str]) -> dict[str, str]:
+        """The files of these names at any depth, each with something that changes when it is written."""
+        inside = self._inside(folder)
+        with self._reporting("list", folder):
+            listing = self._bucket.list_blobs(
+                prefix=inside, match_glob=f"**/{{{','.join(file_names)}}}", **self._limits
+            )
+            # Emulators ignore the glob.
+            found = [blob for blob in listing if PurePosixPath(blob.name).name in file_names]
+        return {blob.name.removeprefix(inside): f"{blob.generation}/{blob.crc32c}" for blob in found}
 
     def _key(self, name: str) -> str:
         return "/".join(part for part in (self._prefix, name) if part)

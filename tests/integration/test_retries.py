@@ -1,4 +1,4 @@
-"""Retries and repeats, with the running of a test scripted. tests/e2e/test_pages.py has them on a cluster."""
+"""Retries and repeats, with the running of a test scripted. tests/e2e/test_quick_loop.py has them on a cluster."""
 
 import pytest
 

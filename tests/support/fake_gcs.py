@@ -73,7 +73,11 @@ class FakeGcs(LoopbackServer):
         remaining = sorted(entry for entry in entries if entry > query.get("pageToken", ""))
         page = remaining[:_PAGE_SIZE]
         return 200, {
-            "items": [{"name": entry} for entry in page if not entry.endswith("/")],
+            "items": [
+                {"name": entry, "generation": str(self.objects[entry].generation)}
+                for entry in page
+                if not entry.endswith("/")
+            ],
             "prefixes": [entry for entry in page if entry.endswith("/")],
             **({"nextPageToken": page[-1]} if remaining[_PAGE_SIZE:] else {}),
         }

@@ -1,0 +1,43 @@
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def command(
+    results: Annotated[str | None, Option(metavar="DIR|gs://BUCKET", help="Where the builds are.")] = None,
+    job_name: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this job; takes * and ?. Repeatable.")
+    ] = None,
+    builds: Annotated[int, Option(metavar="N", min=1, help="How many of each job's latest builds to read.")] = 1000,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the site goes. Default: report; with --json, nowhere.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the data in place of the table.")] = False,
+) -> None:
+    """Show each job's history: what fails, why, since when, and what is flaky."""
+    from harness.host import terminal
+    from harness.model.failures import bad_input
+    from harness.pipeline import settings
+    from harness.reports import archive, history, site, table
+
+    place = settings.load({"results": results}).results
+    try:
+        found = archive.read(place, job_name or (), builds)
+    except OSError as problem:
+        raise bad_input(f"{place} cannot be read: {problem}", remedy="Check the folder's permissions.") from problem
+    if not found:
+        which = f" of {', '.join(job_name)}" if job_name else ""
+        raise bad_input(
+            f"{place} has no builds{which}", remedy="Give --results the place that holds logs/ or pr-logs/."
+        )
+    report = history.of(place, found, time.time())
+    if as_json:
+        print(json.dumps(report.model_dump(mode="json")))
+    else:
+        print(table.render(report).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    if out or not as_json:
+        terminal.show(f"\nSite: {site.write(report, out or Path('report')).absolute().as_uri()}")

@@ -1,0 +1,60 @@
+"""Clearing an earlier build's operator out of a reused cluster, unless it is the very one that is wanted."""
+
+import contextlib
+
+from harness.kube.client import Kube
+from harness.kube.errors import ApiError
+from harness.model import tfjob
+from harness.model.objects import WORKLOADS, Json, dig, name_of
+from harness.operators import gate, inspection
+
+_OURS = f"{tfjob.BUILD_LABEL},!{tfjob.TEST_LABEL}"
+_APPS = "/apis/apps/v1"
+# Left behind, each of these could do the new operator's work for it, or stand in its way. Webhooks go first.
+_KINDS = {
+    "/apis/admissionregistration.k8s.io/v1": ("mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
+    _APPS: tuple(WORKLOADS),
+    "/apis/rbac.authorization.k8s.io/v1": ("clusterrolebindings", "clusterroles", "rolebindings", "roles"),
+    "/api/v1": ("services", "configmaps", "secrets", "serviceaccounts"),
+}
+
+
+def is_running(kube: Kube, revision: str) -> bool:
+    """Whether the operator here is of this revision, and has never faltered."""
+    workloads = _workloads(kube)
+    return bool(workloads) and all(
+        dig(workload, "spec", "template", "metadata", "annotations", tfjob.BUILD_LABEL) == revision
+        and gate.rolled_out(workload)
+        and not any(map(inspection.restarts_of, inspection.pods_of(kube, workload)))
+        for workload in workloads
+    )
+
+
+def remove(kube: Kube) -> None:
+    """Returns once none of its pods runs, since even a terminating one would act on the next test's job."""
+    workloads = _workloads(kube)
+    for group, plurals in _KINDS.items():
+        for plural in plurals:
+            for obj in kube.items(f"{group}/{plural}", _OURS):
+                kube.delete(_path(group, plural, obj))
+
+    def are_gone() -> bool:
+        pods = [pod for workload in workloads for pod in inspection.pods_of(kube, workload)]
+        for pod in (pod for pod in pods if dig(pod, "metadata", "deletionGracePeriodSeconds", default=2) > 1):
+            with contextlib.suppress(ApiError):
+                kube.attempt("DELETE", _path("/api/v1", "pods", pod), {"gracePeriodSeconds": 1})
+        return not pods
+
+    kube.deadline.wait_for("the earlier operator's pods to stop", are_gone)
+
+
+def _workloads(kube: Kube) -> list[Json]:
+    # The items of a listing do not say their kind.
+    return [
+        obj | {"kind": kind} for plural, kind in WORKLOADS.items() for obj in kube.items(f"{_APPS}/{plural}", _OURS)
+    ]
+
+
+def _path(group: str, plural: str, obj: Json) -> str:
+    namespace = dig(obj, "metadata", "namespace")
+    return f"{group}{f'/namespaces/{namespace}' if namespace else ''}/{plural}/{name_of(obj)}"

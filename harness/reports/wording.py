@@ -1,0 +1,45 @@
+"""How pages and tables put times, rates and states."""
+
+import datetime
+
+# A status never rests on its colour alone.
+SIGNS = {
+    "passed": "✓",
+    "failed": "✕",
+    "flaky": "≈",
+    "skipped": "\N{EN DASH}",
+    "known-failure": "k",
+    "not-run": "○",
+    "unfinished": "…",
+    "aborted": "■",
+    "stopped": "■",
+    "damaged": "?",
+}
+
+
+def moment(timestamp: float | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    return datetime.datetime.fromtimestamp(timestamp, datetime.UTC).strftime(pattern) if timestamp else "no date"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s".removesuffix(" 0 s")
+    return (
+        f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min") if minutes < 2880 else f"{minutes // 1440} days"
+    )
+
+
+def percent(rate: float | None) -> str:
+    if rate is None:
+        return "-"
+    # Only all and none may read as 100% and 0%.
+    return f"{rate:.0%}" if rate in (0, 1) or 0.005 < rate < 0.995 else "<1%" if rate < 0.5 else ">99%"
+
+
+def change(ratio: float | None) -> str:
+    return "" if ratio is None or abs(ratio - 1) < 0.1 else f"{ratio - 1:+.0%}"

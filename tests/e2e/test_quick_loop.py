@@ -1,0 +1,93 @@
+"""An operator developer's afternoon on one reused cluster: retries, reruns, a changed image, and each build's page."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import packaging, specs
+from tests.support.browser import HOSTILE, chromium, unfolded_text, visit
+from tests.support.program import eventually, harness, started
+from tests.support.results import Published
+
+IMAGE = "--operator-image", "example.test/operator:dev", "--load-image", "operator.tar"
+NAMESPACE = "open('/var/run/secrets/kubernetes.io/serviceaccount/namespace').read()"
+
+
+@pytest.fixture(autouse=True)
+def _cluster_down(_nothing_is_left):
+    yield
+    assert harness("cluster", "down", "--all").returncode == 0
+
+
+def latest():
+    return Published(max(Path("results/logs/tfjob-e2e").glob("[0-9]*")))
+
+
+def run(*flags):
+    done = harness("run", "--reuse", *IMAGE, *flags)
+    return done, latest()
+
+
+def operator_pod(build):
+    _, pod = yaml.safe_load_all((build.artifacts / "operator/reference-operator.yaml").read_text())
+    return pod["metadata"]["uid"]
+
+
+def clusters():
+    return [line.split()[:2] for line in harness("cluster", "list").stdout.splitlines()]
+
+
+def test_the_quick_loop():
+    specs.write(
+        "jobs.yaml",
+        specs.job("steady"),
+        specs.job("shaky", f"raise SystemExit(0 if {NAMESPACE}.startswith('tfjob-shaky-2-') else 'lost a race')"),
+        specs.job("broken", f"print({HOSTILE!r}); raise SystemExit(1)"),
+    )
+    packaging.as_archive("operator.tar")
+    done, green = run("jobs.yaml", "--select", "steady", "--repeat", "2")
+    assert done.returncode == 0
+    assert {"steady~1", "steady~2"} < green.cases.keys()
+    ((name, state),) = clusters()
+    assert state == "kept"
+
+    # Nothing has changed, so nothing is loaded or restarted.
+    done, red = run("jobs.yaml", "--retries", "1")
+    assert (done.returncode, list(red.causes), red.finished["metadata"]["flaky-tests"]) == (1, ["broken"], "shaky")
+    assert "importing" not in done.stderr
+    assert operator_pod(red) == operator_pod(green)
+    records = [json.loads(path.read_text()) for path in red.artifacts.glob("tests/**/record.json")]
+    assert len({record["job"]["metadata"]["namespace"] for record in records}) == len(records) == 5
+    assert "lost a race" in next(red.artifacts.glob("tests/shaky/shaky-*.log")).read_text()
+
+    # Other code under the same tag.
+    code = shutil.copytree(packaging.CODE, Path("changed"))
+    (code / "__init__.py").write_text("print('this is the changed operator', flush=True)")
+    packaging.as_archive("operator.tar", code=code)
+    done, rerun = run("--rerun-failed", "last")
+    assert (sorted(rerun.causes), "steady" in rerun.cases) == (["broken", "shaky"], False)
+    assert [line.split()[1] for line in done.stderr.splitlines() if "importing" in line] == [IMAGE[1]]
+    (log,) = rerun.artifacts.glob("operator/*.log")
+    assert "this is the changed operator" in log.read_text()
+
+    with started("run", "--reuse", *IMAGE, specs.write("endless.yaml", specs.endless_job())) as process:
+        eventually(lambda: "test endless" in "".join(p.read_text() for p in latest().folder.glob("*.txt")), 600)
+        assert clusters() == [[name, "in-a-build"]]
+        process.kill()
+    eventually(lambda: clusters() == [[name, "kept"]] and (latest().artifacts / "build.html").exists())
+
+    with chromium() as browser:
+        with visit(browser, green.artifacts / "build.html") as page:
+            assert page.locator("h1").inner_text() == "Passed: 2 of 2 tests"
+            assert "hello" in unfolded_text(page)
+        with visit(browser, red.artifacts / "build.html") as page:
+            assert page.locator("h3").all_inner_texts() == ["broken", "shaky"]
+            assert {"Pending", "exit 1", "Failed"} <= set(page.locator("#test-broken .bar").all_text_contents())
+            unfolded_text(page)
+            assert page.locator("#test-broken .log pre").first.inner_text() == HOSTILE
+        with visit(browser, latest().artifacts / "build.html") as page:
+            assert page.locator("h1").inner_text() == "Failed: the run was killed before its end"
+            assert "harness-killed" in page.locator("#test-endless").inner_text()
