@@ -109,9 +109,16 @@ class Kube:
         query = {"fieldManager": "tfjob-harness", "force": "true"}
         return self.request("PATCH", path, obj, query, "application/apply-patch+yaml")
 
-    def delete(self, path: str, uid: str | None = None) -> None:
+    def patch(self, path: str, patch: Json) -> Json:
+        return self.request("PATCH", path, patch, {"fieldValidation": "Strict"}, "application/merge-patch+json")
+
+    def delete(self, path: str, uid: str | None = None, grace: int | None = None) -> None:
         """Given a uid, it deletes only that object, and not another that has taken its name."""
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid} if uid else None}
+        options = {
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": uid} if uid else None,
+            "gracePeriodSeconds": grace,
+        }
         try:
             self.request("DELETE", path, options)
         except ApiError as problem:

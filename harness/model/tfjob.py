@@ -7,6 +7,8 @@ API_VERSION = f"{GROUP}/v1"
 KIND = "TFJob"
 CRD_NAME = f"tfjobs.{GROUP}"
 CONTAINER = "tensorflow"
+PORT_NAME = "tfjob-port"
+ROLES = ("Chief", "Evaluator", "Master", "PS", "Worker")
 GPU_RESOURCE = "nvidia.com/gpu"
 
 REPLICA_TYPE_LABEL = "training.kubeflow.org/replica-type"
@@ -37,9 +39,13 @@ def replica_of(pod: Json) -> str:
     return f"{role}-{index}" if role and index else name_of(pod)
 
 
+def roles(job: Json) -> Json:
+    found = dig(job, "spec", "tfReplicaSpecs")
+    return found if isinstance(found, dict) else {}
+
+
 def templates(job: Json) -> list[Json]:
-    roles = dig(job, "spec", "tfReplicaSpecs", default={}).values()
-    return [role["template"] for role in roles if isinstance(dig(role, "template", "spec"), dict)]
+    return [role["template"] for role in roles(job).values() if isinstance(dig(role, "template", "spec"), dict)]
 
 
 def asks_for_gpu(job_or_pod: Json) -> bool:

@@ -15,20 +15,22 @@ from harness.model.outcomes import Outcome
 from harness.pipeline.build import Build
 from harness.pipeline.operator_source import OperatorSource
 from harness.pipeline.settings import Settings
+from harness.specs.schema import Spec
 
 
-def load_images(build: Build, provider: Provider, deadline: Deadline) -> Outcome:
+def load_images(build: Build, provider: Provider, deadline: Deadline, more: Iterable[Spec] = ()) -> Outcome:
     settings, operator, kube = build.settings, OperatorSource(build, deadline), provider.connect(deadline)
     can_load = settings.image_loading and provider.can_load_images(deadline)
     has_gpu = bool(gpus_of(list_nodes(kube), settings.site.gpu_resource))
-    will_run = [spec for spec in build.specs.values() if has_gpu or "gpu" not in spec.requires - settings.required]
+    specs = (spec for spec in (*build.specs.values(), *more) if not spec.unset)
+    will_run = [spec for spec in specs if has_gpu or "gpu" not in spec.requires - settings.required]
     built = operator.built_image() if settings.operator_build else None
     built_name = built.reference if built else None
     operator_names = named_in(operator.manifests(built_name))
     if not can_load:
         check_needs_no_loading(settings, operator_names)
 
-    written = sorted(operator_names | named_in([[spec.job, *spec.companions] for spec in will_run]))
+    written = sorted(operator_names | named_in([spec.manifests for spec in will_run]))
     ours = {name: image for name in written if (image := builtin.IMAGES.get(settings.images.get(name, name)))}
     recipes = {name: recipe(image, settings) for name, image in ours.items() if can_load}
     replacements = {

@@ -12,6 +12,7 @@ from harness.model.failures import error
 from harness.model.objects import Json, dig
 from harness.pipeline.build import Build
 from harness.pipeline.operator_source import OperatorSource
+from harness.specs.steps import Step
 
 
 def check_permissions(build: Build, kube: Kube) -> None:
@@ -35,17 +36,30 @@ def _needs(build: Build, kube: Kube) -> Iterator[Need]:
     yield Need("list watch", "services", "", namespace)
     yield Need("list watch", "events", "", namespace)
     specs = build.specs.values()
-    if not settings.image_registry and named_in([spec.job for spec in specs]) & builtin.IMAGES.keys():
+    if not settings.image_registry and named_in([spec.manifests for spec in specs]) & builtin.IMAGES.keys():
         yield Need("create get delete", "configmaps", "", namespace)
 
-    for companion in (companion for spec in specs for companion in spec.companions):
+    for companion in (companion for spec in specs for companion in spec.other_objects):
         for need in _for_object(kube, companion, "create get delete", namespace):
             # A test that needs something cluster-wide is skipped unless that is allowed.
             if need.namespace == namespace or settings.allow_disruptive:
                 yield need
+    for step in (
+        step for spec in specs if settings.allow_disruptive or not spec.runs_alone for step in spec.declared.steps
+    ):
+        yield from _for_step(step, namespace)
     for obj in OperatorSource(build, kube.deadline).manifests():
         place = dig(obj, "metadata", "namespace", default=settings.operator_namespace)
         yield from _for_object(kube, obj, "create get patch delete", place)
+
+
+def _for_step(step: Step, namespace: str | None) -> Iterator[Need]:
+    if step.verb in ("patch", "scale", "suspend"):
+        yield Need("patch", "tfjobs", tfjob.GROUP, namespace)
+    if step.exit or step.http:
+        yield Need("get create" if step.exit else "get", "pods/proxy", "", namespace)
+    if step.delete and (step.delete.replica or step.delete.service):
+        yield Need("delete", "pods" if step.delete.replica else "services", "", namespace)
 
 
 def _for_object(kube: Kube, obj: Json, verbs: str, namespace: str | None) -> Iterator[Need]:

@@ -22,7 +22,7 @@ from harness.pipeline.setting_types import (
     Version,
 )
 from harness.reports.prow import Job, JobType
-from harness.specs.schema import Capability, Name, Seconds
+from harness.specs.fields import Capability, Name, Seconds
 from harness.specs.site import Site
 
 

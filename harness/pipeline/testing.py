@@ -5,13 +5,26 @@ from functools import partial
 from harness.clusters.providers import provider_for
 from harness.host.deadline import Deadline
 from harness.model import tfjob
+from harness.model.failures import HarnessError
 from harness.model.outcomes import Outcome
+from harness.pipeline import known_failures
 from harness.pipeline.build import Build
 from harness.runner import execution
 from harness.runner.placement import Placement
+from harness.runner.surroundings import Surroundings
+from harness.specs.schema import Spec
 
 
 def run_test(name: str, build: Build, deadline: Deadline, attempt: int = 1) -> Outcome:
+    spec = build.specs[name]
+    try:
+        outcome = run_spec(spec, name, build, deadline, attempt).outcome
+    except HarnessError as problem:
+        outcome = Outcome(failure=problem.failure)
+    return known_failures.apply(outcome, spec, build)
+
+
+def run_spec(spec: Spec, name: str, build: Build, deadline: Deadline, attempt: int = 1) -> execution.Result:
     """Each attempt has a namespace and a folder of its own."""
     settings, cluster, images = build.settings, build.plan.cluster, build.images()
     assert images, "load-images comes first"
@@ -19,7 +32,7 @@ def run_test(name: str, build: Build, deadline: Deadline, attempt: int = 1) -> O
     kube = provider.connect(deadline)
     labels = {tfjob.BUILD_LABEL: cluster.name, tfjob.EXPIRY_LABEL: str(cluster.expires_at)}
     title, folder = (name, name) if attempt == 1 else (f"{name}+{attempt}", f"{name}/attempt-{attempt}")
-    surroundings = execution.Surroundings(
+    surroundings = Surroundings(
         placement=Placement(
             kube, title, labels, settings.site, settings.namespace, partial(build.remember_created, title)
         ),
@@ -29,5 +42,6 @@ def run_test(name: str, build: Build, deadline: Deadline, attempt: int = 1) -> O
         may_disrupt=provider.disposable or settings.allow_disruptive,
         keep=settings.keep,
         save=lambda file, text: build.folder.save_evidence(f"tests/{folder}/{file}", text),
+        remember_operator=build.store,
     )
-    return execution.run_test(kube, build.specs[name], surroundings)
+    return execution.run_test(kube, spec, surroundings)

@@ -2,110 +2,119 @@
 
 import contextlib
 import re
-import time
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.host.deadline import Deadline
-from harness.host.images.mapping import ImageMap, named_in
 from harness.kube.client import Kube
-from harness.kube.nodes import gpus_of, list_nodes
+from harness.kube.nodes import list_nodes
 from harness.kube.removal import delete_ours
 from harness.model import tfjob
 from harness.model.failures import HarnessError
-from harness.model.objects import Json, dig, name_of
+from harness.model.objects import name_of
 from harness.model.outcomes import Outcome
 from harness.model.record import Record
 from harness.model.text import last_lines
-from harness.operators.installation import Installation
-from harness.runner import evidence, judging, stock
-from harness.runner.placement import Placement
+from harness.operators.control import OperatorControl
+from harness.runner import capabilities, evidence, judging, submission
+from harness.runner.acting import Actor
+from harness.runner.checking import Observed
+from harness.runner.judging import Unmet
 from harness.runner.recorder import Recorder
-from harness.runner.watchdog import Watchdog
+from harness.runner.surroundings import Surroundings
+from harness.runner.waiting import Waiter
 from harness.specs.schema import Spec
 
 # For the logs of containers that have exited. One too long to read by then is known by its two ends.
 _LOG_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    placement: Placement
-    images: ImageMap
-    installation: Installation
-    required: Collection[str]
-    may_disrupt: bool
-    keep: bool
-    save: Callable[[str, str], None]
+class Result(NamedTuple):
+    outcome: Outcome
+    record: Record
 
 
-def run_test(kube: Kube, spec: Spec, surroundings: Surroundings) -> Outcome:
-    placement, images, nodes = surroundings.placement, surroundings.images, list_nodes(kube)
-    if reason := _reason_to_skip(kube, spec, nodes, surroundings):
-        return Outcome(skip_reason=reason)
+def run_test(kube: Kube, spec: Spec, surroundings: Surroundings) -> Result:
+    placement, nodes = surroundings.placement, list_nodes(kube)
+    if reason := next(capabilities.reasons_to_skip(kube, spec, nodes, surroundings), None):
+        return Result(Outcome(skip_reason=reason), Record())
 
-    (equipped,), programs = stock.equip([placement.site.apply(spec.job)], images)
-    *companions, job = placement.named([images.apply(obj) for obj in (*spec.companions, *programs, equipped)])
-    placement.prepare_namespace()
-    recorder = Recorder(
-        kube,
-        placement.namespace,
-        name_of(job),
-        nodes,
-        surroundings.installation,
-        shared=bool(placement.shared_namespace),
-    )
+    spec = submission.fitted(spec, surroundings)
+    operator = OperatorControl(
+        kube, surroundings.installation, placement.shared_namespace or "default", placement.site,
+        surroundings.images, surroundings.remember_operator, surroundings.save,
+    )  # fmt: skip
+    try:
+        with operator:
+            if change := spec.declared.operator:
+                operator.roll_out(change.image, change.env)
+            placement.prepare_namespace()
+            shared = bool(placement.shared_namespace)
+            recorder = Recorder(
+                kube, placement.namespace, name_of(spec.job), nodes, operator.installation, shared=shared
+            )
+            return _recorded(kube, spec, surroundings, recorder, operator)
+    finally:
+        if not (surroundings.keep or kube.deadline.stop.is_set()):
+            # Only to make room for the next test. Teardown is what answers for it.
+            with contextlib.suppress(HarnessError):
+                delete_ours(kube.within(Deadline(2)), reversed(placement.paths), placement.labels[tfjob.BUILD_LABEL])
+
+
+def _recorded(
+    kube: Kube, spec: Spec, surroundings: Surroundings, recorder: Recorder, operator: OperatorControl
+) -> Result:
+    placement, expect = surroundings.placement, spec.declared.expect
+    waiter, unmet = Waiter(kube, recorder, placement, spec.declared), None
     try:
         recorder.wait_until_watching(2)
-        for companion in companions:
-            placement.create(companion)
-        recorder.note_action("submitted the job")
-        placement.create(job, tfjob.jobs_path(placement.namespace))
-        _wait_for_end(kube, recorder, Watchdog(kube, recorder, spec.declared.tolerates))
-    finally:
-        record = recorder.finish(Deadline(0 if kube.deadline.stop.is_set() else _LOG_SECONDS, kube.deadline.stop))
-        for name, text in evidence.files_of(record):
-            surroundings.save(name, text)
+        _carry_out(spec, Actor(kube, placement, waiter, operator, spec.job, recorder.note_action))
+    except Unmet as raised:
+        unmet = raised
+    except BaseException:
+        _save(_finished(recorder, kube), waiter, surroundings)
+        raise
 
-    if not surroundings.keep:
-        # Only to make room for the next test. Teardown is what answers for it.
-        with contextlib.suppress(HarnessError):
-            delete_ours(kube.within(Deadline(2)), reversed(placement.paths), placement.labels[tfjob.BUILD_LABEL])
-    return _outcome(record, spec, kube.deadline.seconds)
-
-
-def _reason_to_skip(kube: Kube, spec: Spec, nodes: list[Json], surroundings: Surroundings) -> str | None:
-    if not surroundings.may_disrupt:
-        cluster_wide = [obj["kind"] for obj in spec.companions if dig(kube.resource_of(obj), "namespaced") is False]
-        if spec.declared.disruptive or cluster_wide:
-            why = f"it makes a {cluster_wide[0]}, which is cluster-wide" if cluster_wide else "it is disruptive"
-            return f"{why}, and this cluster is not ours (--allow-disruptive runs it)"
-
-    optional, gpu = spec.requires - set(surroundings.required), surroundings.placement.site.gpu_resource
-    if "gpu" in optional and not gpus_of(nodes, gpu):
-        why = f"no node has an allocatable {gpu}" if nodes else "this user may not list nodes to look for one"
-        return f"it needs a GPU, and {why} (--require gpu runs it all the same)"
-    if "builtin-images" in optional and named_in(spec.job) & set(surroundings.images.stock):
-        return "it needs more than a stock image has (`tfjob-harness images push` puts ours in a registry)"
-    return None
-
-
-def _wait_for_end(kube: Kube, recorder: Recorder, watchdog: Watchdog) -> None:
-    """Return when the job has finished, cannot finish, or has had its time. The record says which."""
-    while not tfjob.final_condition((record := recorder.so_far()).job):
-        if watchdog.reason_to_give_up(record) or record.job_deleted or not kube.deadline.remaining:
-            return
-        recorder.wait_for_change(0.2)
-
-    catch_up_until = time.monotonic() + 2
-    while not judging.pods_bear_out_job(recorder.so_far()) and time.monotonic() < catch_up_until:
-        recorder.wait_for_change(0.1)
-
-
-def _outcome(record: Record, spec: Spec, timeout: float) -> Outcome:
+    record = _finished(recorder, kube)
+    if not (unmet or expect.refused):
+        unmet = judging.unmet(Observed(record, waiter.objects, placement.uids), expect)
+    if unmet:
+        record = recorder.add_context(record)
+    _save(record, waiter, surroundings)
     version = re.search(r"^TensorFlow (\d[\w.+-]{2,40})$", "\n".join(log.text for log in record.logs), re.MULTILINE)
-    return Outcome(
-        failure=judging.judge(record, spec.declared.expect, timeout),
+    outcome = Outcome(
+        failure=unmet and judging.explain(unmet, record, spec.declared, kube.deadline.seconds),
         output="\n".join(f"{log.replica}: {line}" for log in record.logs for line in last_lines(log.text, 10)),
         facts={"tensorflow-version": version[1]} if version else {},
     )
+    return Result(outcome, record)
+
+
+def _carry_out(spec: Spec, actor: Actor) -> None:
+    placement, declared = actor.placement, spec.declared
+    for companion in spec.companions:
+        placement.create(companion)
+    jobs = tfjob.jobs_path(placement.namespace)
+    if declared.lint and not declared.expect.refused:
+        submission.check_templates(actor.kube, spec.job, placement.namespace)
+    actor.note("submitted the job")
+    if pattern := declared.expect.refused:
+        message = submission.expect_refusal(lambda: placement.create(spec.job, jobs), pattern, "expect.refused")
+        actor.note(f"saw it refused: {message}")
+        return
+    placement.create(spec.job, jobs)
+    actor.waiter.wait_for_job()
+    for number, step in enumerate(declared.steps, 1):
+        actor.perform(number, step)
+    actor.waiter.wait_for_end()
+
+
+def _finished(recorder: Recorder, kube: Kube) -> Record:
+    stop = kube.deadline.stop
+    return recorder.finish(Deadline(0 if stop.is_set() else _LOG_SECONDS, stop))
+
+
+def _save(record: Record, waiter: Waiter, surroundings: Surroundings) -> None:
+    for name, text in evidence.files_of(record):
+        surroundings.save(name, text)
+    if fetched := list(filter(None, waiter.objects.values())):
+        surroundings.save("objects.yaml", evidence.as_yaml(fetched))

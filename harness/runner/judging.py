@@ -1,40 +1,91 @@
-"""Whether a record meets a spec's expectations. Pure."""
+"""Whether a record meets a spec's expectations and, if not, what is to blame. Pure."""
 
-import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from harness.diagnosis import replicas
 from harness.model import tfjob
+from harness.model.causes import Blame
 from harness.model.failures import Failure
-from harness.model.objects import dig
+from harness.model.objects import containers, dig
 from harness.model.record import Record
-from harness.model.text import last_lines
-from harness.specs.schema import Expectations
+from harness.runner.checking import Observed, objections, written
+from harness.runner.states import State, as_committed
+from harness.specs.checks import Check
+from harness.specs.schema import Expectations, TestDocument
 
 
-def pods_bear_out_job(record: Record) -> bool:
-    """Whether some pod has ended the way that the job says. Watches on the two do not keep in step."""
-    outcome = dig(tfjob.final_condition(record.job), "type")
-    return any(dig(pod, "status", "phase") == outcome for pod in record.pods)
+@dataclass
+class Unmet(Exception):
+    """A step or an expectation that did not come true."""
+
+    where: str
+    reasons: Sequence[str]
+    # What the watchdog saw, if it ended the wait.
+    obstacle: Failure | None = None
 
 
-def judge(record: Record, expect: Expectations, timeout: float) -> Failure | None:
+def wrong_outcome(record: Record, expect: Expectations) -> Unmet | None:
     final = tfjob.final_condition(record.job)
-    if not final:
-        if record.job_deleted:
-            return Failure.of("undetermined", "the job was deleted before it finished")
-        return replicas.why_unfinished(record, timeout)
-    if final["type"] != expect.outcome:
-        if final["type"] == tfjob.FAILED:
-            return replicas.why_failed(record)
-        return Failure.of("expectation-unmet", "the job succeeded, and was expected to fail")
-    if final["type"] == tfjob.SUCCEEDED and not pods_bear_out_job(record):
-        phases = [f"{tfjob.replica_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in record.pods]
-        return Failure.of("operator-misbehaved", "the job is marked Succeeded, but none of its pods succeeded", phases)
+    if (final["type"] if final else "Unfinished") == expect.outcome:
+        return None
+    if final:
+        reason = f"the job is marked {final['type']}, and should be {expect.outcome}\n{final.get('message', '')}"
+    else:
+        reason = "the job was deleted before it finished" if record.job_deleted else "the job did not finish"
+    return Unmet("expect.outcome", [reason])
 
-    for wanted in expect.logs:
-        text = "\n".join(log.text for log in record.logs if log.replica == wanted.replica.lower())
-        if not re.search(wanted.matches, text, re.MULTILINE):
-            summary = f"the log of {wanted.replica} does not match {wanted.matches}"
-            others = ", ".join(sorted({log.replica for log in record.logs})) or "no replica"
-            return Failure.of("expectation-unmet", summary, last_lines(text, 20) or [f"there are logs of {others}"])
+
+def forbidden(observed: Observed, expect: Expectations) -> Unmet | None:
+    for check in expect.never:
+        if _first_true(check, observed) is not None:
+            return Unmet("expect.never", [f"this came true: {written(check)}"])
     return None
+
+
+def unmet(observed: Observed, expect: Expectations) -> Unmet | None:
+    if found := forbidden(observed, expect) or wrong_outcome(observed.record, expect):
+        return found
+    pods = [pod for pod in observed.record.pods if pod["metadata"]["uid"] not in observed.own]
+    if expect.outcome == tfjob.SUCCEEDED and not any(dig(pod, "status", "phase") == "Succeeded" for pod in pods):
+        phases = [f"{tfjob.replica_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in pods]
+        summary = "the job is marked Succeeded, but none of its pods succeeded"
+        return Unmet("expect.outcome", [summary], Failure.of("operator-misbehaved", summary, phases))
+    if reasons := objections(expect.final_checks, State(observed.own).at_end_of(observed.record.changes), observed):
+        return Unmet("expect", reasons)
+    moments = [_first_true(check, observed) for check in expect.order]
+    for position, (check, moment) in enumerate(zip(expect.order, moments, strict=True)):
+        if moment is None:
+            return Unmet("expect.order", [f"this never came true: {written(check)}"])
+        if position and moment < (moments[position - 1] or 0):
+            return Unmet("expect.order", [f"{written(check)} came before {written(expect.order[position - 1])}"])
+    return None
+
+
+def _first_true(check: Check, observed: Observed) -> int | None:
+    changes, state = as_committed(observed.record.changes), State(observed.own)
+    if not (check.has_history or check.phase or check.match):
+        state.at_end_of(changes)  # A log or an event only grows, so one look is enough.
+    return next((at for at, _ in enumerate(state.play(changes)) if not objections([check], state, observed)), None)
+
+
+def explain(found: Unmet, record: Record, declared: TestDocument, seconds: float) -> Failure:
+    """A cause that the record proves comes first: an expectation is often unmet only because of one."""
+    lines = [line for reason in found.reasons[:20] for line in reason.splitlines()]
+    known = found.obstacle or replicas.known_cause(record)
+    is_steered = any(step.verb not in ("wait", "hold", "http", "create") for step in declared.steps)
+    if not is_steered and not found.obstacle:
+        if not tfjob.final_condition(record.job) and found.where == "expect.outcome":
+            gone = Failure.of("undetermined", lines[0])
+            return gone if record.job_deleted else replicas.why_unfinished(record, seconds)
+        if declared.expect.outcome == tfjob.SUCCEEDED and dig(tfjob.final_condition(record.job), "type") == "Failed":
+            return replicas.why_failed(record)
+    if known and known.cause not in declared.tolerates:
+        step = [f"at {found.where}: {lines[0]}"] if found.where.startswith("step") else []
+        return known.model_copy(update={"evidence": (*known.evidence, *Failure.of(known.cause, "", step).evidence)})
+
+    failure = Failure.of("expectation-unmet", f"{found.where}: {lines[0]}", lines[1:])
+    # The probe does only as it is told, which leaves the operator.
+    commands = {str(container.get("command")) for container in containers(record.job)}
+    is_probe = bool(commands) and all("'-m', 'probe'" in command for command in commands)
+    return failure.model_copy(update={"blame": Blame.OPERATOR}) if is_probe else failure

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from harness.kube.client import Kube
 from harness.model import redaction, tfjob
-from harness.model.objects import Json, name_of, walk, with_metadata
+from harness.model.objects import Json, dig, name_of, walk, with_metadata
 from harness.model.stored import Stored
 from harness.specs.site import Site
 
@@ -39,6 +39,9 @@ class Placement:
     # Told of each object before it exists.
     remember: Callable[[Created], None]
     paths: list[str] = field(default_factory=list)
+    uids: set[str] = field(default_factory=set)
+    # By whether it is a pod, and its name in the spec.
+    _new_names: dict[tuple[bool, str], str] = field(default_factory=dict)
 
     @property
     def namespace(self) -> str:
@@ -64,13 +67,23 @@ class Placement:
             redaction.protect_secrets_in(original)
             self.create(original | {"metadata": {"name": name}})
 
+    def job_name(self, job: Json) -> str:
+        return self._unique(name_of(job)) if self.shared_namespace else name_of(job)
+
+    def path_in(self, collection: str, name: str) -> str:
+        """Of an object that the spec knows by this name."""
+        return f"{collection}/{self._new_names.get((collection.endswith('/pods'), name), name)}"
+
     def named(self, objects: Sequence[Json]) -> list[Json]:
         """In a shared namespace, with names of this test's own, and references among them to match."""
         if not self.shared_namespace:
             return list(objects)
         renamed = [copy.deepcopy(obj) for obj in objects]
-        for obj in objects:
-            old, new = name_of(obj), self._unique(name_of(obj))
+        job = next(self.job_name(obj) for obj in objects if obj["kind"].lower() == tfjob.KIND.lower())
+        for obj in (obj for obj in objects if not name_of(obj).startswith(job)):
+            old, is_pod = name_of(obj), obj["kind"] == "Pod"
+            # The recorder knows a test's pods by the job's name.
+            new = self._new_names[is_pod, old] = f"{job}-{old}" if is_pod else self._unique(old)
             direct, nested = _REFERENCES.get(obj["kind"], ((), ()))
             for node in walk(renamed):
                 holders = [holder for key in nested for holder in walk(node.get(key))]
@@ -87,4 +100,5 @@ class Placement:
             self.paths.append(f"{collection}/{name_of(obj)}")
             self.remember(Created(paths=tuple(self.paths)))
         labels = self.labels | {tfjob.TEST_LABEL: self._readable}
-        self.kube.create(collection, with_metadata(self.site.mark(obj), "labels", labels))
+        made = self.kube.create(collection, with_metadata(self.site.mark(obj), "labels", labels))
+        self.uids.add(dig(made, "metadata", "uid"))

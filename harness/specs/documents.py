@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 from yaml import events, nodes
-from yaml.constructor import ConstructorError, SafeConstructor
+from yaml.constructor import SafeConstructor
 
 from harness.model.failures import HarnessError, bad_input
 from harness.model.objects import dig
@@ -23,10 +23,11 @@ SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class _Constructor(SafeConstructor):
-    """PyYAML, because like kubectl it reads YAML 1.1, where `0644` is octal. Here it also refuses repeated keys."""
+    """PyYAML, because like kubectl it reads YAML 1.1, where `0644` is octal. Here it also notes repeated keys."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path, repeated: list[str]) -> None:
         super().__init__()
+        self._path, self._repeated = path, repeated
         self._checked: set[nodes.Node] = set()
 
     def flatten_mapping(self, node: nodes.MappingNode) -> None:
@@ -36,7 +37,7 @@ class _Constructor(SafeConstructor):
             seen = set()
             for key, _ in node.value:
                 if str(key.value) in seen and key.value != "<<":
-                    raise ConstructorError(problem=f"the key {key.value} appears twice", problem_mark=key.start_mark)
+                    self._repeated.append(f"{self._path}:{key.start_mark.line + 1}: the key {key.value} appears twice")
                 seen.add(str(key.value))
         super().flatten_mapping(node)
 
@@ -44,6 +45,8 @@ class _Constructor(SafeConstructor):
 # JSON has none of these, so Kubernetes reads them as strings.
 for _tag in ("timestamp", "binary", "value"):
     _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)  # type: ignore[type-var]
+for _tag in ("omap", "pairs", "set"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_undefined)  # type: ignore[type-var]
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,13 @@ class Document:
         """`file:line` of a field, or of the nearest enclosing one that is there."""
         return f"{self.path}:{self._find(keys)[0].start_mark.line + 1}"
 
+    def has(self, *keys: str | int) -> bool:
+        try:
+            functools.reduce(operator.getitem, keys, self.data)
+        except (LookupError, TypeError):
+            return False
+        return True
+
     def child(self, *keys: str | int) -> "Document":
         return Document(self.path, functools.reduce(operator.getitem, keys, self.data), self._find(keys)[1])
 
@@ -65,12 +75,13 @@ class Document:
         for key in keys:
             if isinstance(node, nodes.MappingNode):
                 name, node = next(((k, v) for k, v in node.value if k.value == key), (name, node))
-            elif isinstance(node, nodes.SequenceNode) and isinstance(key, int):
+            elif isinstance(node, nodes.SequenceNode) and isinstance(key, int) and key < len(node.value):
                 name = node = node.value[key]
         return name, node
 
 
 def invalid(*problems: str) -> HarnessError:
+    problems = tuple(dict.fromkeys(problems))
     if len(problems) == 1:
         return bad_input(problems[0], cause="invalid-job-spec")
     return bad_input(f"{len(problems)} problems, the first at {problems[0]}", problems, cause="invalid-job-spec")
@@ -126,15 +137,17 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise invalid(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from problem
 
 
-def read(path: Path, max_bytes: int = MAX_SPEC_BYTES) -> list[Document]:
-    return parse(read_text(path, max_bytes), path)
+def read(path: Path, max_bytes: int = MAX_SPEC_BYTES, repeated_keys: list[str] | None = None) -> list[Document]:
+    return parse(read_text(path, max_bytes), path, repeated_keys)
 
 
-def parse(text: str, path: Path) -> list[Document]:
+def parse(text: str, path: Path, repeated_keys: list[str] | None = None) -> list[Document]:
+    """Repeated keys are refused, unless there is a list to note them in."""
+    repeated = [] if repeated_keys is None else repeated_keys
     try:
         _check_limits(text, path)
         roots = yaml.compose_all(text, yaml.CSafeLoader)
-        documents = [Document(path, _Constructor().construct_document(root), root) for root in roots]
+        documents = [Document(path, _Constructor(path, repeated).construct_document(root), root) for root in roots]
     except yaml.MarkedYAMLError as problem:
         # Only the position: the library's own text quotes the file, which may hold a secret.
         line = problem.problem_mark.line + 1 if problem.problem_mark else 1
@@ -143,6 +156,8 @@ def parse(text: str, path: Path) -> list[Document]:
         raise invalid(f"{path}:{line}: not valid YAML: {problem.problem}") from problem
     except (yaml.YAMLError, ValueError, KeyError) as problem:
         raise invalid(f"{path}: not valid YAML: {str(problem).splitlines()[0]}") from problem
+    if repeated and repeated_keys is None:
+        raise invalid(*repeated)
     return [document for document in documents if document.data is not None]
 
 

@@ -1,36 +1,67 @@
 """Pydantic's findings, in words for the person who wrote the file."""
 
 import difflib
+import re
 import typing
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 Location = tuple[str | int, ...]
+Finding = tuple[Location, str]
+
+_PLAINER = {
+    "dict_type": "should be a mapping",
+    "missing": "is required",
+    "model_type": "should be a mapping",
+    "list_type": "should be a list",
+    "string_type": "should be text; put it in quotes",
+    "tuple_type": "should be a list",
+}
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    choices = sorted(known)
-    close = difflib.get_close_matches(word, choices, n=1)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(choices)}"
+    choices = {choice.lower(): choice for choice in sorted(known)}
+    close = difflib.get_close_matches(word.lower()[:100], choices, n=1)
+    return f"did you mean {choices[close[0]]}?" if close else f"choose from {', '.join(choices.values())}"
 
 
-def describe(problem: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Location, str]]:
-    for finding in problem.errors():
-        location = finding["loc"]
-        if finding["type"] == "extra_forbidden":
+def describe(problem: ValidationError, model: type[BaseModel], written: Any = None) -> Iterator[Finding]:
+    findings = problem.errors()
+    for finding in findings:
+        location, kind = finding["loc"], finding["type"]
+        if kind == "too_short" and any(other["loc"][: len(location)] == location != other["loc"] for other in findings):
+            continue  # It is only short of the items that were wrong.
+        if kind == "extra_forbidden":
             message = f"unknown key; {suggest(str(location[-1]), _keys_at(model, location[:-1]))}"
-        elif finding["type"] == "model_type":
-            message = "should be a mapping"
+        elif kind == "literal_error" and len(choices := re.findall("'([^']*)'", finding["ctx"]["expected"])) > 1:
+            message = f"{str(finding['input'])[:100]} is not a choice; {suggest(str(finding['input']), choices)}"
         else:
-            message = finding["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            message = _PLAINER.get(kind) or finding["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        location = tuple(_as_written(location, written))
         yield location, f"{'.'.join(map(str, location))}: {message}".removeprefix(": ")
 
 
-def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
+def _as_written(location: Location, data: Any) -> Iterator[str | int]:
+    """Without the position that a lone item gets when it stands for a list."""
     for key in location:
-        if key in model.model_fields:
-            annotation = model.model_fields[str(key)].annotation
-            candidates = (annotation, *typing.get_args(annotation))
-            model = next((c for c in candidates if isinstance(c, type) and issubclass(c, BaseModel)), model)
-    return [field.alias or name for name, field in model.model_fields.items()]
+        if isinstance(data, dict) and isinstance(key, int) and key not in data:
+            continue
+        yield key
+        data = (dict(enumerate(data)) if isinstance(data, list) else data if isinstance(data, dict) else {}).get(key)
+
+
+def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    if not location:
+        return list(fields)
+    field = fields.get(str(location[0]))
+    return _keys_at(next(_models_in(field.annotation), model) if field else model, location[1:])
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _models_in(argument)

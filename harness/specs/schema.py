@@ -1,61 +1,132 @@
 """What a spec may say. docs/specs.md explains each field."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from harness.model import tfjob
+from harness.model.causes import CAUSES
 from harness.model.objects import Json
+from harness.specs.checks import Check
+from harness.specs.fields import Capability, Name, Part, Pattern, Replica, Seconds
+from harness.specs.problems import suggest
+from harness.specs.steps import OperatorChange, Step
 
-Capability = Literal["gpu", "builtin-images"]
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
-        raise ValueError("should be up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit")
-    return text
+_FileOrObject = Annotated[Any, WithJsonSchema({"type": ["string", "object"]})]
 
 
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except re.error as problem:
-        raise ValueError(f"is not a regular expression: {problem}") from problem
-    return text
+class LogExpectation(Part, frozen=True):
+    replica: Replica
+    matches: Pattern
 
 
-# Safe as a folder's name and in any dashboard.
-Name = Annotated[str, AfterValidator(_name)]
-Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
+def _recorded(check: Check) -> Check:
+    if not check.has_history:
+        raise ValueError("only the job, its pods and its services have an order; use `wait` steps for the rest")
+    return check
 
 
-class LogExpectation(BaseModel, frozen=True, extra="forbid"):
-    replica: str
-    matches: Annotated[str, AfterValidator(_pattern)]
+def _not_polled(check: Check) -> Check:
+    if check.object:
+        raise ValueError("other objects are not watched, so use a `hold` step")
+    return check
 
 
-class Expectations(BaseModel, frozen=True, extra="forbid"):
-    outcome: Literal["Succeeded", "Failed"] = "Succeeded"
+class Expectations(Part, frozen=True):
+    outcome: Literal["Succeeded", "Failed", "Unfinished"] = "Succeeded"
+    """With Unfinished, the test ends with its last step."""
+    refused: Pattern | None = None
+    """The job is refused, with a message like this."""
     logs: tuple[LogExpectation, ...] = ()
+    objects: tuple[Check, ...] = ()
+    """True at the end."""
+    order: tuple[Annotated[Check, AfterValidator(_recorded)], ...] = ()
+    """Each came true, and none before the one above it."""
+    never: tuple[Annotated[Check, AfterValidator(_not_polled)], ...] = ()
+
+    @model_validator(mode="after")
+    def _refusal_stands_alone(self) -> Self:
+        if self.refused and (others := sorted(self.model_fields_set - {"refused"})):
+            raise ValueError(f"a job that is refused has no {others[0]}")
+        return self
+
+    @property
+    def final_checks(self) -> tuple[Check, ...]:
+        return (*(Check(replica=log.replica, logs=log.matches) for log in self.logs), *self.objects)
 
 
-class TestDocument(BaseModel, frozen=True, extra="forbid"):
+class KnownFailure(Part, frozen=True):
+    operator: Pattern
+    """Searched for in the operator's source and image."""
+    reason: str = Field(min_length=1)
+
+
+def _cause(text: str) -> str:
+    if text not in CAUSES:
+        raise ValueError(f"is not a cause; {suggest(text, CAUSES)}")
+    return text
+
+
+def _count_or_fields(given: Any) -> Any:
+    return {"replicas": given} if type(given) is int else given
+
+
+class Tables(Part, frozen=True):
+    """The fields that are read first, because the rest may refer to them."""
+
+    variables: dict[str, Any] = Field(default_factory=dict)
+    """Defaults for ${{name}}. With null, the test is skipped unless --var sets it."""
+    parameters: Annotated[tuple[dict[str, Any], ...], Field(min_length=1, max_length=1000)] = ({},)
+    """Rows of variables. Each gives a test."""
+
+
+class Recipe(Part, frozen=True):
+    """The fields that make the job and its companions."""
+
+    job: _FileOrObject
+    """A TFJob, or the path of a file with one."""
+    roles: dict[str, Annotated[Json, BeforeValidator(_count_or_fields, json_schema_input_type=int | Json)]] | None = (
+        None
+    )
+    """The job's roles become these: a number of replicas, or fields to merge. A new one starts as the job's first."""
+    patch: Json = Field(default_factory=dict)
+    """Merged into the job. Items of lists merge by their `name`, and null removes a key."""
+    manifests: tuple[_FileOrObject, ...] = ()
+    """Objects, or files of them, to create first."""
+    lint: bool = True
+    """With false, the job is submitted as it is written."""
+
+
+class TestDocument(Recipe, Tables, frozen=True):
     kind: Literal["Test"]
     version: Literal[1] = 1
     name: Name
     description: str = ""
-    # A TFJob, or the path of a file with one. The loader checks it, to give better messages than a union would.
-    job: Any
     tags: tuple[Name, ...] = ()
-    # Causes that would end another test early, and that this one brings about on purpose.
-    tolerates: tuple[str, ...] = ()
     requires: tuple[Capability, ...] = ()
+    tolerates: tuple[Annotated[str, AfterValidator(_cause)], ...] = ()
+    """Causes that would end another test early, and that this one brings about on purpose."""
     disruptive: bool = False
     timeout: Seconds | None = None
-    expect: Expectations = Expectations()
+    known_failures: tuple[KnownFailure, ...] = ()
+    operator: OperatorChange | None = None
+    """The operator is changed like this before the job is submitted. Such a test runs alone."""
+    steps: tuple[Step, ...] = ()
+    expect: Expectations = Field(default_factory=Expectations)
+
+    @model_validator(mode="after")
+    def _can_pass_and_fail(self) -> Self:
+        if self.expect.refused and self.steps:
+            raise ValueError("a job that is refused can have no steps")
+        if self.expect.outcome == "Unfinished" and not any(s.wait or s.hold or s.http or s.refused for s in self.steps):
+            raise ValueError("with the outcome Unfinished, a step should wait for something, or nothing is tested")
+        return self
+
+    @property
+    def operator_changes(self) -> list[OperatorChange]:
+        return [change for change in (self.operator, *(step.operator for step in self.steps)) if change]
 
 
 @dataclass(frozen=True)
@@ -67,11 +138,31 @@ class Spec:
     companions: tuple[Json, ...]
     declared: TestDocument
     notices: tuple[str, ...] = ()
+    # The other files that it is made from.
+    includes: frozenset[Path] = frozenset()
+    # A plain TFJob has no variables, whatever its text looks like.
+    is_plain: bool = False
+    # Variables that still have no value.
+    unset: tuple[str, ...] = ()
 
     @property
     def runs_alone(self) -> bool:
-        return self.declared.disruptive
+        return self.declared.disruptive or bool(self.declared.operator_changes)
 
     @property
     def requires(self) -> set[Capability]:
-        return set(self.declared.requires) | ({"gpu"} if tfjob.asks_for_gpu(self.job) else set())
+        expect = self.declared.expect
+        must_run = expect.outcome != "Unfinished" and not expect.refused
+        needs_gpu = (must_run and tfjob.asks_for_gpu(self.job)) or "multi-gpu" in self.declared.requires
+        return set(self.declared.requires) | ({"gpu"} if needs_gpu else set())
+
+    @property
+    def other_objects(self) -> list[Json]:
+        return [*self.companions, *(step.create for step in self.declared.steps if step.create)]
+
+    @property
+    def manifests(self) -> list[Json]:
+        """Everything that can name an image."""
+        patches = [step.patch for step in self.declared.steps if step.patch]
+        operators = [{"image": change.image} for change in self.declared.operator_changes]
+        return [self.job, *self.other_objects, *patches, {"containers": operators}]

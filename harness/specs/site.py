@@ -31,9 +31,9 @@ class Site(BaseModel, frozen=True, extra="forbid"):
         return obj
 
     def apply(self, job: Json) -> Json:
-        """Lists are added to. Otherwise what the job says itself stands."""
+        """To a job or a pod. Lists are added to. Otherwise what the job says itself stands."""
         job = copy.deepcopy(job)
-        for template in tfjob.templates(job):
+        for template in [job] if job.get("kind") == "Pod" and job.get("spec") else tfjob.templates(job):
             template.update(self.mark(template))
             pod = template["spec"]
             pull_secrets = [{"name": secret.rpartition("/")[2]} for secret in self.pull_secrets]

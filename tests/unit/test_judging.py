@@ -3,8 +3,9 @@ import pytest
 from harness.diagnosis.obstacles import obstacle
 from harness.model.quantities import amount
 from harness.model.record import ContainerLog, Record
-from harness.runner.judging import judge
-from harness.specs.schema import Expectations
+from harness.runner import judging
+from harness.runner.checking import Observed
+from harness.specs import schema
 
 
 def job_with(*conditions):
@@ -17,8 +18,14 @@ def ended_pod(name, code, at="2026-01-01T00:00:00Z"):
     return {"metadata": {"name": name, "uid": name}, "status": {"phase": phase, "containerStatuses": [status]}}
 
 
+def judge(record):
+    declared = schema.TestDocument(kind="Test", name="t", job={})
+    unmet = judging.unmet(Observed(record), declared.expect)
+    return unmet and judging.explain(unmet, record, declared, 60)
+
+
 def cause(**record):
-    failure = judge(Record(**record), Expectations(), 60)
+    failure = judge(Record(**record))
     return failure and failure.cause
 
 
@@ -40,7 +47,7 @@ def test_the_replica_that_failed_first_is_blamed_and_cuda_notices_in_a_cpu_job_a
     log = ContainerLog(
         pod_uid="culprit", replica="", container="tensorflow", file="", text="failed call to cuInit\nboom"
     )
-    failure = judge(Record(job=job_with("Failed"), pods=pods, logs=[log]), Expectations(), 60)
+    failure = judge(Record(job=job_with("Failed"), pods=pods, logs=[log]))
     assert failure.headline == "undetermined: culprit exited with code 1: boom"
 
 

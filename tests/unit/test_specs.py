@@ -41,9 +41,11 @@ def test_a_file_as_people_save_it_gives_the_same_job(data):
 
 
 def test_scalars_and_merges_are_read_as_kubectl_reads_them():
-    Path("job.yaml").write_text(CLEAN + "a: &a {mode: 0644, day: 2026-01-02}\nb: {<<: *a, mode: 1}\n")
-    (spec,) = loading.load(["job.yaml"])
-    assert (spec.job["a"], spec.job["b"]) == ({"mode": 420, "day": "2026-01-02"}, {"mode": 1, "day": "2026-01-02"})
+    config = "kind: ConfigMap\napiVersion: v1\nmetadata: {name: c}\nx-a: &a {mode: 0644, day: 2026-01-02}\n"
+    Path("job.yaml").write_text(f"{CLEAN}---\n{config}a: *a\nb: {{<<: *a, mode: 1}}\n")
+    (made,) = loading.load(["job.yaml"])[0].companions
+    assert (made["a"], made["b"]) == ({"mode": 420, "day": "2026-01-02"}, {"mode": 1, "day": "2026-01-02"})
+    assert "x-a" not in made
 
 
 def test_every_files_problems_are_reported_with_their_lines():
@@ -53,8 +55,8 @@ def test_every_files_problems_are_reported_with_their_lines():
     said = refusal(".")
     assert "a.yaml:5: expect.outcom: unknown key; did you mean outcome?" in said
     assert "a.yaml:6: timeout:" in said
-    assert "b.yaml:2: not valid YAML: the key kind appears twice" in said
-    assert "c.yaml:4: apiVersion should be kubeflow.org/v1" in said
+    assert "b.yaml:2: the key kind appears twice" in said
+    assert "c.yaml:4: apiVersion: should be kubeflow.org/v1" in said
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}, *a{i - 1}]\n" for i in range(1, 30))
@@ -73,7 +75,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}, *a{i - 
         (b"#" * (2 << 20), "limit of 1 MiB"),
         (b"kind: !!python/object/apply:os.getcwd []", "not valid YAML"),
         (b"kind: Secret\napiVersion: v1\nmetadata: {name: s}\ndata: [1]", "no TFJob and no Test"),
-        (CLEAN.replace("name: job", "name: ../up").encode(), "should be up to 100 letters"),
+        (CLEAN.replace("name: job", "name: ../up").encode(), "should be lower-case letters"),
         (CLEAN.replace("builtin:probe", "builtin:prob").encode(), "did you mean builtin:probe?"),
         (f"{CLEAN}---\n{CLEAN}".encode(), "the name job is taken"),
         (CLEAN.replace("name: job", "name: job\n  labels: [a=b]").encode(), "labels should be a mapping"),

@@ -1,0 +1,115 @@
+"""Stopping, starting and changing the operator for one test, and putting it back afterwards."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from harness.host.deadline import Deadline
+from harness.host.images.mapping import ImageMap
+from harness.kube.client import Kube
+from harness.model.failures import HarnessError
+from harness.model.objects import Json, dig, name_of
+from harness.operators import gate, inspection, manifests
+from harness.operators.installation import Installation
+from harness.specs.site import Site
+
+# The least that putting it back gets, even if the test has used up its time.
+_RESTORE_SECONDS = 15
+
+
+def can_be_stopped(installation: Installation) -> bool:
+    return bool(installation.workloads) and not any("/daemonsets/" in path for path in installation.workloads)
+
+
+@dataclass
+class OperatorControl:
+    kube: Kube
+    installation: Installation
+    # Where the gate may try a job.
+    namespace: str
+    site: Site
+    images: ImageMap
+    remember: Callable[[Installation], None]
+    save: Callable[[str, str], None]
+    # By path, as they were before the first change.
+    _originals: dict[str, Json] = field(default_factory=dict)
+    _is_changed: bool = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._originals and self._is_changed:
+            deadline = self.kube.deadline
+            self.kube = self.kube.within(Deadline(max(deadline.remaining, _RESTORE_SECONDS), deadline.stop))
+            self._set(self._originals)
+            self._wait_until_ready()
+
+    def pods(self) -> list[Json]:
+        return inspection.all_pods(self.kube, self.installation)
+
+    def stop(self) -> None:
+        self._take_over()
+        for path in self._originals:
+            self.kube.patch(path, {"spec": {"replicas": 0}})
+        self.kube.deadline.wait_for("the operator to stop", lambda: not self._pods_even_if_stopping())
+
+    def start(self) -> None:
+        for path, original in self._originals.items():
+            self.kube.patch(path, {"spec": {"replicas": original["spec"]["replicas"]}})
+        self._wait_until_ready()
+
+    def roll_out(self, image: str | None, env: Mapping[str, str]) -> None:
+        """The operator under test, with this image and these variables."""
+        self._take_over()
+        workloads = copy.deepcopy(self._originals)
+        container = manifests.operator_container(list(workloads.values()))
+        if image:
+            bare = {"image": image, "imagePullPolicy": "IfNotPresent"}
+            container |= self.images.apply({"containers": [bare]})["containers"][0]
+        if env:
+            kept = [variable for variable in container.get("env", []) if variable["name"] not in env]
+            container["env"] = [*kept, *({"name": name, "value": value} for name, value in env.items())]
+        self._set(workloads)
+        self._wait_until_ready()
+
+    def _take_over(self) -> None:
+        # New pods would hide that the old ones had crashed.
+        if crash := inspection.disturbance(self.kube, self.installation):
+            raise HarnessError(crash)
+        self._originals = self._originals or {
+            path: self.kube.request("GET", path) for path in self.installation.workloads
+        }
+        for name, text in (file for pod in self.pods() for file in inspection.logs_of(self.kube, pod)):
+            self.save(f"earlier-operator/{name}", text)
+        self._is_changed = True
+        self._note_ready([])
+
+    def _set(self, workloads: dict[str, Json]) -> None:
+        for path, workload in workloads.items():
+            self.kube.patch(path, {"spec": _changeable(workload)})
+
+    def _wait_until_ready(self) -> None:
+        gate.wait_until_ready(self.kube, self.installation, self.namespace, self.site)
+        self.kube.deadline.wait_for(
+            "the operator's old pods to go",
+            lambda: not any(dig(pod, "metadata", "deletionTimestamp") for pod in self._pods_even_if_stopping()),
+        )
+        self._note_ready(self.pods())
+        self._is_changed = any(
+            _changeable(self.kube.request("GET", path)) != _changeable(was) for path, was in self._originals.items()
+        )
+
+    def _pods_even_if_stopping(self) -> list[Json]:
+        return [pod for workload in self._originals.values() for pod in inspection.pods_of(self.kube, workload)]
+
+    def _note_ready(self, pods: list[Json]) -> None:
+        running = {pod["metadata"]["uid"]: name_of(pod) for pod in pods if dig(pod, "status", "phase") == "Running"}
+        self.installation = self.installation.model_copy(update={"ready_pods": running})
+        self.remember(self.installation)
+
+
+def _changeable(workload: Json) -> Json:
+    pod = workload["spec"]["template"]["spec"]
+    return {"replicas": workload["spec"]["replicas"], "template": {"spec": {"containers": pod["containers"]}}}

@@ -1,0 +1,78 @@
+"""Fitting a spec to its place in the cluster, and submitting its job."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from harness.kube.client import Kube
+from harness.kube.errors import ApiError
+from harness.model import tfjob
+from harness.model.failures import error
+from harness.model.objects import Json, dig, name_of
+from harness.runner import stock
+from harness.runner.judging import Unmet
+from harness.runner.surroundings import Surroundings
+from harness.specs.schema import Spec, TestDocument
+from harness.specs.variables import Filler
+
+
+def fitted(spec: Spec, surroundings: Surroundings) -> Spec:
+    """With its last variables filled in, and its objects as they will be submitted."""
+    placement, images = surroundings.placement, surroundings.images
+    if not spec.is_plain:
+        known = {
+            "job": placement.job_name(spec.job),
+            "namespace": placement.namespace,
+            "gpu_resource": placement.site.gpu_resource,
+        }
+        written = spec.declared.model_dump(by_alias=True, exclude_unset=True, exclude={"variables"})
+        job, companions, written = Filler(final=True).fill([spec.job, spec.companions, written], known)
+        spec = replace(spec, job=job, companions=tuple(companions), declared=TestDocument.model_validate(written))
+
+    for_site = [placement.site.apply(obj) for obj in (spec.job, *spec.other_objects)]
+    equipped, programs = stock.equip(for_site, images)
+    job, *others = placement.named([images.apply(obj) for obj in (*equipped, *programs)])
+    companions, created = others[: len(spec.companions)], iter(others[len(spec.companions) :])
+    steps = tuple(
+        step.model_copy(
+            update={"create": step.create and next(created), "patch": step.patch and images.apply(step.patch)}
+        )
+        for step in spec.declared.steps
+    )
+    # What the steps have left of it is the programs.
+    return replace(
+        spec, job=job, companions=(*companions, *created), declared=spec.declared.model_copy(update={"steps": steps})
+    )
+
+
+def check_templates(kube: Kube, job: Json, namespace: str) -> None:
+    """A CRD may take any template. The operator then drops a misspelt field in silence, or can make no pod."""
+    roles = {json.dumps(dig(replica, "template")): role for role, replica in reversed(tfjob.roles(job).items())}
+    for text, role in roles.items():
+        template = json.loads(text)
+        metadata = dig(template, "metadata", default={}) | {"name": f"{name_of(job)}-trial", "namespace": namespace}
+        spec = template["spec"] | {"restartPolicy": "Never"}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+        try:
+            kube.attempt(
+                "POST", f"/api/v1/namespaces/{namespace}/pods", pod, {"dryRun": "All", "fieldValidation": "Strict"}
+            )
+        except ApiError as problem:
+            # Quota and policy are for the real pod to meet, and this user need not be allowed to make pods.
+            if problem.status in (400, 422) and "denied" not in problem.message:
+                summary = f"the pod template of {role} is refused: {problem.message}"
+                raise error("invalid-job-spec", summary) from problem
+
+
+def expect_refusal(request: Callable[[], object], pattern: str, where: str) -> str:
+    """Returns the message."""
+    try:
+        request()
+    except ApiError as refusal:
+        if refusal.failure.cause != "invalid-job-spec":
+            raise
+        if not re.search(pattern, refusal.message):
+            raise Unmet(where, [f"the refusal does not match {pattern}", refusal.message]) from refusal
+        return refusal.message
+    raise Unmet(where, [f"it was accepted, and should be refused with {pattern}"])

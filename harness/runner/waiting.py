@@ -1,0 +1,135 @@
+"""A test's waits. Each gives up as soon as its wish is out of reach."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from harness.kube.client import Kube
+from harness.kube.discovery import collection_named
+from harness.model import redaction, tfjob
+from harness.model.objects import Json, dig
+from harness.model.record import Record
+from harness.runner import judging
+from harness.runner.checking import Observed, objections
+from harness.runner.judging import Unmet
+from harness.runner.placement import Placement
+from harness.runner.recorder import Recorder
+from harness.runner.states import State
+from harness.runner.watchdog import Watchdog
+from harness.specs.checks import Check
+from harness.specs.schema import TestDocument
+
+_POLL_SECONDS = 0.2
+# A finished job whose pods have been still for this long is not going to change.
+_QUIET_SECONDS = 20
+# Watches and logs do not keep in step, so the end of a job is given this long to show in all of them.
+_CATCH_UP_SECONDS = 5
+
+
+class Waiter:
+    def __init__(self, kube: Kube, recorder: Recorder, placement: Placement, declared: TestDocument) -> None:
+        self._kube, self._recorder, self._placement = kube, recorder, placement
+        self._expect = declared.expect
+        self._watchdog = Watchdog(kube, recorder, declared.tolerates)
+        self._collections: dict[str, str] = {}
+        # As far into the record as the steps have got.
+        self._state = State(placement.uids)
+        self.objects: dict[str, Json | None] = {}
+
+    def present(self) -> State:
+        """Later steps then see only what happens from now on."""
+        return self._state.at_end_of(self._recorder.so_far().changes)
+
+    def peek(self) -> State:
+        return State(self._placement.uids).at_end_of(self._recorder.so_far().changes)
+
+    def wait_for_job(self) -> None:
+        """Until the record has it, every `absent` is true."""
+        self.wait("submission", [Check(job={})], None)
+
+    def wait(self, where: str, checks: Sequence[Check], within: float | None) -> None:
+        def reasons(observed: Observed) -> list[str]:
+            for state in self._state.play(observed.record.changes):
+                if not (found := objections(checks, state, observed)):
+                    break
+            return found
+
+        self.until(where, reasons, within, checks, ends_with_job=not any(check.object for check in checks))
+
+    def hold(self, where: str, checks: Sequence[Check], seconds: float) -> None:
+        start = time.monotonic()
+
+        def reasons(observed: Observed) -> list[str]:
+            held = time.monotonic() - start
+            for state in self._state.play(observed.record.changes):
+                if found := objections(checks, state, observed):
+                    raise Unmet(where, found)
+            return [] if held >= seconds else [f"it had held for {held:.0f} s of {seconds:g}"]
+
+        self.until(where, reasons, None, checks, ends_with_job=False)
+
+    def wait_for_end(self) -> None:
+        """Returns once the record, as it then stands, can be judged."""
+        if self._expect.outcome != "Unfinished":
+            self.until("expect.outcome", self._why_not_ended, None, (), ends_with_job=False)
+        checks, give_up = (*self._expect.final_checks, *self._expect.never), time.monotonic() + _CATCH_UP_SECONDS
+        while judging.unmet(observed := self._observe(checks), self._expect) and time.monotonic() < give_up:
+            if judging.wrong_outcome(observed.record, self._expect) and self._pods_bear_out(observed.record):
+                return
+            self._kube.deadline.pause(0)
+            self._recorder.wait_for_change(0.1)
+
+    def _why_not_ended(self, observed: Observed) -> list[str]:
+        record = observed.record
+        return [] if tfjob.final_condition(record.job) or record.job_deleted else ["the job did not finish"]
+
+    def _pods_bear_out(self, record: Record) -> bool:
+        outcome = dig(tfjob.final_condition(record.job), "type")
+        return any(dig(pod, "status", "phase") == outcome for pod in record.pods)
+
+    def until(
+        self,
+        where: str,
+        reasons: Callable[[Observed], list[str]],
+        within: float | None,
+        checks: Sequence[Check] = (),
+        *,
+        ends_with_job: bool,
+    ) -> None:
+        """Until there are no reasons left."""
+        start = time.monotonic()
+        while True:
+            observed = self._observe((*checks, *self._expect.never))
+            if broken := judging.forbidden(observed, self._expect):
+                raise broken
+            if not (found := reasons(observed)):
+                return
+            if obstacle := self._watchdog.reason_to_give_up(observed.record):
+                raise Unmet(where, found, obstacle)
+            waited = time.monotonic() - start
+            is_over = ends_with_job and waited > _QUIET_SECONDS and _is_over(observed.record)
+            if not self._kube.deadline.remaining or (waited > within if within else is_over):
+                raise Unmet(where, [*found, f"The test waited {waited:.0f} s for this."])
+            self._recorder.wait_for_change(_POLL_SECONDS)
+
+    def _observe(self, checks: Iterable[Check]) -> Observed:
+        record = self._recorder.so_far()
+        for check in checks:
+            if check.logs and not record.logs:
+                record = record.model_copy(update={"logs": self._recorder.logs_so_far()})
+            if check.object:
+                found = self.objects[check.object] = self._kube.find(self.path_of(check.object))
+                redaction.protect_secrets_in(found or {})
+        return Observed(record, self.objects, self._placement.uids)
+
+    def path_of(self, kind_and_name: str) -> str:
+        kind, _, name = kind_and_name.partition("/")
+        if kind not in self._collections:
+            self._collections[kind] = collection_named(self._kube, kind, self._placement.namespace)
+        return self._placement.path_in(self._collections[kind], name)
+
+
+def _is_over(record: Record) -> bool:
+    has_ended = tfjob.final_condition(record.job) or record.job_deleted
+    pods = State(()).at_end_of(record.changes).children("Pod")
+    is_stopping = any(dig(pod, "metadata", "deletionTimestamp") for pod in pods)
+    return bool(has_ended) and not is_stopping and time.time() - record.changes[-1].at > _QUIET_SECONDS

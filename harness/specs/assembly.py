@@ -1,0 +1,186 @@
+"""Making specs of one file, and of the files that it names. It goes on past a problem, to find the others."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from harness.model import redaction, tfjob
+from harness.model.failures import HarnessError
+from harness.model.objects import Json, dig, name_of
+from harness.specs import documents, jobs, lints, problems, variables
+from harness.specs.documents import Document, invalid
+from harness.specs.fields import Part
+from harness.specs.schema import Recipe, Spec, Tables, TestDocument
+
+_Part = TypeVar("_Part", bound=Part)
+
+
+class SpecFile:
+    def __init__(self, path: Path, given: Mapping[str, object]) -> None:
+        self.specs: list[Spec] = []
+        self.problems: list[str] = []
+        self.includes: set[Path] = set()
+        self.has_tests = False
+        self._path, self._given = path, given
+        self._filler = variables.Filler()
+        self._read: dict[Path, list[Document]] = {}
+
+        with self._noting_problems():
+            found = self._objects_in(path)
+            subjects = [document for document in found if _is_test(document) or jobs.is_job(document.data)]
+            companions = [document for document in found if not any(document is subject for subject in subjects)]
+            self.has_tests = any(map(_is_test, subjects))
+            if not (subjects or self.problems):
+                raise invalid(f"{path}: it has no TFJob and no Test")
+            for document in subjects:
+                with self._noting_problems():
+                    (self._add_tests if _is_test(document) else self._add_plain_job)(document, companions)
+
+    @contextlib.contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except HarnessError as problem:
+            self.problems += documents.problems_in(problem)
+
+    def _objects_in(self, path: Path) -> list[Document]:
+        if path not in self._read:
+            found: list[Document] = []
+            for document in documents.read(path, repeated_keys=self.problems):
+                with self._noting_problems():
+                    found += documents.objects([document])
+            for document in found:
+                redaction.protect_secrets_in(document.data)
+            # The test is given a namespace.
+            self._read[path] = [
+                _without_anchor_holders(document) for document in found if document.data["kind"] != "Namespace"
+            ]
+        return self._read[path]
+
+    def _add_plain_job(self, document: Document, companions: list[Document]) -> None:
+        job, notices = jobs.make(document, Recipe(job=None), replace(document, data={}))
+        declared = _validated(TestDocument, replace(document, data={"kind": "Test", "name": name_of(job), "job": job}))
+        spec = Spec(declared.name, self._path, job, tuple(map(_companion, companions)), declared, is_plain=True)
+        self._add(spec, notices, document)
+
+    def _add_tests(self, document: Document, companions: list[Document]) -> None:
+        tables = _validated(Tables, document, partly=True)
+        for name in {*tables.variables, *(name for row in tables.parameters for name in row)} & {*variables.BUILT_IN}:
+            raise invalid(f"{document.where('variables', name)}: the variable {name} is built in; choose another name")
+        values = dict(variables.settle(tables.variables, self._given))
+        rest = {key: value for key, value in document.data.items() if key not in Tables.model_fields}
+        for row in tables.parameters:
+            unset = tuple(name for name, value in values.items() if value is None and name not in row)
+            row_values = values | dict.fromkeys(unset, "unset") | row
+            named = rest | ({"name": variables.name_for_row(rest["name"], row)} if "name" in rest else {})
+            test = self._filled(replace(document, data=named), row_values)
+            with self._noting_problems():
+                self._add_test(test, companions, row_values, {"variables": tables.variables}, unset)
+
+    def _add_test(
+        self, test: Document, beside: list[Document], values: Mapping[str, Any], kept: Json, unset: tuple[str, ...]
+    ) -> None:
+        declared = None
+        with self._noting_problems():
+            declared = _validated(TestDocument, test).model_copy(update=kept)
+        recipe = declared or _validated(Recipe, test, partly=True)
+        found = self._named_by(test, values, "job")
+        in_job_file = [document for document in found if not jobs.is_job(document.data)]
+        if len(found) - len(in_job_file) != 1 and len(found) != 1:
+            count = len(found) - len(in_job_file)
+            raise invalid(f"{test.where('job')}: {recipe.job} should hold one TFJob, and has {count}")
+        source = next((document for document in found if jobs.is_job(document.data)), found[0])
+        job, notices = jobs.make(source, recipe, test)
+
+        listed = (d for index in range(len(recipe.manifests)) for d in self._named_by(test, values, "manifests", index))
+        companions = tuple(map(_companion, (*(self._filled(d, values) for d in beside), *in_job_file, *listed)))
+        if declared:
+            self._add(Spec(declared.name, self._path, job, companions, declared, unset=unset), notices, test)
+
+    def _add(self, spec: Spec, notices: list[str], document: Document) -> None:
+        self.problems += [f"{document.where('job')}: {problem}" for problem in lints.unknown_images(spec.manifests)]
+        self.problems += _unknown_replicas(spec, document)
+        self.specs.append(replace(spec, notices=tuple(f"{spec.name}: {notice}" for notice in notices)))
+
+    def _named_by(self, test: Document, values: Mapping[str, Any], *field: str | int) -> list[Document]:
+        """The object in a field, or those of the file that it names."""
+        if not isinstance(name := test.child(*field).data, str):
+            return list(documents.objects([test.child(*field)]))
+        path = self._path.parent / name
+        if "\0" in name or not path.exists():
+            raise invalid(f"{test.where(*field)}: {path}: no such file")
+        self.includes.add(path.resolve())
+        return [self._filled(document, values) for document in self._objects_in(path)]
+
+    def _filled(self, document: Document, values: Mapping[str, Any]) -> Document:
+        try:
+            filled = replace(document, data=self._filler.fill(document.data, values))
+        except variables.TooLarge as problem:
+            raise invalid(f"{document.where()}: {problem}") from None
+        unknown, self._filler.unknown = self._filler.unknown, []
+        if unknown:
+            raise invalid(*(f"{document.where(*at)}: {message}" for at, message in unknown))
+        redaction.protect_secrets_in(filled.data)
+        return filled
+
+
+def _without_anchor_holders(document: Document) -> Document:
+    return replace(document, data={k: v for k, v in document.data.items() if not str(k).startswith("x-")})
+
+
+def _is_test(document: Document) -> bool:
+    return bool(document.data["kind"].lower() == "test")
+
+
+def _validated(model: type[_Part], document: Document, *, partly: bool = False) -> _Part:
+    data = {key: value for key, value in document.data.items() if not partly or key in model.model_fields}
+    try:
+        return model.model_validate(data)
+    except ValidationError as problem:
+        found = problems.describe(problem, model, data)
+        raise invalid(*(f"{document.where(*location)}: {message}" for location, message in found)) from problem
+
+
+def _companion(document: Document) -> Json:
+    if not (
+        isinstance(document.data.get("apiVersion"), str) and isinstance(dig(document.data, "metadata", "name"), str)
+    ):
+        hint = f"; {problems.suggest(document.data['kind'], ['Test', tfjob.KIND])}" if "job" in document.data else ""
+        raise invalid(
+            f"{document.where('kind')}: expected a Test, a TFJob, or an object with an apiVersion and a name{hint}"
+        )
+    return jobs.as_new(document.data)
+
+
+def _unknown_replicas(spec: Spec, test: Document) -> Iterator[str]:
+    """A misspelt replica would make `never` and `absent` pass whatever happened."""
+    declared, expect = spec.declared, spec.declared.expect
+    patched = [tfjob.roles(step.patch) for step in declared.steps if step.patch]
+    scaled = [{role: {"replicas": count} for role, count in (step.scale or {}).items()} for step in declared.steps]
+    most: dict[str, int] = {}
+    for role, replica in (item for roles in (tfjob.roles(spec.job), *patched, *scaled) for item in roles.items()):
+        count = dig(replica, "replicas")
+        most[str(role).lower()] = max(most.get(str(role).lower(), 0), count if isinstance(count, int) else 1)
+
+    uses: list[tuple[problems.Location, list[str]]] = [
+        *((("steps", index), step.replicas) for index, step in enumerate(declared.steps)),
+        *((("expect", "logs", index), [log.replica]) for index, log in enumerate(expect.logs)),
+        *(
+            (("expect", field, index), check.replicas)
+            for field in ("objects", "order", "never")
+            for index, check in enumerate(getattr(expect, field))
+        ),
+    ]
+    known = [f"{role}-{index}" for role, count in most.items() for index in range(min(count, 10))]
+    for at, replica in ((at, replica) for at, replicas in uses for replica in replicas):
+        role, _, index = replica.rpartition("-")
+        if int(index) >= most.get(role, 0):
+            yield f"{test.where(*at)}: the job has no replica {replica}; {problems.suggest(replica, known)}"
+    roles = {str(role).lower() for roles in (tfjob.roles(spec.job), *patched) for role in roles}
+    for position, step in enumerate(declared.steps):
+        for role in (role for role in step.scale or () if role.lower() not in roles):
+            yield f"{test.where('steps', position)}: the job has no role {role} to scale"

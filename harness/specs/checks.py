@@ -1,0 +1,99 @@
+"""A check: one statement about the job or what it has made. Steps and expectations share it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from harness.model.objects import Json, walk
+from harness.specs.fields import ObjectName, Part, Pattern, Replica, only_one, refuse_misplaced, regular_expression
+from harness.specs.problems import suggest
+
+MATCHERS = ("$exactly", "$json", "$not", "$regex")
+_SUBJECTS = ("condition", "job", "replica", "service", "event", "object", "pods", "services")
+_QUALIFIERS = {
+    "match": ("condition", "replica", "service", "event", "object"),
+    "absent": ("condition", "job", "replica", "service", "event", "object"),
+    "phase": ("replica", "object"),
+    "logs": ("replica", "object"),
+    "replaced": ("replica", "service"),
+}
+
+
+def _subset(subset: Json) -> Json:
+    for node in walk(subset):
+        for key in (key for key in map(str, node) if key.startswith("$") and not key.startswith("${{")):
+            if key not in MATCHERS:
+                raise ValueError(f"there is no matcher {key}; {suggest(key, MATCHERS)}")
+            if len(node) > 1:
+                raise ValueError(f"{key} should be the only key of its mapping")
+            if key == "$regex":
+                regular_expression(str(node[key]))
+    return subset
+
+
+Subset = Annotated[Json, AfterValidator(_subset)]
+
+
+class Check(Part, frozen=True):
+    condition: Literal["Created", "Running", "Restarting", "Succeeded", "Failed", "Suspended"] | None = None
+    """The job has this condition, with status True unless `match` gives another."""
+    job: Annotated[Subset | None, WithJsonSchema({"anyOf": [{"type": "object"}, {"const": "absent"}]})] = None
+    """The job has these fields, or is `absent`."""
+    replica: Replica | None = None
+    """This replica has a pod."""
+    service: Replica | None = None
+    """This replica has a service."""
+    event: str | None = None
+    """The job has had an event with this reason."""
+    object: ObjectName | None = None
+    """This object exists, as KIND/NAME or KIND.GROUP/NAME."""
+    pods: tuple[Replica, ...] | None = None
+    """These replicas have pods, and no others do."""
+    services: tuple[Replica, ...] | None = None
+    """These replicas have services, and no others do."""
+
+    match: Subset | None = None
+    """Fields that it has. Lists may be in any order."""
+    absent: bool = False
+    """The opposite of the rest."""
+    phase: Literal["Pending", "Running", "Succeeded", "Failed"] | None = None
+    logs: Pattern | None = None
+    """Searched for in the logs of all its containers, earlier runs included."""
+    replaced: Annotated[int, Field(ge=0), WithJsonSchema({"type": ["boolean", "integer"]})] | None = None
+    """It has been made again: true, false, or at least so many times."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _job_may_be_absent(cls, given: Any) -> Any:
+        is_absent = isinstance(given, dict) and given.get("job") == "absent"
+        return given | {"job": {}, "absent": True} if is_absent else given
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        refuse_misplaced(self, self.subject, _QUALIFIERS)
+        if self.object and (self.logs or self.phase) and self.object.partition("/")[0].lower() not in ("pod", "pods"):
+            raise ValueError("only a pod has logs or a phase")
+        return self
+
+    @property
+    def subject(self) -> str:
+        return only_one(self, _SUBJECTS)
+
+    @property
+    def replicas(self) -> list[str]:
+        return [*filter(None, (self.replica, self.service)), *(self.pods or ()), *(self.services or ())]
+
+    @property
+    def has_history(self) -> bool:
+        """Whether every change to it is recorded, with its time."""
+        return not (self.object or self.event or self.logs)
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, dict) else given
+
+
+# All hold at one moment.
+Checks = Annotated[
+    tuple[Check, ...], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=Check | list[Check])
+]

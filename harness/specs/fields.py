@@ -1,0 +1,62 @@
+"""Types that several parts of a spec, and the settings, share."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+Capability = Literal["builtin-images", "gpu", "multi-gpu", "multi-node", "own-namespace", "storage"]
+
+
+class Part(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True):
+    """A field's docstring reaches editors through the JSON Schema."""
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
+        raise ValueError("should be up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit")
+    return text
+
+
+def regular_expression(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as problem:
+        raise ValueError(f"is not a regular expression: {problem}") from problem
+    return text
+
+
+def _replica(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][\w-]*-\d{1,9}", text):
+        raise ValueError("should be a role and an index, such as worker-0")
+    return text.lower()
+
+
+def _object_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][\w.-]*/[\w$][\w.:${} -]*", text):
+        raise ValueError("should be KIND/NAME or KIND.GROUP/NAME, such as configmap/results")
+    return text
+
+
+# Safe as a folder's name and in any dashboard.
+Name = Annotated[str, AfterValidator(_name)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
+Pattern = Annotated[str, Field(min_length=1), AfterValidator(regular_expression)]
+Replica = Annotated[str, AfterValidator(_replica)]
+ObjectName = Annotated[str, AfterValidator(_object_name)]
+
+
+def only_one(part: Part, fields: tuple[str, ...]) -> str:
+    given = [field for field in fields if getattr(part, field) is not None]
+    if len(given) != 1:
+        has = f"; it has {' and '.join(given)}" if given else ""
+        raise ValueError(f"should have exactly one of {', '.join(fields)}{has}")
+    return given[0]
+
+
+def refuse_misplaced(part: Part, main: str, belongs_with: dict[str, tuple[str, ...]]) -> None:
+    for field, mains in belongs_with.items():
+        if field in part.model_fields_set and main not in mains:
+            raise ValueError(
+                f"{type(part).model_fields[field].alias or field} goes with {', '.join(mains)}, not {main}"
+            )

@@ -1,0 +1,75 @@
+"""From a document to a job that can be submitted."""
+
+from collections.abc import Callable
+
+from harness.model import tfjob
+from harness.model.objects import Json, dig
+from harness.specs import lints, merging
+from harness.specs.documents import Document, invalid
+from harness.specs.older import Conversion
+from harness.specs.problems import Location
+from harness.specs.schema import Recipe
+
+SET_BY_THE_SERVER = (
+    "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation", "managedFields",
+    "ownerReferences", "resourceVersion", "selfLink", "uid",
+)  # fmt: skip
+
+
+def is_job(data: object) -> bool:
+    return str(dig(data, "kind")).lower() == tfjob.KIND.lower()
+
+
+def make(source: Document, recipe: Recipe, test: Document) -> tuple[Json, list[str]]:
+    """The job, and notices about it."""
+    if not is_job(source.data):
+        raise invalid(f"{source.where('kind')}: expected an object of kind {tfjob.KIND}")
+    if not isinstance(dig(source.data, "metadata", "name") or dig(source.data, "metadata", "generateName"), str):
+        raise invalid(f"{source.where('metadata')}: the job needs a metadata.name")
+    job, notices = as_new(source.data), []
+    if recipe.lint:
+        job, changes = converted(source, job)
+        notices += [f"converted from an older API: {'; '.join(changes)}"] if changes else []
+    if namespace := dig(source.data, "metadata", "namespace"):
+        notices.append(f"the namespace {namespace} in its manifest is replaced")
+
+    job = merging.merge(job if recipe.roles is None else merging.with_roles(job, recipe.roles), recipe.patch)
+    if not isinstance(dig(job, "metadata", "name"), str):
+        raise invalid(f"{test.where('patch', 'metadata')}: the job needs a metadata.name")
+    if recipe.lint:
+        check(job, lambda at: _origin(at, source, test))
+        notices += lints.doubts_about(job)
+    return job, notices
+
+
+def converted(source: Document, job: Json) -> tuple[Json, list[str]]:
+    conversion = Conversion(job)
+    if conversion.problems:
+        raise invalid(*(f"{source.where(*at)}: {message}" for at, message in conversion.problems))
+    return conversion.job, list(dict.fromkeys(conversion.changes))
+
+
+def check(job: Json, where: Callable[[Location], str]) -> None:
+    found = [f"{where(at)}: {message}" for at, message in lints.problems_of(job)]
+    if job["kind"] != tfjob.KIND:
+        found.append(f"{where(('kind',))}: the kind is spelt {tfjob.KIND}")
+    if found:
+        raise invalid(*found)
+
+
+def _origin(at: Location, source: Document, test: Document) -> str:
+    """The line of whichever part of the test last set this field."""
+    if test.has("patch", *at):
+        return test.where("patch", *at)
+    if at[:2] == ("spec", "tfReplicaSpecs") and test.has("roles") and not source.has(*at):
+        return test.where("roles", *at[2:])
+    return source.where(*at)
+
+
+def as_new(obj: Json) -> Json:
+    """Without what ties it to a namespace, or to an earlier life if it was saved by `kubectl get`."""
+    metadata = {k: v for k, v in obj["metadata"].items() if k not in (*SET_BY_THE_SERVER, "namespace")}
+    # A fixed name lets a retried submission recognise its own job.
+    generated = str(metadata.pop("generateName", "")).rstrip("-")
+    metadata["name"] = metadata.get("name") or generated
+    return {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}

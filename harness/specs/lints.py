@@ -1,0 +1,131 @@
+"""Mistakes in a TFJob that need no cluster to find. The operator accepts many of them, and then misbehaves."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from harness.host.images import builtin
+from harness.model import tfjob
+from harness.model.objects import Json, containers, dig
+from harness.specs import problems
+from harness.specs.fields import Part
+from harness.specs.problems import Finding, Location
+
+_LONGEST_NAME = 63
+_Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class _Part(Part, frozen=True, strict=True, alias_generator=to_camel):
+    pass
+
+
+class SchedulingPolicy(_Part, frozen=True):
+    min_available: _Count | None = None
+    min_resources: Json | None = None
+    priority_class: str | None = None
+    queue: str | None = None
+    schedule_timeout_seconds: _Count | None = None
+
+
+class RunPolicy(_Part, frozen=True):
+    active_deadline_seconds: _Count | None = None
+    backoff_limit: _Count | None = None
+    clean_pod_policy: Literal["All", "None", "Running"] | None = None
+    managed_by: Literal["kubeflow.org/training-operator", "kueue.x-k8s.io/multikueue"] | None = None
+    scheduling_policy: SchedulingPolicy | None = None
+    suspend: bool | None = None
+    ttl_seconds_after_finished: _Count | None = None
+
+
+class Template(_Part, frozen=True):
+    metadata: Json | None = None
+    spec: Json
+
+
+class Role(_Part, frozen=True):
+    replicas: _Count | None = None
+    restart_policy: Literal["Always", "ExitCode", "Never", "OnFailure"] | None = None
+    template: Template
+
+
+class JobSpec(_Part, frozen=True):
+    enable_dynamic_worker: bool | None = None
+    run_policy: RunPolicy | None = None
+    success_policy: Literal["", "AllWorkers"] | None = None
+    tf_replica_specs: Annotated[dict[str, Role], Field(min_length=1)]
+
+
+class Metadata(_Part, frozen=True):
+    name: str
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    finalizers: list[str] | None = None
+
+
+class Job(_Part, frozen=True):
+    api_version: str
+    kind: str
+    metadata: Metadata
+    spec: JobSpec
+
+
+def problems_of(job: Json) -> Iterator[Finding]:
+    try:
+        Job.model_validate(job)
+    except ValidationError as problem:
+        yield from problems.describe(problem, Job)
+    name = str(dig(job, "metadata", "name", default=""))
+    if name and not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name):
+        yield ("metadata", "name"), "a job's name should be lower-case letters, digits and '-', starting with a letter"
+    yield from _role_names([str(role) for role in tfjob.roles(job)])
+    for role, replica in tfjob.roles(job).items():
+        at = ("spec", "tfReplicaSpecs", role)
+        count = dig(replica, "replicas")
+        last = f"{name}-{str(role).lower()}-{max(count - 1, 0) if isinstance(count, int) else 0}"
+        if len(last) > _LONGEST_NAME:
+            over = len(last) - _LONGEST_NAME
+            yield ("metadata", "name"), f"the service {last} would be over {_LONGEST_NAME} characters; cut {over}"
+        if isinstance(pod := dig(replica, "template", "spec"), dict):
+            yield from _containers(pod.get("containers"), (*at, "template", "spec", "containers"), str(role))
+
+
+def _role_names(roles: list[str]) -> Iterator[Finding]:
+    at, known = ("spec", "tfReplicaSpecs"), {role.lower() for role in tfjob.ROLES}
+    lowered = [role.lower() for role in roles]
+    for position, role in enumerate(roles):
+        if role.lower() not in known:
+            yield (*at, role), f"there is no role {role}; {problems.suggest(role, tfjob.ROLES)}"
+        elif role.lower() in lowered[:position]:
+            yield (*at, role), f"the role {role} appears twice, as roles match in any case"
+    if {"chief", "master"} <= set(lowered):
+        yield at, "a job should have a Chief or a Master, not both"
+    if roles and set(lowered) <= {"ps", "evaluator"}:
+        yield at, "a job with no Chief, Master or Worker can never succeed"
+
+
+def _containers(listed: Any, at: Location, role: str) -> Iterator[Finding]:
+    listed = listed if isinstance(listed, list) else []
+    if not any(dig(container, "name") == tfjob.CONTAINER for container in listed):
+        yield at, f"{role} needs a container named {tfjob.CONTAINER}"
+    for position, container in enumerate(listed):
+        if not dig(container, "image"):
+            yield (*at, position), f"a container of {role} has no image"
+        ports = dig(container, "ports") if dig(container, "name") == tfjob.CONTAINER else None
+        for number, port in enumerate(ports if isinstance(ports, list) else []):
+            if not dig(port, "name"):
+                yield (*at, position, "ports", number), "this port needs a name, or the replica's service is refused"
+
+
+def unknown_images(manifests: object) -> Iterator[str]:
+    for image in dict.fromkeys(str(container.get("image")) for container in containers(manifests)):
+        if image.startswith(builtin.SCHEME) and image not in builtin.IMAGES:
+            yield f"there is no {image}; {problems.suggest(image, builtin.IMAGES)}"
+
+
+def doubts_about(job: Json) -> Iterator[str]:
+    for role, replica in tfjob.roles(job).items():
+        if dig(replica, "replicas") == 0:
+            yield f"{role} has 0 replicas, which Kubeflow's operator does not take to mean absent; leave the role out"

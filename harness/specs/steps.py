@@ -1,0 +1,136 @@
+"""What a test can do while its job runs."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from harness.model.objects import Json, dig
+from harness.specs.checks import Checks
+from harness.specs.fields import ObjectName, Part, Pattern, Replica, Seconds, only_one, refuse_misplaced
+from harness.specs.problems import suggest
+
+_VERBS = ("wait", "hold", "exit", "delete", "patch", "scale", "suspend", "create", "http", "operator")
+_OPTIONS = {"within": ("wait", "http", "exit"), "seconds": ("hold",), "refused": ("patch",)}
+_OPERATOR_VERBS = ("restart", "start", "stop", "upgrade")
+
+
+class Exit(Part, frozen=True):
+    replica: Replica
+    code: int = Field(ge=0, le=255)
+
+
+class Delete(Part, frozen=True):
+    replica: Replica | None = None
+    service: Replica | None = None
+    object: ObjectName | None = None
+    job: Literal[True] | None = None
+    grace: int | None = Field(None, ge=0)
+    """Seconds that a pod has to stop."""
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        target = only_one(self, ("replica", "service", "object", "job"))
+        refuse_misplaced(self, target, {"grace": ("replica", "object")})
+        return self
+
+
+def _url_path(text: str) -> str:
+    if not text.startswith("/") or ".." in text.partition("?")[0].split("/"):
+        raise ValueError("should start with / and have no ..")
+    return text
+
+
+class Http(Part, frozen=True):
+    replica: Replica | None = None
+    pod: str | None = Field(None, pattern=r"^[\w$][\w.${} -]*$")
+    """One that the test made."""
+    operator: Literal[True] | None = None
+    port: int = Field(ge=1, le=65535)
+    path: Annotated[str, AfterValidator(_url_path)] = "/"
+    status: int = Field(200, ge=200, le=599)
+    matches: Pattern | None = None
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        only_one(self, ("replica", "pod", "operator"))
+        return self
+
+
+class OperatorChange(Part, frozen=True, coerce_numbers_to_str=True):
+    image: str | None = Field(None, min_length=1)
+    env: dict[str, str] = Field(default_factory=dict)
+
+
+class OperatorStep(OperatorChange, frozen=True):
+    verb: Literal["restart", "start", "stop", "upgrade"] = "upgrade"
+
+
+def _operator_verb(given: Any) -> Any:
+    if isinstance(given, str) and given not in _OPERATOR_VERBS:
+        raise ValueError(f"cannot {given} the operator; {suggest(given, _OPERATOR_VERBS)}")
+    return {"verb": given} if isinstance(given, str) else given
+
+
+def _job_by_word(given: Any) -> Any:
+    return {"job": True} if given == "job" else given
+
+
+def whole_object(obj: Json) -> Json:
+    if not all(
+        isinstance(part, str) for part in (obj.get("apiVersion"), obj.get("kind"), dig(obj, "metadata", "name"))
+    ):
+        raise ValueError("should have an apiVersion, a kind and a metadata.name")
+    return obj
+
+
+class Step(Part, frozen=True):
+    wait: Checks | None = None
+    """Until this is true, or has been since the last step."""
+    hold: Checks | None = None
+    """This stays true `for` some seconds."""
+    exit: Exit | None = None
+    """End a replica that runs the probe."""
+    delete: Annotated[Delete, BeforeValidator(_job_by_word, json_schema_input_type=Delete | Literal["job"])] | None = (
+        None
+    )
+    patch: Json | None = None
+    """A JSON merge patch of the job."""
+    scale: Annotated[dict[str, Annotated[int, Field(ge=0)]], Field(min_length=1)] | None = None
+    """Replicas, by role."""
+    suspend: bool | None = None
+    create: Annotated[Json, AfterValidator(whole_object)] | None = None
+    http: Http | None = None
+    """A GET, repeated until the answer is right."""
+    operator: (
+        Annotated[
+            OperatorStep,
+            BeforeValidator(
+                _operator_verb, json_schema_input_type=OperatorChange | Literal["restart", "start", "stop", "upgrade"]
+            ),
+        ]
+        | None
+    ) = None
+    """`upgrade` rolls out the operator under test, and a mapping a changed one. Such a test runs alone."""
+
+    within: Seconds | None = None
+    """Give up after so many seconds. By default it has the rest of the test's time."""
+    seconds: Seconds | None = Field(None, alias="for")
+    refused: Pattern | None = None
+    """The patch is refused, with a message like this."""
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        refuse_misplaced(self, self.verb, _OPTIONS)
+        if self.hold and not self.seconds:
+            raise ValueError("hold needs `for`, in seconds")
+        return self
+
+    @property
+    def verb(self) -> str:
+        return only_one(self, _VERBS)
+
+    @property
+    def replicas(self) -> list[str]:
+        targets = (target.replica for target in (self.exit, self.delete, self.http) if target)
+        checked = (replica for check in self.wait or self.hold or () for replica in check.replicas)
+        return [*filter(None, (*targets, self.delete.service if self.delete else None)), *checked]
