@@ -1,0 +1,22 @@
+# Its replicas run until a step ends them.
+apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata: {name: probe}
+spec:
+  tfReplicaSpecs:
+    Worker:
+      template:
+        spec:
+          automountServiceAccountToken: false
+          containers:
+            - name: tensorflow
+              image: builtin:probe
+              command: [python, -m, probe]
+              resources:
+                requests: {cpu: 10m, memory: 16Mi}
+                limits: {cpu: 500m, memory: 128Mi}
+              securityContext:
+                runAsNonRoot: true
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+                seccompProfile: {type: RuntimeDefault}
