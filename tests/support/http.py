@@ -17,6 +17,13 @@ def free_port():
         return spare.getsockname()[1]
 
 
+def _chunks(stream):
+    while size := int(stream.readline(), 16):
+        yield stream.read(size)
+        stream.readline()
+    stream.readline()
+
+
 @dataclass
 class Request:
     method: str
@@ -42,7 +49,9 @@ class LoopbackServer:
         class Handler(BaseHTTPRequestHandler):
             def serve(self):
                 url = urlsplit(self.path)
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                is_chunked = self.headers["Transfer-Encoding"] == "chunked"
+                length = int(self.headers.get("Content-Length", 0))
+                body = b"".join(_chunks(self.rfile)) if is_chunked else self.rfile.read(length)
                 reply = answer(Request(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body))
                 if reply is HANG_UP:
                     return

@@ -5,9 +5,7 @@ import sys
 import tensorflow as tf
 
 
-def main() -> None:
-    print("TensorFlow", tf.__version__)
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+def sum_across(strategy: tf.distribute.MultiWorkerMirroredStrategy) -> None:
     index, workers = strategy.cluster_resolver.task_id or 0, strategy.num_replicas_in_sync
 
     def add_own_share() -> tf.Tensor:
@@ -23,4 +21,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    print("TensorFlow", tf.__version__)
+    sum_across(tf.distribute.MultiWorkerMirroredStrategy())

@@ -1,0 +1,178 @@
+"""The training suite, and as much of the cluster canary as one node with no way out allows."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness.clusters.embedded import pki
+from harness.host import places
+from tests.support import fake_bucket, http, specs
+from tests.support.program import harness
+from tests.support.results import Published
+
+
+def bundled(name):
+    (path,) = places.bundled("test_specs").rglob(f"{name}.yaml")
+    return yaml.safe_load(path.read_text())
+
+
+def pod_of(spec, role="Worker"):
+    return spec["job"]["spec"]["tfReplicaSpecs"][role]["template"]["spec"]
+
+
+def container_of(spec, role="Worker"):
+    return pod_of(spec, role)["containers"][0]
+
+
+def run(*arguments, **variants):
+    files = [specs.write(f"{name}.yaml", spec | {"name": name.replace("_", "-")}) for name, spec in variants.items()]
+    harness("run", *arguments, *files)
+    return Published.only_in()
+
+
+def messages(build):
+    return {name: failure.text for name, failure in build.failures.items()}
+
+
+def on_logical_cpus():
+    spec = bundled("multi-gpu-all-reduce") | {"requires": []}
+    container_of(spec).update(image="builtin:tensorflow", resources={})
+    return yaml.safe_load(yaml.safe_dump(spec).replace("GPU", "CPU"))
+
+
+def on_one_node(node_name_from):
+    spec = bundled("all-reduce-across-nodes") | {"requires": []}
+    del pod_of(spec)["affinity"]
+    container_of(spec)["env"][0]["valueFrom"]["fieldRef"]["fieldPath"] = node_name_from
+    return spec
+
+
+def fetching(url):
+    return bundled("fetches-a-url") | {"variables": {"url": url}}
+
+
+def fetching_from_a_pod(path):
+    spec, labels = fetching(f"http://web:8000{path}"), {"app": "web"}
+    server = {"name": "web", "image": "builtin:probe", "command": ["python", "-m", "http.server", "8000"]}
+    spec["manifests"] = [
+        {"apiVersion": "v1", "kind": kind, "metadata": {"name": "web", "labels": labels}, "spec": fields}
+        for kind, fields in (
+            ("Pod", {"containers": [server], "terminationGracePeriodSeconds": 0}),
+            ("Service", {"clusterIP": "None", "selector": labels}),
+        )
+    ]
+    until_it_listens = "until (: < /dev/tcp/web/8000); do sleep 0.5; done"
+    pod_of(spec)["initContainers"] = [server | {"name": "wait", "command": ["bash", "-c", until_it_listens]}]
+    return spec
+
+
+def beside_a_stand_in(bucket):
+    """In this pod, Google's names lead to its own loopback."""
+    spec, authority = bundled("checkpoints-to-a-bucket") | {"variables": {"bucket": bucket}}, pki.Authority("stand-in")
+    files = {
+        "ca.crt": authority.certificate,
+        "identity.pem": "".join(authority.issue("stand-in", hosts=fake_bucket.HOSTS)),
+        **{Path(module.__file__).name: Path(module.__file__).read_text() for module in (fake_bucket, http)},
+    }
+    spec["manifests"] = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "stand-in"}, "data": files}]
+    mounts = [{"name": "stand-in", "mountPath": "/opt/tests/support"}]
+    sidecar = {
+        "name": "bucket",
+        "image": "builtin:probe",
+        "command": ["python", "-m", fake_bucket.__name__, "/opt/tests/support/identity.pem"],
+        "restartPolicy": "Always",
+        "securityContext": {"runAsUser": 0},
+        "volumeMounts": mounts,
+        "startupProbe": {
+            "exec": {"command": ["bash", "-c", ": < /dev/tcp/127.0.0.1/443"]},
+            "periodSeconds": 1,
+            "timeoutSeconds": 30,
+            "failureThreshold": 300,
+        },
+    }
+    pod_of(spec).update(
+        hostAliases=[{"ip": "127.0.0.1", "hostnames": list(fake_bucket.HOSTS)}],
+        volumes=[{"name": "stand-in", "configMap": {"name": "stand-in"}}],
+        initContainers=[sidecar],
+    )
+    anonymous = {"NO_GCE_CHECK": "true", "CURL_CA_BUNDLE": "/opt/tests/support/ca.crt"}
+    container_of(spec)["env"] += [{"name": name, "value": value} for name, value in anonymous.items()]
+    container_of(spec)["volumeMounts"] = mounts
+    return spec
+
+
+def test_the_training_suite_passes():
+    build = run("training", on_logical_cpus=on_logical_cpus())
+
+    build.assert_green()
+    assert build.skipped == {"multi-gpu-all-reduce"}
+    assert {path.stem for path in places.bundled("test_specs", "training").iterdir()} < build.cases.keys()
+
+
+def test_the_canary_skips_what_it_is_not_given_and_passes_on_stand_ins():
+    build = run(
+        "cluster",
+        pods_as_nodes=on_one_node("metadata.name"),
+        web=fetching_from_a_pod("/"),
+        bucket=beside_a_stand_in(f"gs://{fake_bucket.BUCKET}"),
+    )
+
+    build.assert_green()
+    assert build.skipped == {"all-reduce-across-nodes", "fetches-a-url", "checkpoints-to-a-bucket"}
+    (log,) = build.artifacts.glob("tests/bucket/*.bucket.log")
+    assert log.read_text().endswith("the bucket holds 0 bytes in 0 objects\n")
+
+
+@pytest.mark.slow
+def test_the_canary_says_what_is_wrong_with_a_cluster():
+    build = run(
+        one_node=on_one_node("spec.nodeName"),
+        no_dns=fetching("http://outside.invalid/"),
+        no_name=fetching("http://127.0.0.1/"),
+        no_page=fetching_from_a_pod("/missing"),
+        no_url=fetching("outside.invalid"),
+        no_access=beside_a_stand_in("gs://not-ours"),
+        no_bucket=beside_a_stand_in(fake_bucket.BUCKET),
+    )
+
+    for name, said in {
+        "one-node": "workers share a node",
+        "no-dns": "cannot resolve outside.invalid",
+        "no-name": "would not test DNS",
+        "no-page": "cannot fetch from web: HTTP Error 404",
+        "no-url": "must start with http://",
+        "no-access": "PermissionDeniedError",
+        "no-bucket": "must start with gs://",
+    }.items():
+        assert said in messages(build)[name]
+
+
+@pytest.mark.slow
+def test_training_that_goes_wrong_is_red():
+    too_demanding = bundled("mnist-on-parameter-servers")
+    container_of(too_demanding, "Chief")["command"][-1] = "--least-accuracy=0.99"
+
+    not_allowed = bundled("finds-workers-through-the-api")
+    del not_allowed["manifests"][-1]
+
+    forgetful = bundled("resumes-from-a-checkpoint")
+    loses_the_weights = (
+        "import tensorflow as tf; from workloads import resume; whole = tf.train.Checkpoint; "
+        "tf.train.Checkpoint = lambda weights, step: whole(step=step); resume.main('/shared')"
+    )
+    container_of(forgetful)["command"] = ["python", "-c", loses_the_weights]
+
+    untrained = bundled("exports-a-model-and-its-scalars")
+    stops_early = "from workloads import export; export.EPOCHS = 1; export.main('/shared/model', '/shared/logs')"
+    container_of(untrained)["command"] = ["python", "-c", stops_early]
+
+    build = run(too_demanding=too_demanding, not_allowed=not_allowed, forgetful=forgetful, untrained=untrained)
+
+    for name, said in {
+        "too-demanding": "which is below 0.99",
+        "not-allowed": "403: Forbidden",
+        "forgetful": "wrong weights after step 40",
+        "untrained": "predictions are within 0.05 of the truth",
+    }.items():
+        assert said in messages(build)[name]
