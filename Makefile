@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-slow test-kind fault-matrix lint lock
+.PHONY: run test test-slow test-kind fault-matrix benchmark lint lock
 
 run: $(INSTALLED)
 	$(BIN)/tfjob-harness run --airflow $(ARGS)
@@ -18,6 +18,10 @@ test-kind: $(INSTALLED)
 
 fault-matrix: $(INSTALLED)
 	$(BIN)/pytest -m '' tests/e2e -k 'fault_matrix or huge_log' $(ARGS)
+
+benchmark: $(INSTALLED)
+	$(BIN)/python -m benchmarks.report
+	$(BIN)/python -m benchmarks.quick_loop
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import IO, cast
 
 from harness.clusters.provider import LocalProvider
-from harness.host import files
+from harness.host import files, locks
 from harness.host.deadline import Deadline
 from harness.host.images import names
 from harness.host.images.loadable import Loadable
@@ -30,13 +30,14 @@ class LoadedImages:
     def load(self, image: Loadable, deadline: Deadline) -> None:
         content = image.reference if image.is_named_by_content else _digest(image, deadline)
         known_as = [names.in_full(name) for name in (image.reference, *image.aliases)]
-        if all(self.content_of(name) == content for name in known_as):
-            return
-        # Forgotten first, since a load that fails may have changed any of them.
-        others = {key: entry for key, entry in self._read().items() if key not in map(_key, known_as)}
-        self._write(others)
-        self._cluster.load_image(image, deadline)
-        self._write(others | {_key(name): (name, content) for name in known_as})
+        with locks.locked(self._cluster.folder, deadline):
+            if all(self.content_of(name) == content for name in known_as):
+                return
+            # Forgotten first, since a load that fails may have changed any of them.
+            others = {key: entry for key, entry in self._read().items() if key not in map(_key, known_as)}
+            self._write(others)
+            self._cluster.load_image(image, deadline)
+            self._write(others | {_key(name): (name, content) for name in known_as})
 
     def _read(self) -> dict[str, tuple[str, str]]:
         data = files.read(self._path)

@@ -33,6 +33,7 @@ class Mark(StrEnum):
 
 
 FLAKY_CAUSE = "flaky"
+CUT_SHORT_CAUSES = ("interrupted", "harness-killed")
 # Between a spec's name, which cannot hold it, and the number of a repetition.
 REPEAT_SIGN = "~"
 

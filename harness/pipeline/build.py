@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -38,6 +38,9 @@ class Build:
         self.stop = threading.Event()
         # Known to the process that opened the build; others find it in the lease.
         self.guardian: Process | None = None
+        # Each record is read again whenever any other changes. Finding and parsing it need not be done again.
+        self._record_path = cache(self._path_of_record)
+        self._parse_record = cache(Outcome.from_bytes)
 
     @classmethod
     def at(cls, artifacts: Path) -> Self:
@@ -95,7 +98,7 @@ class Build:
     def outcome(self, case: Case) -> Outcome | None:
         data = files.read(path := self._record_path(case))
         try:
-            return None if data is None else Outcome.from_bytes(data, path)
+            return None if data is None else self._parse_record(data, path)
         except HarnessError as problem:
             return Outcome(failure=problem.failure)
 
@@ -143,7 +146,7 @@ class Build:
         known = {"provider": self.plan.cluster.provider, "operator": self.settings.operator_source + fault}
         return {name: redaction.redact(value) for name, value in (known | self.plan.facts).items()}
 
-    def _record_path(self, case: Case) -> Path:
+    def _path_of_record(self, case: Case) -> Path:
         return self.folder.state / f"{case.kind}s" / f"{case.name}.json"
 
 

@@ -100,9 +100,8 @@ def draft(settings: Settings, facts: dict[str, str]) -> Plan:
         cluster = borrowed.choose(cluster)
         is_there = registry.find(cluster.borrows or "")
         notices.append(f"reusing {cluster.borrows}" if is_there else "no kept cluster is free, so this build makes one")
-    if settings.select:
-        which = f"what failed in {settings.rerun_failed}" if settings.rerun_failed else ", ".join(settings.select)
-        facts = facts | {SELECTION_FACT: which}
+    if chosen := ", ".join([*settings.select, *(f"tag {tag}" for tag in settings.tag)]):
+        facts = facts | {SELECTION_FACT: f"what failed in {settings.rerun_failed}" if settings.rerun_failed else chosen}
     return Plan(
         build_id="",
         started_at=time.time(),

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from harness.host import files
 from harness.model.failures import EXIT_SIGNAL_BASE, Failure, explain
-from harness.model.outcomes import FINISH, REPEAT_SIGN, Attempt, Case, Kind, Mark, Outcome
+from harness.model.outcomes import CUT_SHORT_CAUSES, FINISH, REPEAT_SIGN, Attempt, Case, Kind, Mark, Outcome
 from harness.model.record import Record
 from harness.model.text import plural, shorten
 from harness.model.verdict import Verdict
@@ -110,9 +110,8 @@ def _headline(verdict: Verdict, failed: list[Entry]) -> str:
         return f"Passed: {marks[Mark.PASSED]} of {total}"
     if not failed:
         return f"{'Passed, but' if verdict.passed else 'Failed:'} {marks[Mark.FLAKY]} of {total} needed a retry"
-    causes = {failure.cause for failure in verdict.failures.values()}
-    if causes & {"interrupted", "harness-killed"}:
-        return f"Failed: the run was {'stopped' if 'interrupted' in causes else 'killed'} before its end"
+    if (last := verdict.failures.get(FINISH)) and last.cause in CUT_SHORT_CAUSES:
+        return f"Failed: the run was {'stopped' if last.cause == 'interrupted' else 'killed'} before its end"
     if marks[Mark.FAILED]:
         return f"Failed: {marks[Mark.FAILED]} of {total}"
     return f"Failed at the step {failed[0].case.name}"

@@ -194,12 +194,7 @@ def _tests(builds: list[BuildSummary], judged: list[BuildSummary]) -> list[TestH
             counts = build.has_verdict and (result.has_failed or result.mark in (Mark.PASSED, Mark.FLAKY))
             runs[name] += [(result.mark.value, result.seconds)] if counts else []
 
-    # The suite is what the latest whole run had, with what has been run since.
-    suite: dict[str, Result] = {}
-    for build in judged:
-        suite = build.tests | suite
-        if build.tests and SELECTION_FACT not in build.facts:
-            break
+    suite = _suite(judged)
     tests = [
         TestHistory(
             name=name,
@@ -210,6 +205,19 @@ def _tests(builds: list[BuildSummary], judged: list[BuildSummary]) -> list[TestH
         for name, found in runs.items()
     ]
     return sorted(tests, key=lambda t: (not t.failing, not t.latest, t.pass_rate in (1, None), t.name))
+
+
+def _suite(judged: list[BuildSummary]) -> dict[str, Result]:
+    """The tests of the latest whole run and of the latest run of each selection since, with their latest results."""
+    suite: dict[str, Result] = {}
+    seen = set()
+    for build in (build for build in judged if build.tests):
+        if (selection := build.facts.get(SELECTION_FACT)) not in seen:
+            suite = build.tests | suite
+        if not selection:
+            break
+        seen.add(selection)
+    return suite
 
 
 def _failing(test: str, builds: list[BuildSummary], judged: list[BuildSummary]) -> Streak | None:

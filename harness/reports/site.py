@@ -62,4 +62,4 @@ def _sparkline(newest_first: Sequence[float]) -> str:
     """The points of a line in a box of 100 by 20, from zero up, with time running to the right."""
     values, top = newest_first[::-1], max(newest_first, default=0) or 1
     step = 100 / max(len(values) - 1, 1)
-    return " ".join(f"{index * step:.1f},{19 - 18 * value / top:.1f}" for index, value in enumerate(values))
+    return " ".join(f"{index * step:.1f},{18 - 13 * value / top:.1f}" for index, value in enumerate(values))

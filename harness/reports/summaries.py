@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from pydantic import BaseModel
 
 from harness.model.objects import Json, dig
-from harness.model.outcomes import REPEAT_SIGN, Kind, Mark, mark_of
+from harness.model.outcomes import CUT_SHORT_CAUSES, REPEAT_SIGN, Kind, Mark, mark_of
 from harness.model.stored import Stored
 from harness.model.text import printable
 from harness.reports import junit, prow
@@ -47,7 +47,7 @@ class Result(BaseModel, frozen=True):
     @property
     def has_failed(self) -> bool:
         """By itself: a run that was stopped tells nothing about the test that was running."""
-        return self.mark is Mark.FAILED and self.cause not in ("interrupted", "harness-killed")
+        return self.mark is Mark.FAILED and self.cause not in CUT_SHORT_CAUSES
 
 
 class BuildSummary(Stored, frozen=True):

@@ -18,7 +18,8 @@ def render(history: History) -> str:
             job.state,
             wording.moment(job.latest.tested_at),
             *_rates(job),
-            "".join(wording.SIGNS[build.state] for build in job.builds[:_RECENT]),
+            wording.SIGNS["stopped"] * (job.state == "stopped")
+            + "".join(wording.SIGNS[build.state] for build in job.builds[:_RECENT]),
         )
         for job in history.jobs
     ]

@@ -7,13 +7,19 @@ from pathlib import Path
 import pytest
 import yaml
 
+from harness.host.deadline import Deadline
+from harness.kube.client import Kube
+from harness.kube.connection import Connection
 from tests.support import packaging, specs
 from tests.support.browser import HOSTILE, chromium, unfolded_text, visit
+from tests.support.operators import reference_manifests
 from tests.support.program import eventually, harness, started
 from tests.support.results import Published
 
 IMAGE = "--operator-image", "example.test/operator:dev", "--load-image", "operator.tar"
 NAMESPACE = "open('/var/run/secrets/kubernetes.io/serviceaccount/namespace').read()"
+# A second attempt's namespace has a 2 before its hash.
+SHAKY = specs.job("shaky", f"raise SystemExit(0 if {NAMESPACE}.split('-')[-2] == '2' else 'lost a race')")
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +50,7 @@ def test_the_quick_loop():
     specs.write(
         "jobs.yaml",
         specs.job("steady"),
-        specs.job("shaky", f"raise SystemExit(0 if {NAMESPACE}.startswith('tfjob-shaky-2-') else 'lost a race')"),
+        SHAKY,
         specs.job("broken", f"print({HOSTILE!r}); raise SystemExit(1)"),
     )
     packaging.as_archive("operator.tar")
@@ -91,3 +97,32 @@ def test_the_quick_loop():
         with visit(browser, latest().artifacts / "build.html") as page:
             assert page.locator("h1").inner_text() == "Failed: the run was killed before its end"
             assert "harness-killed" in page.locator("#test-endless").inner_text()
+
+
+@pytest.mark.slow
+def test_retries_repeats_and_reuse_work_under_airflow():
+    done = harness("run", specs.write("job.yaml", SHAKY), "--airflow", "--reuse", "--repeat", "2", "--retries", "1")
+
+    assert done.returncode == 0
+    latest().assert_green()
+    # The namespace of shaky~2 has its 2 from the start.
+    assert latest().finished["metadata"]["flaky-tests"] == "shaky~1"
+    assert "<h1>Passed, but 1 of 2 tests needed a retry</h1>" in (latest().artifacts / "build.html").read_text()
+    assert [state for _, state in clusters()] == ["kept"]
+
+
+@pytest.mark.slow
+def test_another_operator_gets_a_reused_cluster_to_itself():
+    job, renamed = specs.write("job.yaml", specs.job()), reference_manifests()
+    assert harness("run", job, "--reuse").returncode == 0
+    renamed["Deployment"]["metadata"]["name"] = "fork"
+    # The first one's role must not stand in for the one that this lacks.
+    del renamed["ClusterRoleBinding"]
+
+    done = harness("run", job, "--reuse", "--operator", specs.write("fork.yaml", *renamed.values()))
+
+    assert done.returncode == 1
+    assert "wait-ready" in latest().causes
+    kubeconfig = harness("cluster", "list").stdout.split()[-1]
+    deployments = Kube(Connection(kubeconfig), Deadline(60)).items("/apis/apps/v1/deployments")
+    assert [deployment["metadata"]["name"] for deployment in deployments] == ["fork"]

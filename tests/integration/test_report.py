@@ -103,6 +103,12 @@ def test_a_green_run_of_some_tests_does_not_clear_the_others(store):
     assert only_job().state == "passed"
 
 
+def test_a_test_can_leave_a_job_that_always_selects(store):
+    publish(store, 1, {"a": PASSES, "b": FAILS}, facts={"selection": "tag quick"})
+    publish(store, 0, {"a": PASSES}, facts={"selection": "tag quick"})
+    assert only_job().state == "passed"
+
+
 def test_flakes_repeats_known_failures_and_skips_each_have_their_own_mark(store):
     skips = {"known": Outcome(skip_reason="known failure: a bug"), "gpu": Outcome(skip_reason="no GPU")}
     publish(store, 1, {"mixed~1": PASSES, "mixed~2": FAILS, "bad~1": FAILS, "bad~2": FAILS})
