@@ -1,5 +1,8 @@
-"""The end-to-end pipeline as an Airflow DAG, triggered by hand or by `tfjob-harness run --airflow`."""
+"""Airflow DAGs for the jobs of the harness.toml beside this file or, if there is none, in the working folder."""
 
-from harness.airflow.dag import make_dag
+from pathlib import Path
 
-dag = make_dag("tfjob_e2e")
+from harness.airflow.dag import make_dags
+
+folder = Path(__file__).parent
+globals().update(make_dags(folder if (folder / "harness.toml").exists() else Path.cwd()))

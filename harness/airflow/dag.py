@@ -1,56 +1,90 @@
-"""The DAG's shape. docs/architecture.md explains why no other keeps a failure red and a cluster deleted."""
+"""The DAGs' shape. docs/architecture.md explains why no other keeps a failure red and a cluster deleted."""
 
+import contextlib
+import os
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Param, cross_downstream, get_current_context, task
+from airflow.sdk import DAG, PokeReturnValue, cross_downstream, get_current_context, task
 
+from harness.airflow import capacity, form, tasks
+from harness.airflow.contract import BUILD_VARIABLE, PARALLEL_VARIABLE
 from harness.model import outcomes
+from harness.model.outcomes import Case, Kind
+from harness.pipeline import jobs, orders
 from harness.pipeline.settings import Settings
 
-__all__ = ["make_dag"]
+__all__ = ["make_dags"]
+
+_COMMON: dict[str, Any] = {
+    # As far back as a backfill can go. It also puts the schedule in UTC.
+    "start_date": datetime(2017, 1, 1, tzinfo=UTC),
+    "catchup": False,
+    "default_args": {"retries": 0, "owner": "tfjob-harness"},
+    "tags": {"tfjob-harness"},
+}
+_LABEL = "{{ task.op_kwargs['name'] }}"
+_ASK_FOR_ROOM_SECONDS = 10
 
 
-def make_dag(dag_id: str) -> DAG:
-    """The pipeline as a DAG. Its params are the settings; one left empty comes from harness.toml or a variable."""
-    # Every task parses this file again, so the pipeline is imported only inside them.
+def make_dags(folder: str | Path) -> dict[str, DAG]:
+    """By id: a DAG for each job of the folder's harness.toml, one to trigger by hand, and the janitor."""
+    folder = Path(folder).absolute()
+    if opened := os.environ.get(BUILD_VARIABLE):
+        # `run --airflow` has settled everything, and wants nothing else scheduled.
+        job = jobs.NamedJob(jobs.ON_DEMAND, None, 1, {}, Settings(parallel=int(os.environ[PARALLEL_VARIABLE])))
+        return {job.name: _pipeline(job, tasks.Worker(folder, jobs.AirflowOptions(), opened))}
+    with contextlib.chdir(folder):
+        service = jobs.load()
+    worker = tasks.Worker(folder, service.options)
+    return {name: _pipeline(job, worker) for name, job in service.jobs.items()} | {jobs.JANITOR: _janitor(worker)}
 
-    @task(task_id=outcomes.PLAN.name)
-    def plan() -> list[str]:
-        from harness.airflow import tasks
 
-        return tasks.plan(get_current_context())
+def _pipeline(job: jobs.NamedJob, worker: tasks.Worker) -> DAG:
+    # One at a time, so that two runs cannot both take the last place. It holds no worker while it waits.
+    @task.sensor(
+        task_id=outcomes.PLAN.name, mode="reschedule", poke_interval=_ASK_FOR_ROOM_SECONDS, max_active_tis_per_dag=1
+    )
+    def plan() -> PokeReturnValue:
+        context = get_current_context()
+        if not capacity.has_room(context["ti"], job.max_clusters):
+            return PokeReturnValue(is_done=False)
+        return PokeReturnValue(is_done=True, xcom_value=list(worker.plan(context).parallel))
 
     @task
-    def step(name: str) -> None:
-        from harness.airflow import tasks
+    def step(name: str) -> list[str] | None:
+        reply = worker.run(get_current_context(), Case(Kind.STEP, name))
+        # The exclusive tests map over the last step of the set-up, so that they run only if it passed.
+        return list(reply.exclusive) if name == outcomes.SET_UP[-1].name else None
 
-        tasks.step(get_current_context(), name)
-
-    @task(task_id=outcomes.Kind.TEST.value, map_index_template="{{ task.op_kwargs['name'] }}")
+    @task(task_id=orders.PARALLEL_TASK, map_index_template=_LABEL, max_active_tis_per_dagrun=job.settings.parallel)
     def test(name: str) -> None:
-        from harness.airflow import tasks
+        worker.run(get_current_context(), Case(Kind.TEST, name))
 
-        tasks.test(get_current_context(), name)
-
-    @task(task_id=outcomes.FINISH.name)
+    # A second try only if it was killed: a red verdict is raised as final.
+    @task(task_id=outcomes.FINISH.name, retries=1, retry_delay=timedelta(seconds=1))
     def finish() -> None:
-        from harness.airflow import tasks
+        worker.finish(get_current_context())
 
-        tasks.finish(get_current_context())
-
-    def task_for(case: outcomes.Case) -> Any:
+    def task_for(case: Case) -> Any:
         return step.override(task_id=case.name)(case.name)
 
-    params = {name: Param(None) for name in Settings.model_fields}
     # No dagrun_timeout, which would skip the teardown. Each step has a deadline of its own.
-    with DAG(dag_id, schedule=None, params=params, default_args={"retries": 0}, tags={"tfjob-harness"}) as dag:
+    with DAG(
+        job.name,
+        description=f"Tests {job.settings.operator_source} with {', '.join(Path(s).name for s in job.settings.specs)}",
+        schedule=job.schedule,
+        params=form.params(job.settings, worker.folder),
+        max_active_runs=job.max_clusters,
+        max_active_tasks=max(job.settings.parallel, *map(len, outcomes.SET_UP_PHASES)),
+        **_COMMON,
+    ) as dag:
         names: Any = plan()
-        phases = [
-            [names],
-            *([*map(task_for, phase)] for phase in outcomes.SET_UP_PHASES[1:]),
-            [test.expand(name=names)],
-        ]
+        set_up = [[names], *([*map(task_for, phase)] for phase in outcomes.SET_UP_PHASES[1:])]
+        alone = test.override(task_id=orders.EXCLUSIVE_TASK, max_active_tis_per_dagrun=1, trigger_rule="all_done")
+        phases = [*set_up, [test.expand(name=names)], [alone.expand(name=set_up[-1][-1])]]
         for earlier, later in pairwise(phases):
             cross_downstream(earlier, later)
         work = [each for phase in phases for each in phase]
@@ -58,4 +92,16 @@ def make_dag(dag_id: str) -> DAG:
         collect, teardown = (task_for(case).as_teardown() for case in (outcomes.COLLECT, outcomes.TEARDOWN))
         # The only leaf, so the run's state is the verdict.
         work >> collect >> teardown >> finish().as_teardown(on_failure_fail_dagrun=True)
+    return dag
+
+
+def _janitor(worker: tasks.Worker) -> DAG:
+    @task
+    def sweep() -> None:
+        worker.sweep()
+
+    description = "Closes dead builds, deletes leaked clusters, and reports jobs that have stopped running"
+    schedule = worker.options.janitor_schedule
+    with DAG(jobs.JANITOR, description=description, schedule=schedule, max_active_runs=1, **_COMMON) as dag:
+        sweep()
     return dag

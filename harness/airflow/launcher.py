@@ -7,16 +7,15 @@ import uuid
 from functools import partial
 from pathlib import Path
 
-from harness.airflow import server
+from harness.airflow import rest, server
+from harness.airflow.contract import BUILD_VARIABLE, PARALLEL_VARIABLE
 from harness.host import places, terminal
 from harness.host.deadline import Deadline
 from harness.model.failures import error
-from harness.model.objects import dig
-from harness.pipeline import stages, supervision
+from harness.pipeline import jobs, stages, supervision
 from harness.pipeline.build import Build
 from harness.pipeline.settings import Settings
 
-_DAG = "/api/v2/dags/tfjob_e2e"
 _START_SECONDS = 300
 _KEEP_HOMES_SECONDS = 3 * 24 * 3600
 
@@ -35,24 +34,22 @@ def _drive(run_id: str, build: Build) -> None:
     home, began = _new_home(run_id), time.monotonic()
     starting = Deadline(_START_SECONDS, build.stop)
     terminal.show(f".... {'starting Airflow':<28} up to {_START_SECONDS} s")
-    with server.running(home, build.folder.artifacts, build.settings.parallel, starting) as airflow:
-
-        def trigger() -> object:
-            if broken := dig(airflow.call("GET", "/api/v2/importErrors"), "import_errors"):
-                raise error("airflow-failed", "the DAG does not load", [broken[0]["stack_trace"]])
-            airflow.call("POST", f"{_DAG}/dagRuns", {"dag_run_id": run_id, "logical_date": None})
-            return state()
-
-        def state() -> str | None:
-            found: str | None = dig(airflow.call("GET", f"{_DAG}/dagRuns/{run_id}"), "state")
-            return found
-
-        starting.wait_for("Airflow to load the DAG", trigger, cause="airflow-failed")
+    server.create_database(home, starting)
+    variables = server.environment(
+        home,
+        CORE__PARALLELISM=build.settings.parallel,
+        SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME=0.2,
+        DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL=3600,
+    ) | {BUILD_VARIABLE: str(build.folder.artifacts), PARALLEL_VARIABLE: str(build.settings.parallel)}
+    with server.running(home, server.free_port(), variables, starting) as api:
+        dag, run = rest.path_of(jobs.ON_DEMAND), rest.path_of(jobs.ON_DEMAND, run_id)
+        server.wait_for_dag(api, dag, starting)
+        api.call("POST", f"{dag}/dagRuns", {"dag_run_id": run_id, "logical_date": None}, allow=[409])
         terminal.show(f"PASS {'starting Airflow':<28} {time.monotonic() - began:5.1f} s  run {run_id}")
         # By then every step has had its time.
         whole_run = Deadline(build.plan.longest_run, build.stop)
         echo = _Echo(build.folder.log)
-        while (final := state()) not in ("success", "failed"):
+        while (final := api.call("GET", run)["state"]) not in rest.ENDED:
             for _ in range(4):
                 whole_run.pause(0.15)
                 echo.catch_up()

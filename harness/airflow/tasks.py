@@ -1,88 +1,126 @@
-"""What each Airflow task does: find the build, call one stage, and turn its outcome into the task's state."""
+"""What each Airflow task does: give `tfjob-harness step` an order, and turn its reply into the task's state.
 
+The work is done in a process of its own, so that it can have an environment of its own too.
+"""
+
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
-
-from harness.airflow.server import BUILD_VARIABLE
-from harness.host.deadline import Stopped
+from harness.airflow import credentials
+from harness.airflow.contract import BUILD_XCOM, REPORT_XCOM
+from harness.host import commands, processes
+from harness.host.deadline import Deadline
+from harness.host.terminal import log
 from harness.model import outcomes
-from harness.model.outcomes import Case, Kind, Status
-from harness.pipeline import closing, opening, ownership, settings, stages
-from harness.pipeline.build import Build
-from harness.reports import lines
+from harness.model.failures import HarnessError
+from harness.model.outcomes import Case
+from harness.pipeline.jobs import AirflowOptions
+from harness.pipeline.orders import Order, Reply, Run
 
-_XCOM_KEY = "build"
-_TASK_STATES = {Status.PASSED: "success", Status.SKIPPED: "skipped", Status.FAILED: "failed"}
+try:
+    from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+except ImportError:  # Before Airflow 3.2
+    from airflow.exceptions import AirflowFailException, AirflowSkipException  # type: ignore[no-redef]
 
-
-def plan(context: Any) -> list[str]:
-    if opened_by_launcher := os.environ.get(BUILD_VARIABLE):
-        build = Build.at(Path(opened_by_launcher))
-    else:
-        # Through our own validation, because Airflow accepts a mistyped key.
-        chosen = settings.load(context["dag_run"].conf or {}, origin="the DAG's params")
-        build = opening.open_build(chosen, {"driver": "airflow", "airflow-run-id": context["run_id"]}, owner=None)
-    # Pushed now, as a return value would be lost if this task failed.
-    context["ti"].xcom_push(_XCOM_KEY, str(build.folder.artifacts))
-    _run(build, outcomes.PLAN)
-    return [test.name for test in build.plan.tests]
+_OPENING_SECONDS = 600
+_SWEEP_SECONDS = 6 * 3600
 
 
-def step(context: Any, name: str) -> None:
-    build, case = _build(context), Case(Kind.STEP, name)
-    # The DAG has a task for every step, and a build plans only those that it needs.
-    if case in build.plan.cases:
-        _run(build, case)
+@dataclass(frozen=True)
+class Worker:
+    # Where harness.toml is.
+    folder: Path
+    options: AirflowOptions
+    # One that `run --airflow` has opened.
+    given_build: str | None = None
+
+    def plan(self, context: Any) -> Reply:
+        if not self.given_build:
+            with _as_final():
+                opened = _passed(self._order(context, "open"))
+            # Pushed now, as a return value would be lost if this task failed.
+            context["ti"].xcom_push(BUILD_XCOM, opened.model_dump(include={"build", "link", "seconds"}))
+        return self.run(context, outcomes.PLAN)
+
+    def run(self, context: Any, case: Case) -> Reply:
+        if not (self.given_build or _opened(context).build):
+            raise AirflowFailException("There is no build, because the task `plan` opened none. Its log says why.")
+        with _as_final():
+            reply = _passed(self._order(context, "run", case=case))
+        if reply.skip_reason:
+            raise AirflowSkipException(reply.skip_reason)
+        return reply
+
+    def finish(self, context: Any) -> None:
+        ti = context["ti"]
+        states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
+        reply = self._order(context, "finish", states=states)
+        # For `tfjob-harness trigger`, which may have no access to the results. It starts no scheduled run.
+        left_out = {"junit"} if _run_of(context).type == "scheduled" else set()
+        ti.xcom_push(REPORT_XCOM, reply.model_dump(mode="json", exclude=left_out))
+        if reply.failure:
+            raise AirflowFailException(reply.summary or reply.failure.describe())
+        log.info("%s", reply.summary.strip())
+
+    def sweep(self) -> None:
+        with _as_final():
+            self._call("sweep", _SWEEP_SECONDS, doing="sweep")
+
+    def _order(self, context: Any, action: Any, **details: Any) -> Reply:
+        opened = Reply() if action == "open" else _opened(context)
+        order = Order(action=action, run=_run_of(context), build=self.given_build or opened.build, **details)
+        # The command that gave us a build keeps the time itself.
+        seconds = opened.seconds or (float("inf") if self.given_build else _OPENING_SECONDS)
+        said = self._call("step", seconds, doing=f"{action} the build", feed=lambda pipe: pipe.write(order.to_bytes()))
+        return Reply.from_bytes(said.encode(), "the reply of `tfjob-harness step`")
+
+    def _call(self, verb: str, seconds: float, *, doing: str, feed: Any = None) -> str:
+        log.setLevel(logging.INFO)
+        command = self.options.command or processes.python_module("harness")
+        # A build command runs a pull request's code, which has no need of Airflow's database or keys.
+        hidden = ("AIRFLOW_", "_AIRFLOW", *(["PYTHONPATH"] if self.options.command else []))
+        variables = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+        with credentials.google_variables(self.options.google_connection) as google:
+            return commands.run(
+                [*command, verb],
+                Deadline(seconds),
+                doing=doing,
+                cause="airflow-failed",
+                remedy="Read this task's log.",
+                cwd=self.folder,
+                env=variables | google,
+                feed=feed,
+                on_error_line=lambda line: log.info("%s", line.decode(errors="replace").rstrip()),
+            )
 
 
-def test(context: Any, name: str) -> None:
-    _run(_build(context), Case(Kind.TEST, name))
+def _run_of(context: Any) -> Run:
+    run = context["dag_run"]
+    kind = str(getattr(run.run_type, "value", run.run_type))
+    # A run by hand may have no logical date. Under some timetables a scheduled run's is a whole interval back.
+    date = run.run_after if kind in ("scheduled", "backfill") else run.logical_date
+    return Run(job=run.dag_id, id=run.run_id, type=kind, date=date, params=run.conf or {})
 
 
-def finish(context: Any) -> None:
-    build, ti = _build(context), context["ti"]
-    states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
-    task_ids = {test.case: f"{Kind.TEST}_{index}" for index, test in enumerate(build.plan.tests)}
-    with ownership.attending(build):
-        # A task can be killed, or marked failed, without its code having any say.
-        for case in build.plan.cases[:-1]:
-            state = states.get(task_ids.get(case, case.name)) or "not run"
-            outcome = build.verdict().outcomes[case]
-            if outcome.unfinished or state != _TASK_STATES[outcome.status]:
-                closing.report_lost(build, case, f"its Airflow task ended as {state!r} without reporting why")
-        try:
-            verdict = closing.finish(build)
-        except Stopped:
-            raise _already_closed(build) from None
-    if not verdict.passed:
-        raise AirflowFailException(lines.summary(verdict))
+def _opened(context: Any) -> Reply:
+    return Reply.model_validate(context["ti"].xcom_pull(task_ids=outcomes.PLAN.name, key=BUILD_XCOM) or {})
 
 
-def _build(context: Any) -> Build:
-    artifacts = context["ti"].xcom_pull(task_ids=outcomes.PLAN.name, key=_XCOM_KEY)
-    if not artifacts:
-        raise AirflowFailException("There is no build, because the task `plan` failed. Its log says why.")
-    return Build.at(Path(artifacts))
+def _passed(reply: Reply) -> Reply:
+    if reply.failure:
+        raise HarnessError(reply.failure)
+    return reply
 
 
-def _run(build: Build, case: Case) -> None:
-    with ownership.attending(build):
-        try:
-            stages.run(build, case)
-        except Stopped:
-            raise _already_closed(build) from None
-    # As recorded, which is without secrets.
-    outcome = build.verdict().outcomes[case]
-    if outcome.failure:
-        raise AirflowFailException(outcome.failure.describe())
-    if outcome.skip_reason:
-        raise AirflowSkipException(outcome.skip_reason)
-
-
-def _already_closed(build: Build) -> AirflowFailException:
-    return AirflowFailException(
-        f"The build {build.folder.root} is closed. Trigger a new run, or clear all of this one."
-    )
+@contextmanager
+def _as_final() -> Iterator[None]:
+    """Whatever retries a policy has added, a failure stands."""
+    try:
+        yield
+    except HarnessError as problem:
+        raise AirflowFailException(problem.failure.describe()) from None

@@ -14,15 +14,22 @@ def command(
     namespace: Annotated[str | None, Option(metavar="NAME", help="The namespace that tests shared.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be done.")] = False,
 ) -> None:
-    """Close builds whose run died, upload what an outage held back, and delete what builds leaked."""
+    """Close builds whose run died, upload what an outage held back, and delete what builds leaked.
+
+    With no flags it covers every job of harness.toml, and reports those whose state has changed.
+    """
     flags = {name: value for name, value in locals().items() if name not in ("dry_run", "gke_project", "gke_cluster")}
     from harness.host import terminal
-    from harness.pipeline import settings
+    from harness.pipeline import janitor, settings
     from harness.pipeline.sweep import Sweep
 
-    chosen = settings.load(flags | {"gke": {"project": gke_project, "cluster": gke_cluster}})
+    if any(value is not None for value in (*flags.values(), gke_project, gke_cluster)):
+        chosen = settings.load(flags | {"gke": {"project": gke_project, "cluster": gke_cluster}})
+        chores = Sweep(chosen, dry_run=dry_run).run(other_buckets_too=not results)
+    else:
+        chores = janitor.look_after_every_job(dry_run=dry_run)
     swept = []
-    for item in Sweep(chosen, dry_run=dry_run).run(other_buckets_too=not results):
+    for item in chores:
         swept.append(item)
         done = f"{item.subject}: {'would be ' if dry_run else ''}{item.done}"
         terminal.show(f"FAIL {item.subject}: {item.failure.describe()}" if item.failure else done)

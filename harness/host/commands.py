@@ -28,6 +28,7 @@ def run(
     env: Mapping[str, str] | None = None,
     feed: Callable[[IO[bytes]], None] | None = None,
     on_line: Callable[[bytes], object] | None = None,
+    on_error_line: Callable[[bytes], object] = lambda _: None,
     quote_output: bool = True,
 ) -> str:
     """Return its standard output, unless `on_line` takes that. `doing` completes "could not ...".
@@ -55,7 +56,7 @@ def run(
     with subprocess.Popen(lifeline, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True):
         pumps = [
             Background(lambda: _drain(process.stdout, on_line or output.append)),
-            Background(lambda: _drain(process.stderr, complaints.append)),
+            Background(lambda: _drain(process.stderr, complaints.append, on_error_line)),
             Background(lambda: _feed(process.stdin, feed)),
         ]
         try:
@@ -79,11 +80,12 @@ def run(
     return text
 
 
-def _drain(stream: IO[bytes] | None, consume: Callable[[bytes], object]) -> None:
+def _drain(stream: IO[bytes] | None, *consumers: Callable[[bytes], object]) -> None:
     assert stream
     with stream:
         while line := stream.readline(1 << 16):
-            consume(line)
+            for consume in consumers:
+                consume(line)
 
 
 def _feed(stream: IO[bytes] | None, feed: Callable[[IO[bytes]], None] | None) -> None:

@@ -47,6 +47,7 @@ CAUSES = {
     "kind-failed": Cause(Blame.INFRASTRUCTURE, "Read kind's output, and the node logs in artifacts/cluster/."),
     "namespace-stuck-terminating": Cause(Blame.INFRASTRUCTURE, "Look for finalizers on what is left in it."),
     "no-tests-ran": Cause(Blame.SPEC, "Choose tests that this cluster can run."),
+    "notification-failed": Cause(Blame.INFRASTRUCTURE, "Check the address in TFJOB_HARNESS_WEBHOOK."),
     "operator-build-failed": Cause(Blame.OPERATOR, "Read artifacts/operator/build.log."),
     "operator-crash": Cause(Blame.OPERATOR, "Read the operator's log in artifacts/operator/."),
     "operator-install-failed": Cause(Blame.OPERATOR, "Correct the operator's manifests."),

@@ -18,6 +18,7 @@ from harness.model.outcomes import Case, Outcome, Status
 from harness.model.verdict import Verdict, decide
 from harness.operators.installation import Installation
 from harness.pipeline import folder
+from harness.pipeline.lease import Lease
 from harness.pipeline.plan import Plan
 from harness.reports import junit, prow
 from harness.runner.placement import Created
@@ -46,7 +47,9 @@ class Build:
     def at(cls, artifacts: Path) -> Self:
         path = artifacts / folder.PLAN
         if (data := files.read(path)) is None:
-            raise error("unreadable-record", f"{path} is missing", remedy="Run every step of a build on one host.")
+            raise error(
+                "unreadable-record", f"{path} is missing", remedy="Run every step on one host, or publish to gs://."
+            )
         return cls(Plan.from_bytes(data, path), artifacts)
 
     @property
@@ -56,6 +59,17 @@ class Build:
     @property
     def bucket(self) -> str | None:
         return self.settings.results if is_bucket(self.settings.results) and not self.plan.under_prow else None
+
+    @property
+    def lease(self) -> Lease:
+        return Lease.read(self.folder.artifacts / folder.LEASE) or self.plan.first_lease
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other hosts may work on it, so that the bucket can know more than this folder."""
+        cluster = self.plan.cluster
+        is_bound_here = cluster.provider in ("embedded", "kind") and not cluster.is_on_another_host
+        return bool(self.bucket) and not is_bound_here and self.lease.owner is None
 
     @property
     def is_closed(self) -> bool:
@@ -134,7 +148,7 @@ class Build:
 
     def mark_started(self) -> None:
         if not self.folder.started.exists():
-            started = prow.started(self.settings.job, self.plan.started_at, self.plan.cluster.host)
+            started = prow.started(self.settings.job, self.plan.started_at, self.plan.cluster.host, self.plan.facts)
             self.folder.write(self.folder.started, started)
 
     def finished_json(self, verdict: Verdict) -> bytes:

@@ -8,7 +8,7 @@ from harness.host import files
 from harness.pipeline.lease import Lease
 
 
-def _guard(artifacts: Path, plan_path: Path, lease_path: Path) -> None:
+def _wait_for_lapse(plan_path: Path, lease_path: Path) -> None:
     # Both are held in memory, in case the results are wiped.
     plan, latest = plan_path.read_bytes(), Lease.read(lease_path)
     while (latest := Lease.read(lease_path) or latest) and latest.is_held():
@@ -17,11 +17,16 @@ def _guard(artifacts: Path, plan_path: Path, lease_path: Path) -> None:
         files.replace(plan_path, plan)
         files.replace(lease_path, latest.to_bytes())
 
+
+def _guard(artifacts: Path, plan_path: Path, lease_path: Path) -> None:
+    _wait_for_lapse(plan_path, lease_path)
     # Imported only now, which keeps the guardian small and quick to start.
     from harness.pipeline.build import Build
-    from harness.pipeline.recovery import recover
+    from harness.pipeline.recovery import is_alive, recover
 
-    recover(Build.at(artifacts))
+    while is_alive(build := Build.at(artifacts)):
+        _wait_for_lapse(plan_path, lease_path)
+    recover(build)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
-"""Copying a build to its bucket. Everything is written locally first, so an outage loses nothing."""
+"""Copying a build to its bucket. Everything is written locally first, so an outage loses nothing.
+
+Steps on other hosts copy it back: each file has one writer at a time, but for the log, which is merged.
+"""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,6 +17,7 @@ from harness.host.threads import side_by_side
 from harness.model.failures import HarnessError, error
 from harness.pipeline import folder
 from harness.pipeline.build import Build
+from harness.pipeline.lease import Lease
 from harness.reports import prow
 from harness.stores.local import LocalStore
 from harness.stores.store import is_bucket, open_store
@@ -30,6 +36,16 @@ def local_root(results: str) -> Path:
         return Path(results)
     places.private_folder(places.state_dir(), "spool")
     return spool() / results.removeprefix("gs://")
+
+
+def locate(address: str, patience: float) -> Build:
+    """This host's copy of the build at a gs:// address. A new copy has only the plan."""
+    root = local_root(address)
+    if not (root / PLAN).exists():
+        if (plan := open_store(address, patience).read(PLAN)) is None:
+            raise error("results-unwritable", f"the build {address} never reached its bucket")
+        files.replace(root / PLAN, plan)
+    return Build.at(root / prow.ARTIFACTS)
 
 
 class Mirror:
@@ -52,6 +68,8 @@ class Mirror:
         """Upload what has changed. finished.json, given or found, goes last."""
         build = self._build
         with self._ledger() as ledger:
+            if self._was_closed_elsewhere(ledger):
+                self._download(ledger, with_evidence=False)
             # Read before the other files, so that they are no older than it.
             finished_json = files.read(build.folder.finished) or finished_json
             if PLAN not in ledger:
@@ -77,9 +95,60 @@ class Mirror:
         shares = [changed[start::_UPLOADERS] for start in range(min(_UPLOADERS, len(changed)))]
         side_by_side(partial(self._upload, share, ledger) for share in shares)
 
-    def mark_downloaded(self) -> None:
+    def pull(self, *, with_evidence: bool) -> None:
+        """Download what other hosts have added. A change of ours that awaits its upload is kept."""
         with self._ledger() as ledger:
-            ledger.update({name: self._stamp(name) for name in self._changed(ledger) if name != PLAN})
+            self._download(ledger, with_evidence=with_evidence)
+
+    def _was_closed_elsewhere(self, ledger: dict[str, str]) -> bool:
+        """If so, what a straggler has to upload would cover the final results."""
+        if not self._build.is_shared or self._build.is_closed or prow.FINISHED in ledger or not self._changed(ledger):
+            return False
+        return self._remote.read(self._remote_name(prow.FINISHED)) is not None
+
+    def _download(self, ledger: dict[str, str], *, with_evidence: bool) -> None:
+        build = self._build
+        # Read before the other files, so that they are no older than it.
+        finished_json = self._remote.read(self._remote_name(prow.FINISHED))
+        names = [
+            name
+            for name in self._remote.files(build.path_in_results)
+            if name not in (PLAN, prow.FINISHED)
+            and _is_inside(name)
+            and (_is_state(name) or (with_evidence and not (build.folder.root / name).exists()))
+        ]
+        with ThreadPoolExecutor(_UPLOADERS) as pool:
+            contents = list(pool.map(self._remote.read, map(self._remote_name, names)))
+
+        with build.exclusively():
+            is_final = finished_json is not None and not build.is_closed
+            for name, theirs in zip(names, contents, strict=True):
+                if theirs is not None:
+                    self._adopt(name, theirs, ledger, is_final=is_final)
+            # The lease goes up once the build has been announced.
+            if LEASE in names:
+                ledger[PLAN] = self._stamp(PLAN)
+            if finished_json and is_final:
+                build.folder.free_reserve()
+                build.folder.write(build.folder.finished, finished_json)
+                ledger[prow.FINISHED] = finished_json.decode()
+
+    def _adopt(self, name: str, theirs: bytes, ledger: dict[str, str], *, is_final: bool) -> None:
+        path = self._build.folder.root / name
+        ours = files.read(path)
+        if name == prow.BUILD_LOG and ours is not None:
+            # Added to, since another process may be doing the same.
+            with path.open("ab") as log:
+                log.write(_lines_missing(ours, theirs))
+            return
+        if name == LEASE and ours is not None:
+            theirs_counts = Lease.from_bytes(theirs, name).expires_at >= self._build.lease.expires_at
+        else:
+            theirs_counts = ours is None or is_final or ledger.get(name) == self._stamp(name)
+        if theirs_counts:
+            if ours != theirs:
+                self._build.folder.write(path, theirs)
+            ledger[name] = self._stamp(name)
 
     def _publish(self, finished_json: bytes) -> None:
         # Red may replace green, as when a green upload landed and we never learnt of it. Never the reverse.
@@ -92,8 +161,11 @@ class Mirror:
 
     def _upload(self, names: list[str], ledger: dict[str, str]) -> None:
         for name in names:
-            stamp = self._stamp(name)
-            self._remote.write(self._remote_name(name), (self._build.folder.root / name).read_bytes())
+            stamp, data = self._stamp(name), (self._build.folder.root / name).read_bytes()
+            if name == prow.BUILD_LOG and self._build.is_shared:
+                self._remote.update(self._remote_name(name), partial(_merged_log, data))
+            else:
+                self._remote.write(self._remote_name(name), data)
             ledger[name] = stamp
 
     def _changed(self, ledger: dict[str, str]) -> list[str]:
@@ -123,3 +195,28 @@ class Mirror:
             finally:
                 if ledger != self._read_ledger():
                     self._build.folder.write(self._ledger_path, json.dumps(ledger).encode())
+
+
+def _is_inside(name: str) -> bool:
+    return not {"", ".."} & set(name.split("/"))
+
+
+def _is_state(name: str) -> bool:
+    """What the verdict rests on, and changes while a build runs."""
+    prefixes = (f"{prow.ARTIFACTS}/{folder.STATE}/", f"{prow.ARTIFACTS}/junit_")
+    return name.startswith(prefixes) or name in (prow.STARTED, prow.BUILD_LOG)
+
+
+def _merged_log(ours: bytes, theirs: bytes | None) -> bytes:
+    return (theirs or b"") + _lines_missing(theirs or b"", ours)
+
+
+def _lines_missing(log: bytes, other: bytes) -> bytes:
+    """The lines of `other` that `log` lacks."""
+    unmatched = Counter(log.splitlines(keepends=True))
+    missing = []
+    for line in other.splitlines(keepends=True):
+        unmatched[line] -= 1
+        if unmatched[line] < 0:
+            missing.append(line)
+    return b"".join(missing)

@@ -26,7 +26,7 @@ def open_build(settings: Settings, facts: dict[str, str], owner: Process | None)
     try:
         if artifacts := prow_environment.artifacts_folder():
             changes = {"build_id": prow_environment.build_id() or str(_clock_id()), "under_prow": True}
-            return _store(plan.model_copy(update=changes), _unused_folder(artifacts), owner)
+            return _store(plan.model_copy(update=changes), unused_folder(artifacts), owner)
         return _open_in_results(plan, owner)
     except OSError as problem:
         cause = "ci-host-exhausted" if is_disk_full(problem) else "results-unwritable"
@@ -91,7 +91,7 @@ def _is_taken_in_bucket(build: Build) -> bool:
     return False
 
 
-def _unused_folder(artifacts: Path) -> Path:
+def unused_folder(artifacts: Path) -> Path:
     """A job may run the harness twice, and the second run must not cover the first one's failures."""
     for number in itertools.count(1):
         candidate = artifacts if number == 1 else artifacts / f"run-{number}"

@@ -15,7 +15,7 @@ from harness.model.objects import Json
 from harness.model.text import last_lines
 from harness.operators import faults, git, manifests, sources
 from harness.pipeline.build import Build
-from harness.reports.prow import COMMIT_FACT
+from harness.reports.prow import COMMIT_FACT, TESTED_DATE_FACT
 
 
 class OperatorSource:
@@ -95,5 +95,6 @@ class OperatorSource:
         checkout = self._work / "checkout"
         if not (self.commit and checkout.is_dir()):
             places.private_folder(places.state_dir(), "work", self._work.name)
-            self.commit = git.check_out(self._git.url, self.commit or self._git.ref, checkout, self._deadline)
+            as_of = None if self.commit else self._build.plan.facts.get(TESTED_DATE_FACT)
+            self.commit = git.check_out(self._git.url, self.commit or self._git.ref, checkout, self._deadline, as_of)
         return checkout

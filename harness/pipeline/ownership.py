@@ -12,7 +12,6 @@ from harness.host.terminal import log
 from harness.host.threads import Background
 from harness.pipeline import folder
 from harness.pipeline.build import Build
-from harness.pipeline.lease import Lease
 from harness.pipeline.mirror import Mirror
 
 # GCS takes about one write a second to any one object.
@@ -20,13 +19,9 @@ _UPLOAD_EVERY_SECONDS = 2
 _UPLOAD_PATIENCE_SECONDS = 3
 
 
-def lease_of(build: Build) -> Lease:
-    return Lease.read(build.folder.artifacts / folder.LEASE) or build.plan.first_lease
-
-
 def _change_lease(build: Build, **changes: object) -> None:
     with build.exclusively():
-        build.folder.write(build.folder.artifacts / folder.LEASE, lease_of(build).model_copy(update=changes).to_bytes())
+        build.folder.write(build.folder.artifacts / folder.LEASE, build.lease.model_copy(update=changes).to_bytes())
 
 
 def take(build: Build, owner: processes.Process | None) -> None:
@@ -37,7 +32,7 @@ def take(build: Build, owner: processes.Process | None) -> None:
 
 
 def dismiss_guardian(build: Build) -> None:
-    guardian = build.guardian or lease_of(build).guardian
+    guardian = build.guardian or build.lease.guardian
     if guardian and guardian != processes.Process.current():
         guardian.kill(Deadline(5))
 
@@ -79,7 +74,7 @@ def _keep_up(build: Build, done: threading.Event) -> None:
     while not (build.is_closed or build.stop.is_set() or done.is_set()):
         # A failure here is tried again, and the last step reports one that lasts.
         with contextlib.suppress(Exception):
-            if lease_of(build).expires_at - time.time() < seconds * 0.9:
+            if build.lease.expires_at - time.time() < seconds * 0.9:
                 _change_lease(build, expires_at=time.time() + seconds)
             if mirror:
                 mirror.push()

@@ -7,10 +7,20 @@ from harness.host.deadline import Deadline
 from harness.model.failures import Failure
 from harness.pipeline import closing, ownership
 from harness.pipeline.build import Build
+from harness.pipeline.mirror import Mirror
+
+_PATIENCE_SECONDS = 30
+
+
+def is_alive(build: Build) -> bool:
+    """Steps on other hosts renew the lease, or close the build, in the bucket."""
+    if build.is_shared and not build.lease.is_held():
+        Mirror(build, _PATIENCE_SECONDS).pull(with_evidence=True)
+    return build.lease.is_held()
 
 
 def recover(build: Build) -> None:
-    lease = ownership.lease_of(build)
+    lease = build.lease
     if lease.owner and lease.owner.is_here():
         summary = f"the harness (process {lease.owner.pid}) died before it could report"
     else:

@@ -1,5 +1,6 @@
 """Settings: harness.toml, then TFJOB_HARNESS_* variables, then flags or DAG params. See docs/settings.md."""
 
+import functools
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -164,6 +165,16 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     def job(self) -> Job:
         refs = self.model_dump(include={"repo", "base_ref", "base_sha", "pull", "pull_sha"})
         return Job(name=self.job_name, type=self.job_type, **refs)
+
+
+@functools.cache
+def outlines() -> dict[str, dict[str, Any]]:
+    """Each setting's JSON Schema, without the choice of null and with a table's own definition in place."""
+    whole = Settings.model_json_schema()
+    firsts = {name: schema.get("anyOf", [schema])[0] for name, schema in whole["properties"].items()}
+    return {
+        name: whole["$defs"].get(schema.get("$ref", "").rpartition("/")[2], schema) for name, schema in firsts.items()
+    }
 
 
 def load(overrides: Mapping[str, Any], *, origin: str = "the command line") -> Settings:

@@ -9,11 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.host import files
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure, HarnessError, explain
 from harness.model.outcomes import TEARDOWN, Outcome
-from harness.pipeline import closing, leaks, mirror, ownership, recovery
+from harness.pipeline import closing, leaks, mirror, recovery
 from harness.pipeline.build import Build
 from harness.pipeline.lease import Lease
 from harness.pipeline.plan import Plan
@@ -53,7 +52,7 @@ class Sweep:
         for source, chores in sources.items():
             try:
                 for subject, chore in chores:
-                    yield from _trying(subject, chore)
+                    yield from trying(subject, chore)
             except Exception as exception:
                 yield Swept(source, failure=explain(exception))
 
@@ -87,9 +86,10 @@ class Sweep:
     def _sweep_local(self, folder: Path) -> str:
         build = Build.at(folder / prow.ARTIFACTS)
         done = []
-        if not build.is_closed or _awaits_teardown(build):
-            if ownership.lease_of(build).is_held():
-                return ""
+        if _needs_recovery(build) and recovery.is_alive(build):
+            return ""
+        # Asked again, since the bucket may have had news.
+        if _needs_recovery(build):
             done.append("torn down" if build.is_closed else "closed as failed")
             if not self.dry_run:
                 recovery.recover(build)
@@ -118,19 +118,26 @@ class Sweep:
         if self.dry_run:
             return "torn down" if is_closed else "closed as failed"
 
-        # The plan last, as it is what makes the folder a build.
-        for name in sorted(filter(_is_needed_to_close, store.files(path)), key=lambda name: name == mirror.PLAN):
-            files.replace(folder / name, store.read(f"{path}/{name}") or b"")
-        mirror.Mirror(Build.at(folder / prow.ARTIFACTS), _PATIENCE_SECONDS).mark_downloaded()
+        build = mirror.locate(f"{store.url}/{path}", _PATIENCE_SECONDS)
+        try:
+            mirror.Mirror(build, _PATIENCE_SECONDS).pull(with_evidence=True)
+        except HarnessError:
+            # Half a copy would pass for a build that got no further.
+            shutil.rmtree(folder)
+            raise
         return self._sweep_local(folder)
 
 
-def _trying(subject: str, chore: Callable[[], str]) -> Iterator[Swept]:
+def trying(subject: str, chore: Callable[[], str]) -> Iterator[Swept]:
     try:
         if done := chore():
             yield Swept(subject, done)
     except Exception as exception:
         yield Swept(subject, failure=explain(exception))
+
+
+def _needs_recovery(build: Build) -> bool:
+    return not build.is_closed or _awaits_teardown(build)
 
 
 def _awaits_teardown(build: Build) -> bool:
@@ -145,8 +152,3 @@ def _is_unsettled(store: Store, path: str) -> bool:
         return finished is None
     record = store.read(name := f"{path}/{_STATE}/steps/{TEARDOWN.name}.json")
     return record is None or Outcome.from_bytes(record, name).failure is not None
-
-
-def _is_needed_to_close(name: str) -> bool:
-    is_state = name.startswith(f"{_STATE}/") and ".." not in name.split("/")
-    return is_state or name in (prow.STARTED, prow.BUILD_LOG, prow.FINISHED)

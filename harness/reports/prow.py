@@ -88,7 +88,7 @@ def job_folders(store: Store) -> Iterator[str]:
         yield from below(f"pr-logs/pull/{repo}", 1 if repo == "batch" else 2)
 
 
-def started(job: Job, timestamp: float, node: str) -> bytes:
+def started(job: Job, timestamp: float, node: str, facts: Mapping[str, str]) -> bytes:
     refs = [
         ":".join(filter(None, pair)) for pair in ((job.base_ref, job.base_sha), (str(job.pull or ""), job.pull_sha))
     ]
@@ -99,6 +99,7 @@ def started(job: Job, timestamp: float, node: str) -> bytes:
             "pull": str(job.pull or ""),
             "repos": {job.repo: ",".join(filter(None, refs))} if job.repo else None,
             "repo-commit": job.commit,
+            "metadata": {name: facts[name] for name in (TESTED_DATE_FACT, SCHEDULE_FACT) if name in facts} or None,
         }
     )
 

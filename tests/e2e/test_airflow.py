@@ -7,6 +7,7 @@ import sqlite3
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support import specs
 from tests.support.operators import operator_running
@@ -59,6 +60,7 @@ def test_a_failed_job_and_a_killed_task_fail_the_run_and_the_cluster_still_goes(
     assert b"not-for-airflow" not in Published("state/airflow").all_bytes() + build.all_bytes()
 
 
+@pytest.mark.slow
 def test_an_operator_that_never_becomes_ready_fails_the_run_and_the_cluster_still_goes():
     operator = operator_running("import time; time.sleep(600)")
 

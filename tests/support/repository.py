@@ -1,3 +1,4 @@
+import os
 import subprocess
 from pathlib import Path
 
@@ -8,12 +9,20 @@ class Repository:
         self.folder.mkdir(exist_ok=True)
         self.git("init", "--quiet", "--initial-branch=main")
 
-    def git(self, *words):
+    def git(self, *words, **variables):
         identity = "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"
-        done = subprocess.run(["git", *identity, *words], cwd=self.folder, check=True, capture_output=True, text=True)
+        done = subprocess.run(
+            ["git", *identity, *words],
+            cwd=self.folder,
+            env=os.environ | variables,
+            check=True,
+            capture_output=True,
+            text=True,
+        )
         return done.stdout.strip()
 
-    def commit(self):
+    def commit(self, date=None):
+        dated = {"GIT_COMMITTER_DATE": date} if date else {}
         self.git("add", "--all")
-        self.git("commit", "--quiet", "--allow-empty", "--message=change")
+        self.git("commit", "--quiet", "--allow-empty", "--message=change", **dated)
         return self.git("rev-parse", "HEAD")

@@ -16,6 +16,14 @@ class Published:
         return cls(started.parent)
 
     @property
+    def started(self):
+        return json.loads((self.folder / "started.json").read_bytes())
+
+    @property
+    def plan(self):
+        return json.loads((self.artifacts / "harness/plan.json").read_bytes())
+
+    @property
     def finished(self):
         return json.loads((self.folder / "finished.json").read_bytes())
 

@@ -1,0 +1,105 @@
+"""Airflow's REST API."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import requests
+from pydantic import BaseModel
+
+from harness.host.deadline import Deadline
+from harness.model import redaction
+from harness.model.failures import bad_input, error
+from harness.model.objects import Json
+from harness.model.text import shorten
+
+ENDED = ("success", "failed")
+_REQUEST_SECONDS = 30
+_PAGE = 100
+
+
+class Login(BaseModel, frozen=True):
+    url: str
+    user: str | None = None
+    password: str | None = None
+    token: str | None = None
+
+
+def path_of(dag: str, run: str | None = None) -> str:
+    return f"/dags/{quote(dag, safe='')}" + (f"/dagRuns/{quote(run, safe='')}" if run else "")
+
+
+class Api:
+    """While the server is starting, busy or restarting, a call is repeated for `patience` seconds."""
+
+    def __init__(
+        self, login: Login, patience: float, stop: threading.Event, check_alive: Callable[[], None] = lambda: None
+    ) -> None:
+        self.url = login.url.rstrip("/")
+        self._login, self._token = login, login.token
+        self._patience, self._stop, self.check_alive = patience, stop, check_alive
+        self._session = requests.Session()
+        # No proxy for this host's own Airflow.
+        self._session.trust_env = urlsplit(self.url).hostname not in ("127.0.0.1", "localhost", "::1")
+        for secret in filter(None, (login.password, login.token)):
+            redaction.protect(secret)
+
+    def call(self, method: str, path: str, body: Json | None = None, *, allow: Collection[int] = ()) -> Json:
+        """A status in `allow` gives an empty answer."""
+        was_logged_in = bool(self._token)
+        response = self._send(method, f"/api/v2{path}", body, self._token or self._log_in())
+        if response.status_code in (401, 403) and was_logged_in and self._login.password:
+            # The token has expired.
+            response = self._send(method, f"/api/v2{path}", body, self._log_in())
+        return {} if response.status_code in allow else self._answer(f"{method} {path}", response)
+
+    def items(self, path: str, key: str) -> Iterator[Json]:
+        """Every page of a collection. `path` has a query already."""
+        offset = 0
+        while page := (answer := self.call("GET", f"{path}&limit={_PAGE}&offset={offset}"))[key]:
+            yield from page
+            if (offset := offset + len(page)) >= answer["total_entries"]:
+                return
+
+    def check_dags_load(self) -> None:
+        for broken in self.call("GET", "/importErrors", allow=[403]).get("import_errors", []):
+            if "harness" in broken["stack_trace"]:
+                raise error("airflow-failed", f"{broken['filename']} does not load", [broken["stack_trace"]])
+
+    def _log_in(self) -> str:
+        credentials = {"username": self._login.user, "password": self._login.password}
+        self._token = str(self._answer("logging in", self._send("POST", "/auth/token", credentials))["access_token"])
+        return self._token
+
+    def _send(self, method: str, path: str, body: Json | None, token: str | None = None) -> Any:
+        deadline, headers = Deadline(self._patience, self._stop), {"Authorization": f"Bearer {token}"} if token else {}
+        while True:
+            self.check_alive()
+            try:
+                timeout = min(self._patience, _REQUEST_SECONDS)
+                response = self._session.request(method, self.url + path, json=body, headers=headers, timeout=timeout)
+                if response.status_code < 500 and response.status_code != 429:
+                    return response
+                trouble = f"HTTP {response.status_code}: {response.text}"
+            except requests.RequestException as problem:
+                trouble = str(problem)
+            deadline.pause(0.2)
+            if not deadline.remaining:
+                remedy = "Check the address, and that Airflow's API server is up."
+                summary = f"Airflow at {self.url} did not answer for {self._patience:.0f} s"
+                raise error("airflow-failed", summary, [shorten(trouble, 500)], remedy=remedy)
+
+    def _answer(self, doing: str, response: Any) -> Json:
+        try:
+            answer = dict(response.json())
+        except (ValueError, TypeError):
+            summary = f"{self.url} does not answer like Airflow 3 (HTTP {response.status_code} for {doing})"
+            raise error("airflow-failed", summary, remedy="Give the address of its API server.") from None
+        if response.ok:
+            return answer
+        summary = f"Airflow refused {doing} (HTTP {response.status_code})"
+        detail = [shorten(str(answer.get("detail", answer)), 1000)]
+        if response.status_code in (401, 403):
+            raise bad_input(summary, detail, remedy="Check the login; docs/airflow.md names its variables.")
+        raise bad_input(summary, detail, remedy="Correct what it names.")

@@ -1,0 +1,201 @@
+"""`tfjob-harness trigger`: start runs over Airflow's REST API, follow them, and cancel them if we are stopped."""
+
+import threading
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from harness.airflow import rest
+from harness.airflow.contract import REPORT_XCOM
+from harness.airflow.requesting import Period
+from harness.host import files, signals, terminal
+from harness.host.deadline import Deadline, Stopped
+from harness.model import outcomes
+from harness.model.failures import EXIT_SIGNAL_BASE, Failure, HarnessError, bad_input, explain
+from harness.model.objects import Json
+from harness.model.outcomes import Case, Kind, Outcome
+from harness.model.text import plural
+from harness.model.verdict import Verdict
+from harness.pipeline import opening, prow_environment
+from harness.pipeline.orders import Reply
+from harness.reports import junit, lines
+from harness.specs.problems import suggest
+
+_FIRST_CONTACT_SECONDS = 20
+# Long enough for an API server to be restarted.
+_OUTAGE_SECONDS = 300
+# Within Prow's grace period.
+_CANCEL_SECONDS = 10
+_POLL_SECONDS = 2
+_MARKS = {"running": "....", "success": "PASS", "failed": "FAIL", "skipped": "SKIP"}
+
+
+@dataclass(frozen=True)
+class Request:
+    job: str
+    params: dict[str, Any]
+    # For a backfill.
+    period: Period | None
+    at_a_time: int
+    timeout: float
+
+
+def run(login: rest.Login, request: Request) -> int:
+    """Returns the exit code."""
+    with signals.noting() as received:
+        runs = _Runs(request)
+        try:
+            _check(rest.Api(login, _FIRST_CONTACT_SECONDS, received.stop), request)
+            api = rest.Api(login, _OUTAGE_SECONDS, received.stop)
+            runs.start(api)
+            return runs.follow(api, Deadline(request.timeout, received.stop))
+        except Stopped:
+            assert received.first
+            summary = f"the command was stopped by {received.first.name}"
+            failure = Failure.of("interrupted", summary, exit_code=EXIT_SIGNAL_BASE + received.first)
+        except Exception as exception:
+            failure = explain(exception)
+        terminal.show(f"FAIL {failure.describe()}")
+        _copy_junit(_junit_for(failure))
+        try:
+            runs.cancel(rest.Api(login, _CANCEL_SECONDS, threading.Event()))
+        except HarnessError as problem:
+            terminal.show(f"FAIL it could not be cancelled, and may still be running: {problem.failure.summary}")
+        return failure.exit_code
+
+
+def _check(api: rest.Api, request: Request) -> None:
+    dag = api.call("GET", f"{rest.path_of(request.job)}/details", allow=[404])
+    if not dag or dag.get("is_stale"):
+        api.check_dags_load()
+        known = [dag["dag_id"] for dag in api.items("/dags?tags=tfjob-harness", "dags")]
+        hint = suggest(request.job, known) if known else "it has none of the harness's DAGs"
+        raise bad_input(f"Airflow has no job {request.job}; {hint}", remedy="Name a job of its harness.toml.")
+    # Airflow would accept it.
+    for name in request.params.keys() - dag["params"].keys():
+        raise bad_input(f"{name}: unknown param; {suggest(name, dag['params'])}", remedy="See docs/settings.md.")
+    if dag["is_paused"]:
+        raise bad_input(f"{request.job} is paused, so its run would never start", remedy="Unpause it in Airflow.")
+
+
+class _Runs:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._ids: list[str] = []
+        self._backfill: int | None = None
+        self._shown: set[tuple[str, str]] = set()
+
+    def start(self, api: rest.Api) -> None:
+        request = self._request
+        if request.period:
+            self._start_backfill(api, request.period)
+            terminal.show(f"     {plural(len(self._ids), 'run')}: {api.url}{rest.path_of(request.job)}/runs")
+            return
+        # Noted first, in case a signal comes before the answer.
+        self._ids.append(run_id := f"trigger-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:6]}")
+        # With no logical date, which two runs could not share. A conflict is with our own repeated request.
+        body = {"dag_run_id": run_id, "logical_date": None, "conf": request.params}
+        api.call("POST", f"{rest.path_of(request.job)}/dagRuns", body, allow=[409])
+        terminal.show(f"     run {run_id}: {api.url}{rest.path_of(request.job)}/runs/{run_id}")
+
+    def _start_backfill(self, api: rest.Api, period: Period) -> None:
+        request, start, end = self._request, period.start.isoformat(), period.end.isoformat()
+        body = {
+            "dag_id": request.job,
+            "from_date": start,
+            "to_date": end,
+            "dag_run_conf": request.params,
+            "max_active_runs": request.at_a_time,
+            # Or the days that have had a run would be left out.
+            "reprocess_behavior": "completed",
+        }
+        self._backfill = api.call("POST", "/backfills", body)["id"]
+        query = {"logical_date_gte": start, "logical_date_lte": end, "order_by": "logical_date"}
+        found = list(api.items(f"{rest.path_of(request.job)}/dagRuns?{urlencode(query)}", "dag_runs"))
+        self._ids = [run["dag_run_id"] for run in found if run["run_type"] == "backfill"]
+        for run in (run for run in found if run["run_type"] == "scheduled"):
+            terminal.show(f"     note: {run['dag_run_id']} is left out, as it has not ended")
+        if not self._ids:
+            raise bad_input(f"{request.job} has nothing to run from {start} to {end}", remedy="Give a longer period.")
+
+    def follow(self, api: rest.Api, deadline: Deadline) -> int:
+        codes: dict[str, int] = {}
+        while True:
+            for run_id in (run_id for run_id in self._ids if run_id not in codes):
+                run = api.call("GET", rest.path_of(self._request.job, run_id))
+                if not self._request.period:
+                    self._show_tasks(api, run_id)
+                if run["state"] in rest.ENDED:
+                    codes[run_id] = self._report(api, run)
+                elif run["state"] == "queued":
+                    # They start in order.
+                    break
+            if len(codes) == len(self._ids):
+                return max(codes.values())
+            deadline.pause(_POLL_SECONDS)
+            deadline.check("the Airflow run to end")
+
+    def cancel(self, api: rest.Api) -> None:
+        """A run that is marked failed still tears down, and publishes a red build."""
+        if self._backfill is not None:
+            api.call("PUT", f"/backfills/{self._backfill}/cancel", allow=[409])
+        if self._ids:
+            query = f"{rest.path_of(self._request.job)}/dagRuns?state=running&state=queued"
+            for run_id in {run["dag_run_id"] for run in api.items(query, "dag_runs")}.intersection(self._ids):
+                api.call("PATCH", rest.path_of(self._request.job, run_id), {"state": "failed"})
+                terminal.show(f"     run {run_id} is cancelled; Airflow will delete its cluster")
+
+    def _show_tasks(self, api: rest.Api, run_id: str) -> None:
+        path = f"{rest.path_of(self._request.job, run_id)}/taskInstances?order_by=start_date"
+        for task in api.items(path, "task_instances"):
+            is_test, label = task["task_id"].endswith("test"), task["rendered_map_index"]
+            # A test's task has its name only once it has ended.
+            if is_test and (task["map_index"] < 0 or task["state"] == "running"):
+                continue
+            title, mark = f"test {label}" if is_test else task["task_id"], _MARKS.get(task["state"])
+            if mark and (title, mark) not in self._shown:
+                self._shown.add((title, mark))
+                took = f"{task['duration']:5.1f} s" if task["duration"] and task["state"] != "running" else ""
+                terminal.show(f"{mark} {title:<28} {took}".rstrip())
+
+    def _report(self, api: rest.Api, run: Json) -> int:
+        path = f"{rest.path_of(self._request.job, run['dag_run_id'])}/taskInstances/{outcomes.FINISH.name}"
+        # A reprocessed run still has its old report until its last task starts.
+        has_run = api.call("GET", path, allow=[404]).get("state") in rest.ENDED
+        entry = api.call("GET", f"{path}/xcomEntries/{REPORT_XCOM}", allow=[404]) if has_run else {}
+        reply = Reply.model_validate(entry.get("value") or {})
+        failure, documents = reply.failure, {name: text.encode() for name, text in reply.junit.items()}
+        if not failure and (run["state"] != "success" or not documents):
+            how = "though its build passed" if documents else "with no report"
+            remedy = "Read the logs of its tasks in Airflow."
+            failure = Failure.of("airflow-failed", f"the Airflow run ended as {run['state']}, {how}", remedy=remedy)
+        is_explained = bool(documents) and failure == reply.failure
+        if failure and not is_explained:
+            documents |= _junit_for(failure)
+        _copy_junit(documents)
+
+        if self._request.period:
+            commit = f" at {reply.commit[:12]}" if reply.commit else ""
+            day = f"{run['logical_date'][:16].replace('T', ' ')}{commit}"
+            terminal.show(lines.ended(Case(Kind.STEP, day), Outcome(failure=failure, seconds=run["duration"] or 0)))
+        else:
+            for line in (reply.summary if is_explained or not failure else f"FAIL {failure.describe()}").splitlines():
+                terminal.show(line)
+        if reply.link:
+            terminal.show(f"     {reply.link}")
+        return failure.exit_code if failure else 0
+
+
+def _junit_for(failure: Failure) -> dict[str, bytes]:
+    verdict = Verdict({Case(Kind.STEP, "trigger"): Outcome(failure=failure)})
+    return {"junit_trigger.xml": junit.render(verdict)["junit_runner.xml"]}
+
+
+def _copy_junit(documents: dict[str, bytes]) -> None:
+    if artifacts := prow_environment.artifacts_folder():
+        folder = opening.unused_folder(artifacts)
+        for name, document in documents.items():
+            files.replace(folder / Path(name).name, document)

@@ -1,0 +1,16 @@
+import sys
+
+
+def command() -> None:
+    """Carry out one order from the DAG: JSON on standard input, and the reply on standard output."""
+    from harness.model.failures import bad_input
+
+    if sys.stdin.isatty():
+        raise bad_input("`step` is what the DAG's tasks call", remedy="Use `tfjob-harness run`, or `trigger`.")
+    from harness.host import terminal
+    from harness.pipeline import stepping
+    from harness.pipeline.orders import Order
+
+    terminal.show_log()
+    order = Order.from_bytes(sys.stdin.buffer.read(), "the order on standard input")
+    sys.stdout.buffer.write(stepping.carry_out(order).to_bytes())

@@ -1,0 +1,64 @@
+"""What one run of a job tests, and the name that it publishes under, so that an old green never hides a new red."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from harness.model.failures import bad_input
+from harness.operators import sources
+from harness.pipeline import schedules
+from harness.pipeline.jobs import BACKFILL_SUFFIX, MANUAL_SUFFIX, NamedJob
+from harness.pipeline.orders import Run
+from harness.pipeline.settings import Settings
+from harness.reports.prow import SCHEDULE_FACT, TESTED_DATE_FACT
+
+# The DAG's shape fixes the first, and the others are for someone at a terminal.
+NOT_PARAMS = ("parallel", "reuse", "rerun_failed")
+# Airflow's form dates a run when it is opened, which may be a while before it is sent.
+_STILL_NOW = timedelta(hours=6)
+
+
+class Occasion(NamedTuple):
+    settings: Settings
+    facts: dict[str, str]
+    notices: list[str]
+
+
+def of(job: NamedJob, run: Run, now: datetime) -> Occasion:
+    chosen = job.with_params(run.params)
+    for name in NOT_PARAMS:
+        if getattr(chosen, name) != getattr(job.settings, name):
+            raise bad_input(f"{name} cannot be changed for one run", remedy="Leave it out of the run's params.")
+    facts = {"driver": "airflow", "airflow-run-id": run.id}
+    changes: dict[str, str] = {}
+    notices = []
+    git = sources.git_source(chosen.operator_source)
+
+    date, is_changed = _date_in_the_past(job, run, now), chosen != job.settings
+    if date:
+        facts[TESTED_DATE_FACT] = date.astimezone(UTC).isoformat(timespec="seconds")
+        if not git:
+            notices.append("the operator is not from a git branch, so this run tests it as it is today")
+    if run.type == "backfill" or (date and not is_changed):
+        changes["job_name"] = chosen.job_name + BACKFILL_SUFFIX
+    elif is_changed:
+        # A pull request's builds have a folder of their own already.
+        if chosen.job_name == job.settings.job_name and chosen.job_type not in ("presubmit", "batch"):
+            changes["job_name"] = chosen.job_name + MANUAL_SUFFIX
+    elif job.schedule:
+        facts[SCHEDULE_FACT] = str(schedules.longest_gap(job.schedule))
+
+    if (commit := chosen.job.commit) and commit != job.settings.job.commit and chosen.operator == job.settings.operator:
+        if git and re.search(rf"(?i)[/:]{re.escape(chosen.repo or '')}(\.git)?/?$", git.url):
+            changes["operator"] = f"git+{git.url}@{commit}#{git.path}"
+        else:
+            notices.append(f"the operator is not taken from {chosen.repo}, so {commit[:12]} only labels this build")
+    return Occasion(job.with_params(run.params | changes), facts, notices)
+
+
+def _date_in_the_past(job: NamedJob, run: Run, now: datetime) -> datetime | None:
+    if run.type == "backfill" or not run.date:
+        return run.date
+    # A scheduled run is today's until the next is due. After that, someone has cleared it.
+    is_latest = run.type == "scheduled" and job.schedule and now < schedules.next_slot(job.schedule, run.date)
+    return None if is_latest or now - run.date <= _STILL_NOW else run.date

@@ -1,0 +1,34 @@
+"""The real command, with a file for a cluster. A test's name, or the file `fault`, says what goes wrong."""
+
+import os
+import time
+from pathlib import Path
+
+from harness.cli import main
+from harness.model.outcomes import Outcome
+from harness.pipeline import steps, testing
+
+
+def provision(build, _deadline):
+    Path(f"{build.plan.cluster.name}.cluster").touch()
+    key = os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")
+    return Outcome(facts={"key-file": key, "key": Path(key).read_text()} if key else {})
+
+
+def run_test(name, *_, **__):
+    time.sleep(600 if name == "hangs" else 0)
+    return Outcome()
+
+
+def tear_down(build, _deadline):
+    if Path("fault").exists():
+        Path("fault").unlink()
+        raise RuntimeError("an injected fault")
+    Path(f"{build.plan.cluster.name}.cluster").unlink(missing_ok=True)
+    return Outcome()
+
+
+if __name__ == "__main__":
+    steps.provision, steps.tear_down, testing.run_test = provision, tear_down, run_test
+    steps.load_images = steps.deploy_operator = steps.wait_ready = steps.collect = lambda *_: Outcome()
+    main()
