@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-slow test-kind fault-matrix benchmark lint lock
+.PHONY: run test test-slow test-kind fault-matrix seeded-faults benchmark schema lint lock
 
 run: $(INSTALLED)
 	$(BIN)/tfjob-harness run --airflow $(ARGS)
@@ -22,6 +22,12 @@ fault-matrix: $(INSTALLED)
 benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.quick_loop
+
+seeded-faults: $(INSTALLED)
+	$(BIN)/pytest -m '' tests/e2e/test_seeded_faults.py $(ARGS)
+
+schema: $(INSTALLED)
+	$(BIN)/tfjob-harness validate --schema > docs/test.schema.json
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

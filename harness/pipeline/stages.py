@@ -29,10 +29,18 @@ def run(build: Build, case: Case) -> Outcome:
 
 
 def run_all(build: Build) -> Verdict:
+    set_up_and_test(build)
+    return wrap_up(build)
+
+
+def set_up_and_test(build: Build) -> None:
     phases = ([step for step in phase if step in build.plan.cases] for phase in outcomes.SET_UP_PHASES)
     if all(_run_together(build, phase, len(phase)) for phase in phases):
         _run_together(build, [test.case for test in build.plan.parallel], build.settings.parallel)
         _run_together(build, [test.case for test in build.plan.exclusive], 1)
+
+
+def wrap_up(build: Build) -> Verdict:
     run(build, outcomes.COLLECT)
     run(build, outcomes.TEARDOWN)
     return closing.finish(build)

@@ -20,7 +20,8 @@ _Part = TypeVar("_Part", bound=Part)
 
 
 class SpecFile:
-    def __init__(self, path: Path, given: Mapping[str, object]) -> None:
+    def __init__(self, path: Path, given: Mapping[str, object], text: str | None = None) -> None:
+        """Given `text`, the file need not exist."""
         self.specs: list[Spec] = []
         self.problems: list[str] = []
         self.includes: set[Path] = set()
@@ -30,7 +31,7 @@ class SpecFile:
         self._read: dict[Path, list[Document]] = {}
 
         with self._noting_problems():
-            found = self._objects_in(path)
+            found = self._objects_in(path, text)
             subjects = [document for document in found if _is_test(document) or jobs.is_job(document.data)]
             companions = [document for document in found if not any(document is subject for subject in subjects)]
             self.has_tests = any(map(_is_test, subjects))
@@ -47,10 +48,11 @@ class SpecFile:
         except HarnessError as problem:
             self.problems += documents.problems_in(problem)
 
-    def _objects_in(self, path: Path) -> list[Document]:
+    def _objects_in(self, path: Path, text: str | None = None) -> list[Document]:
         if path not in self._read:
             found: list[Document] = []
-            for document in documents.read(path, repeated_keys=self.problems):
+            text = text or documents.read_text(path, documents.MAX_SPEC_BYTES)
+            for document in documents.parse(text, path, self.problems):
                 with self._noting_problems():
                     found += documents.objects([document])
             for document in found:

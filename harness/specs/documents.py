@@ -137,8 +137,8 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise invalid(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from problem
 
 
-def read(path: Path, max_bytes: int = MAX_SPEC_BYTES, repeated_keys: list[str] | None = None) -> list[Document]:
-    return parse(read_text(path, max_bytes), path, repeated_keys)
+def read(path: Path, max_bytes: int) -> list[Document]:
+    return parse(read_text(path, max_bytes), path)
 
 
 def parse(text: str, path: Path, repeated_keys: list[str] | None = None) -> list[Document]:

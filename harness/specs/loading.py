@@ -45,7 +45,7 @@ def _locate(source: str) -> Path:
     return Path(source)
 
 
-def load_file(path: Path, variables: Mapping[str, object] = {}) -> list[Spec]:
-    if (file := SpecFile(path, variables)).problems:
+def load_file(path: Path, variables: Mapping[str, object] = {}, text: str | None = None) -> list[Spec]:
+    if (file := SpecFile(path, variables, text)).problems:
         raise invalid(*file.problems)
     return file.specs

@@ -42,7 +42,7 @@ class Controller:
             try:
                 again_in = self._reconcile(*key)
             except Exception as problem:
-                log.warning("%s/%s will be tried again: %s", *key, problem)
+                log.warning("%s/%s will be tried again: %r", *key, problem)
                 again_in = _RETRY_SECONDS
             if again_in and 0 < again_in < threading.TIMEOUT_MAX:
                 timer = self._timers[key] = threading.Timer(again_in, self._enqueue, key)
@@ -75,10 +75,10 @@ class Controller:
             if refusal.status == 404:
                 return None
             raise
-        if "deletionTimestamp" in job.raw["metadata"] or not job.is_ours:
+        if "deletionTimestamp" in job.raw["metadata"] or not job.is_ours():
             return None
 
-        decision = Decision(job, self.children(job, "Pod"), self.children(job, "Service"), time.time())
+        decision = Decision(job, self._children(job, "Pod"), self._children(job, "Service"), time.time())
         for child in decision.create:
             self._change(job, "Create", child)
         if decision.status.raw != job.raw.get("status"):
@@ -93,7 +93,7 @@ class Controller:
             metrics.count(what, namespace)
         return decision.again_in
 
-    def children(self, job: Job, kind: str) -> dict[str, Json]:
+    def _children(self, job: Job, kind: str) -> dict[str, Json]:
         listing = self._api.call("GET", f"{_collection(kind, job.namespace)}?labelSelector={job.selector}")
         return {child["metadata"]["name"]: child | {"kind": kind} for child in listing["items"] if job.owns(child)}
 

@@ -63,7 +63,6 @@ class Job:
         policy: Json = self.spec.get("runPolicy", {})
         return policy
 
-    @property
     def is_ours(self) -> bool:
         return bool(self.run_policy.get("managedBy", OUR_NAME) == OUR_NAME)
 

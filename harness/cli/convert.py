@@ -1,0 +1,16 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+
+def command(file: Annotated[Path, Argument(metavar="FILE", help="YAML or JSON. It is not changed.")]) -> None:
+    """Print a file with its TFJobs in today's API. What changed goes to standard error."""
+    from harness.host import terminal
+    from harness.specs import rewriting
+
+    text, notices = rewriting.converted_file(file)
+    for notice in notices:
+        terminal.show(f"note: {notice}")
+    sys.stdout.buffer.write(text.encode())

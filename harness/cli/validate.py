@@ -1,0 +1,32 @@
+import json
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+
+def command(
+    specs: Annotated[list[str] | None, Argument(metavar="SPEC...", help="Files, folders or bundled suites.")] = None,
+    var: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable. Repeatable.")] = None,
+    schema: Annotated[bool, Option("--schema", help="Print the JSON Schema of a spec, for editors.")] = False,
+) -> None:
+    """Report every problem in these specs, with its file and line. Needs no cluster."""
+    from harness.model.failures import HarnessError, bad_input
+    from harness.model.redaction import redact
+    from harness.model.text import plural, printable
+    from harness.specs import documents, json_schema, selection
+
+    if schema:
+        print(json.dumps(json_schema.of_a_spec(), indent=1))
+        return
+    if not specs or not all("=" in assignment for assignment in var or []):
+        raise bad_input("it takes SPEC..., and --var NAME=VALUE", remedy="See `tfjob-harness validate --help`.")
+    try:
+        loaded = selection.choose(specs, dict(assignment.split("=", 1) for assignment in var or []), [], [])
+    except HarnessError as refusal:
+        found = documents.problems_in(refusal)
+        print(printable("\n".join(found)))
+        print(f"{plural(len(found), 'problem')}. {refusal.failure.remedy}")
+        raise Exit(refusal.failure.exit_code) from None
+    for notice in (notice for spec in loaded for notice in spec.notices):
+        print(printable(redact(f"note: {notice}")))
+    print(f"{plural(len(loaded), 'test')}, and no problems.")

@@ -1,0 +1,48 @@
+"""Fixtures for tests that outgrow YAML. pytest loads this in every session, so the harness is imported on use."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from harness.pipeline.session import JobRun, Session
+
+
+@pytest.fixture(scope="session")
+def tfjob_settings() -> Mapping[str, Any]:
+    """Settings that override harness.toml and TFJOB_HARNESS_* variables. Override this fixture to give some."""
+    return {}
+
+
+@pytest.fixture(scope="session")
+def tfjob_cluster(tfjob_settings: Mapping[str, Any], tmp_path_factory: pytest.TempPathFactory) -> Iterator["Session"]:
+    """A cluster with the operator ready, for the whole session."""
+    from harness.model.failures import HarnessError
+    from harness.pipeline.session import open_session
+
+    try:
+        with open_session(tfjob_settings, tmp_path_factory.mktemp("tfjob-harness")) as session:
+            yield session
+    except HarnessError as problem:
+        raise pytest.fail.Exception(problem.failure.describe(), pytrace=False) from None
+
+
+@pytest.fixture
+def run_tfjob(tfjob_cluster: "Session", request: pytest.FixtureRequest) -> Callable[..., "JobRun"]:
+    """Runs a TFJob or a Test, given as a dict or as a path from this test's folder, and returns its record."""
+    return partial(_run, tfjob_cluster, request.path.parent)
+
+
+def _run(session: "Session", folder: Path, spec: str | Path | Mapping[str, Any], /, **variables: Any) -> "JobRun":
+    from harness.model.failures import HarnessError
+
+    try:
+        run = session.run(spec, folder, variables)
+    except HarnessError as problem:
+        raise pytest.fail.Exception(problem.failure.describe(), pytrace=False) from None
+    if run.skip_reason:
+        pytest.skip(run.skip_reason)
+    return run

@@ -1,0 +1,8 @@
+import sys
+
+from reference_operator.faults import FAULTS
+from reference_operator.program import main
+
+for patch in FAULTS[sys.argv[1]]:
+    patch()
+main()

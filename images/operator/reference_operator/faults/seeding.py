@@ -1,0 +1,39 @@
+"""A fault is a function that stands in for one of the operator's, and is handed the real one first."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_Fault = TypeVar("_Fault", bound=Callable[..., Any])
+
+# By name, the patches that seed each.
+FAULTS: dict[str, list[Callable[[], None]]] = {}
+
+
+def instead_of(owner: object, attribute: str, name: str = "") -> Callable[[_Fault], _Fault]:
+    def register(fault: _Fault) -> _Fault:
+        _register(name or fault.__name__, owner, attribute, fault)
+        return fault
+
+    return register
+
+
+def after(owner: object, attribute: str) -> Callable[[_Fault], _Fault]:
+    """For a fault that spoils a result in place. It is handed that, and then the arguments."""
+
+    def register(fault: _Fault) -> _Fault:
+        def spoil(real: Callable[..., Any], *arguments: Any) -> Any:
+            fault(result := real(*arguments), *arguments)
+            return result
+
+        _register(fault.__name__, owner, attribute, spoil)
+        return fault
+
+    return register
+
+
+def _register(name: str, owner: object, attribute: str, stand_in: Callable[..., Any]) -> None:
+    def seed() -> None:
+        real = getattr(owner, attribute)
+        setattr(owner, attribute, lambda *arguments, **named: stand_in(real, *arguments, **named))
+
+    FAULTS.setdefault(name.replace("_", "-"), []).append(seed)

@@ -1,0 +1,31 @@
+import pytest
+
+from tests.support.program import harness
+from tests.support.results import Published
+
+
+def test_the_reference_operator_conforms():
+    done = harness("run", "conformance", "--var", "earlier_image=builtin:operator")
+
+    build = Published.only_in()
+    build.assert_green()
+    assert (done.returncode, build.skipped) == (0, set())
+    assert len(build.cases) > 100
+    # What ran alone came last, and each old operator left its log.
+    log = (build.folder / "build-log.txt").read_text()
+    assert log.rindex("PASS test tf-config-") < log.index(".... test an-operator-restart-")
+    assert list(build.artifacts.glob("tests/an-operator-restart-*/earlier-operator/*.log"))
+
+
+@pytest.mark.slow
+def test_it_conforms_in_a_shared_namespace_that_is_restricted(kept):
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    kept.kube.create("/api/v1/namespaces", {"metadata": {"name": "team", "labels": labels}})
+
+    done = harness("run", "conformance", *kept.flags, "--operator", "reference", "--namespace", "team")
+
+    build = Published.only_in()
+    build.assert_green()
+    assert done.returncode == 0
+    assert "an-operator-restart-leaves-running-pods-alone" in build.skipped
+    assert len(build.skipped) < 20

@@ -1,0 +1,43 @@
+"""The proof that conformance would notice a broken operator."""
+
+import re
+
+import pytest
+
+from harness.operators import faults
+from tests.support.program import harness
+from tests.support.results import Published
+
+# One that shows in a pod's shape, and one in a job's outcome. The rest take half an hour.
+IN_EVERY_RUN = ("wrong-task-index", "failure-reported-as-success")
+
+
+def run(tests, *flags):
+    selection = [word for test in tests for word in ("--select", test)]
+    done = harness("run", "conformance", *selection, "--timeout", 45, *flags)
+    return done.returncode, Published.only_in()
+
+
+@pytest.mark.seeded
+def test_without_a_fault_the_same_tests_pass_in_the_same_time():
+    code, build = run({test for fault in faults.catalogue() for test in fault.caught_by})
+    build.assert_green()
+    assert (code, build.skipped) == (0, set())
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(fault, id=fault.name, marks=[] if fault.name in IN_EVERY_RUN else [pytest.mark.seeded])
+        for fault in faults.catalogue()
+    ],
+)
+def test_a_fault_passes_the_gate_and_fails_an_expectation_of_each_of_its_tests(fault):
+    code, build = run(fault.caught_by, "--operator-fault", fault.name)
+
+    # No step is among these, so the operator became ready and never crashed.
+    assert build.causes == dict.fromkeys(fault.caught_by, "expectation-unmet")
+    assert (code, build.finished["passed"]) == (1, False)
+    assert fault.name in build.finished["metadata"]["operator"]
+    (log,) = build.artifacts.glob("operator/*.log")
+    assert not re.search(r"tried again: \w+Error", log.read_text())
