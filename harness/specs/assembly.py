@@ -139,7 +139,8 @@ def _is_test(document: Document) -> bool:
 
 
 def _validated(model: type[_Part], document: Document, *, partly: bool = False) -> _Part:
-    data = {key: value for key, value in document.data.items() if not partly or key in model.model_fields}
+    # A field that is left empty is one that is not there.
+    data = {k: v for k, v in document.data.items() if (v is not None if k in model.model_fields else not partly)}
     try:
         return model.model_validate(data)
     except ValidationError as problem:

@@ -4,6 +4,7 @@ import codecs
 import functools
 import operator
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,12 @@ MAX_SPEC_BYTES = 1 << 20
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 SUFFIXES = (".yaml", ".yml", ".json")
+_HINTS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"\xa0": "replace the no-break space, which comes from copying a web page",
+    r"^```": "remove the Markdown fence",
+    r"[{\[].*[ \[]\$\{\{": "inside {...} or [...], put a variable in quotes",
+}
 
 
 class _Constructor(SafeConstructor):
@@ -153,12 +160,18 @@ def parse(text: str, path: Path, repeated_keys: list[str] | None = None) -> list
         line = problem.problem_mark.line + 1 if problem.problem_mark else 1
         if "nesting depth" in str(problem.problem):  # The parser looks ahead, and can meet a limit of its own.
             raise _too_deep(f"{path}:{line}") from problem
-        raise invalid(f"{path}:{line}: not valid YAML: {problem.problem}") from problem
+        raise invalid(f"{path}:{line}: not valid YAML: {problem.problem}{_hint(text, line)}") from problem
     except (yaml.YAMLError, ValueError, KeyError) as problem:
         raise invalid(f"{path}: not valid YAML: {str(problem).splitlines()[0]}") from problem
     if repeated and repeated_keys is None:
         raise invalid(*repeated)
     return [document for document in documents if document.data is not None]
+
+
+def _hint(text: str, line: int) -> str:
+    """The usual reasons, which are hard to see. The parser may notice a line late."""
+    near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    return next((f"; {advice}" for pattern, advice in _HINTS.items() if re.search(pattern, near, re.MULTILINE)), "")
 
 
 def _too_deep(where: str) -> HarnessError:
