@@ -65,7 +65,7 @@ def command(
     flags["gke"] = {"project": gke_project, "zones": gke_zone or None, "gpu": gke_gpu, "cluster": gke_cluster}
     from harness.host import terminal
     from harness.pipeline import mirror, reruns, settings, stages, supervision
-    from harness.reports import lines, summaries
+    from harness.reports import lines, prow
 
     terminal.show_log()
     chosen = settings.load(flags)
@@ -83,7 +83,7 @@ def command(
         terminal.show(line)
     uploaded = build.bucket and mirror.Mirror(build, 1).is_complete()
     place = f"{build.bucket}/{build.path_in_results}" if uploaded else str(build.folder.root)
-    if (page := build.folder.artifacts / summaries.PAGE).exists():
+    if (page := build.folder.artifacts / prow.PAGE).exists():
         terminal.show(f"Page:    {page.as_uri()}")
     terminal.show(f"Results: {place}")
     if build.bucket and not uploaded:

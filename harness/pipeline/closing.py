@@ -97,6 +97,7 @@ def _seconds_since(start: float | None) -> float:
 
 
 def _sum_up(build: Build) -> bytes:
+    page.discard(build)
     verdict = build.verdict()
     build.folder.append_to_log(lines.summary(verdict))
     return build.finished_json(verdict)

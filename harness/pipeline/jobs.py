@@ -15,11 +15,11 @@ from harness.pipeline.schedules import Schedule
 from harness.pipeline.setting_sources import FILE, Layers
 from harness.pipeline.setting_types import Text
 from harness.pipeline.settings import Settings
+from harness.reports.prow import BACKFILL_SUFFIX
 from harness.specs.problems import suggest
 
 ON_DEMAND = "tfjob_e2e"
 JANITOR = "tfjob_janitor"
-BACKFILL_SUFFIX = "-backfill"
 MANUAL_SUFFIX = "-manual"
 _DEFAULT_JOBS = {"tfjob-nightly": {"schedule": "0 3 * * *"}}
 _MOST_CELLS = 100

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from harness.model.failures import bad_input
 from harness.operators import sources
 from harness.pipeline import schedules
-from harness.pipeline.jobs import BACKFILL_SUFFIX, MANUAL_SUFFIX, NamedJob
+from harness.pipeline.jobs import MANUAL_SUFFIX, NamedJob
 from harness.pipeline.orders import Run
 from harness.pipeline.settings import Settings
-from harness.reports.prow import SCHEDULE_FACT, TESTED_DATE_FACT
+from harness.reports.prow import BACKFILL_SUFFIX, SCHEDULE_FACT, TESTED_DATE_FACT
 
 # The DAG's shape fixes the first, and the others are for someone at a terminal.
 NOT_PARAMS = ("parallel", "reuse", "rerun_failed")

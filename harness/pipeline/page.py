@@ -24,15 +24,18 @@ _LOOK_BACK_SECONDS = 5
 
 
 def write(build: Build, *, in_a_hurry: bool = False) -> None:
-    path = build.folder.artifacts / summaries.PAGE
+    path = build.folder.artifacts / prow.PAGE
     try:
-        if not build.is_closed:
-            # No page is better than one with a verdict that has since changed.
-            path.unlink(missing_ok=True)
         rendering = Background(lambda: build_page.render(_subject(build, looking_back=not in_a_hurry)))
         files.replace(path, rendering.result(_HURRIED_SECONDS if in_a_hurry else _SECONDS))
     except Exception as exception:
         log.info("     note: the build's page could not be written: %s", explain(exception).summary)
+
+
+def discard(build: Build) -> None:
+    """For when the verdict changes: the next page may fail, and none is better than a wrong one."""
+    with contextlib.suppress(OSError):
+        (build.folder.artifacts / prow.PAGE).unlink()
 
 
 def _subject(build: Build, *, looking_back: bool) -> build_page.Subject:

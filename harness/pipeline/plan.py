@@ -14,7 +14,7 @@ from harness.model.outcomes import BUILD_OPERATOR, REPEAT_SIGN, SET_UP, WRAP_UP,
 from harness.model.stored import Stored
 from harness.pipeline.lease import Lease
 from harness.pipeline.settings import Settings
-from harness.reports.summaries import SELECTION_FACT
+from harness.reports.prow import SELECTION_FACT
 from harness.specs import selection
 from harness.specs.schema import Spec
 

@@ -15,15 +15,14 @@ from harness.host import files, places
 from harness.model.failures import HarnessError
 from harness.model.stored import Stored
 from harness.reports import junit, prow, summaries
-from harness.reports.history import BACKFILL_SUFFIX
 from harness.reports.summaries import BuildSummary
 from harness.stores.store import Store, is_bucket, open_store
 
 if TYPE_CHECKING:
     from harness.stores.gcs import GcsStore
 
-_PAGE = f"{prow.ARTIFACTS}/{summaries.PAGE}"
-_WATCHED = (prow.STARTED, prow.FINISHED, summaries.PAGE, *junit.FILES.values())
+_PAGE = f"{prow.ARTIFACTS}/{prow.PAGE}"
+_WATCHED = (prow.STARTED, prow.FINISHED, prow.PAGE, *junit.FILES.values())
 _FETCHERS = 8
 
 
@@ -49,7 +48,7 @@ def read(results: str, patterns: Sequence[str], most: int) -> list[BuildSummary]
 
 
 def _is_wanted(job: str, patterns: Sequence[str]) -> bool:
-    names = job, job.removesuffix(BACKFILL_SUFFIX)
+    names = job, job.removesuffix(prow.BACKFILL_SUFFIX)
     return any(fnmatch(name, pattern) for name in names for pattern in patterns or "*")
 
 

@@ -13,11 +13,10 @@ from harness.model.causes import CAUSES, Blame
 from harness.model.outcomes import Mark
 from harness.model.stored import Stored
 from harness.model.text import plural
-from harness.reports import prow, wording
-from harness.reports.summaries import SELECTION_FACT, BuildSummary, Result, State
+from harness.reports import notifications, prow, wording
+from harness.reports.summaries import BuildSummary, Result, State
 
-BACKFILL_SUFFIX = "-backfill"
-# A job has stopped once it is this many of its longest gaps late.
+# A job with no schedule has stopped once it has been silent for this many of its longest gaps.
 _LATE = 1.5
 # Builds that come faster than this are someone at a terminal.
 _SHORTEST_RHYTHM_SECONDS = 600
@@ -92,7 +91,7 @@ class History(Stored, frozen=True):
 def of(results: str, builds: Iterable[BuildSummary], now: float) -> History:
     by_job = defaultdict(list)
     for build in builds:
-        by_job[build.job.removesuffix(BACKFILL_SUFFIX) or build.job].append(build)
+        by_job[build.job.removesuffix(prow.BACKFILL_SUFFIX) or build.job].append(build)
     jobs = [_job(name, _in_order(found), now) for name, found in by_job.items()]
     jobs.sort(key=lambda job: (job.state == "passed", job.state == "flaky", job.name))
     return History(results=results, generated_at=now, jobs=jobs)
@@ -164,10 +163,12 @@ def _standing(latest: BuildSummary, tests: list[TestHistory]) -> tuple[str, str]
 
 def _lateness(own: list[BuildSummary], now: float) -> str:
     starts = [build.started_at for build in own if build.started_at]
-    if starts and (gap := _scheduled_gap(own) or _rhythm(own[0].path, starts)) and now - max(starts) > _LATE * gap:
-        silence, expected = wording.duration(now - max(starts)), wording.duration(gap)
-        return f"It has stopped running: no build for {silence}, where one is due every {expected}."
-    return ""
+    if not (starts and (gap := (scheduled := _scheduled_gap(own)) or _rhythm(own[0].path, starts))):
+        return ""
+    if now - max(starts) <= (gap + notifications.GRACE_SECONDS if scheduled else gap * _LATE):
+        return ""
+    silence, expected = wording.duration(now - max(starts)), wording.duration(gap)
+    return f"It has stopped running: no build for {silence}, where one is due every {expected}."
 
 
 def _scheduled_gap(own: list[BuildSummary]) -> float | None:
@@ -212,7 +213,7 @@ def _suite(judged: list[BuildSummary]) -> dict[str, Result]:
     suite: dict[str, Result] = {}
     seen = set()
     for build in (build for build in judged if build.tests):
-        if (selection := build.facts.get(SELECTION_FACT)) not in seen:
+        if (selection := build.facts.get(prow.SELECTION_FACT)) not in seen:
             suite = build.tests | suite
         if not selection:
             break

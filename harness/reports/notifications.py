@@ -15,14 +15,14 @@ from harness.model.objects import Json, dig
 from harness.model.stored import Stored
 from harness.model.text import printable, shorten
 from harness.reports import prow
-from harness.stores.store import Store, is_bucket
+from harness.stores.store import Store, is_bucket, web_address
 
 State = Literal["green", "red", "dead", "stopped"]
 
-_PAGE = f"{prow.ARTIFACTS}/build.html"
+_PAGE = f"{prow.ARTIFACTS}/{prow.PAGE}"
 _HEADLINES = {"green": "has recovered", "red": "has turned red", "dead": "died before it could report"}
 # For a run that waits in Airflow's queue.
-_GRACE_SECONDS = 3600
+GRACE_SECONDS = 3600
 _MOST_LISTED = 10
 _POST_SECONDS = 15
 
@@ -38,7 +38,7 @@ def link_to(results: str, path: str, template: str | None) -> str:
     if template:
         return template.replace("{path}", path)
     if is_bucket(results):
-        return f"https://storage.cloud.google.com/{results.removeprefix('gs://')}/{path}/{_PAGE}"
+        return f"{web_address(results)}/{path}/{_PAGE}"
     return Path(results, path, _PAGE).as_uri()
 
 
@@ -59,7 +59,7 @@ class Watch:
 
         starts = (self._json(f"{build}/{prow.STARTED}").get("timestamp") for build in builds)
         last_start = next((start for start in starts if isinstance(start, int)), None)
-        if now - (last_start or told.watched_since) > self.longest_gap + _GRACE_SECONDS:
+        if now - (last_start or told.watched_since) > self.longest_gap + GRACE_SECONDS:
             message = self._stopped(last_start, builds) if told.state != "stopped" else None
             return told.model_copy(update={"state": "stopped"}), message
 

@@ -18,11 +18,16 @@ STARTED = "started.json"
 FINISHED = "finished.json"
 BUILD_LOG = "build-log.txt"
 ARTIFACTS = "artifacts"
+PAGE = "build.html"
+# A job's backfills are published as another job, with this after its name.
+BACKFILL_SUFFIX = "-backfill"
 COMMIT_FACT = "operator-commit"
 # For a backfill: the moment whose code it tested, in ISO 8601.
 TESTED_DATE_FACT = "tested-date"
 # For a job with a schedule: the longest gap to expect between its runs.
 SCHEDULE_FACT = "schedule-seconds"
+# For a build that ran only some of its specs' tests: which.
+SELECTION_FACT = "selection"
 _LATEST = "latest-build.txt"
 
 

@@ -8,23 +8,21 @@ from urllib.parse import quote
 from harness.host import files
 from harness.model.failures import bad_input
 from harness.model.outcomes import Mark
-from harness.reports import markup, prow, summaries
+from harness.reports import markup, prow
 from harness.reports.history import History, JobHistory
-from harness.stores.store import is_bucket
+from harness.stores.store import is_bucket, web_address
 
 _GRID_BUILDS = 100
 _OUR_MARK = b'<meta name="generator" content="tfjob-harness">'
-# It asks a browser for its Google login, so it works for private buckets too.
-_BUCKET_SITE = "https://storage.cloud.google.com/"
 _REMEDY = "Give --out a folder of its own that you can write."
 
 
 def write(history: History, out: Path) -> Path:
     """Returns its index."""
     results = history.results
-    root = _BUCKET_SITE + quote(results.removeprefix("gs://")) if is_bucket(results) else _relative(results, out)
+    root = web_address(results) if is_bucket(results) else _relative(results, out)
     builds = [build for job in history.jobs for build in job.builds]
-    page = f"{prow.ARTIFACTS}/{summaries.PAGE}"
+    page = f"{prow.ARTIFACTS}/{prow.PAGE}"
     links = {b.path: f"{root}/{_quoted(b.path)}/{page if b.has_page else prow.BUILD_LOG}" for b in builds}
     names = {job.name: f"job-{job.name}.html" for job in history.jobs}
     common = {"history": history, "links": links, "sparkline": _sparkline}

@@ -18,9 +18,6 @@ from harness.model.stored import Stored
 from harness.model.text import printable
 from harness.reports import junit, prow
 
-PAGE = "build.html"
-# In the metadata of a build that ran only some of its suite.
-SELECTION_FACT = "selection"
 _WORST_FIRST = {mark: rank for rank, mark in enumerate(Mark)}
 _MOST_BYTES = 100 << 20
 _LATEST_TIMESTAMP = 2**33

@@ -33,6 +33,11 @@ def is_bucket(results: str) -> bool:
     return results.startswith("gs://")
 
 
+def web_address(bucket: str) -> str:
+    """This one asks a browser for its Google login, so it works for private buckets too."""
+    return f"https://storage.cloud.google.com/{bucket.removeprefix('gs://')}"
+
+
 def open_store(results: str, patience: float = 30) -> Store:
     """`patience` is how many seconds one operation may spend on retries."""
     if is_bucket(results):

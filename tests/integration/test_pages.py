@@ -182,6 +182,18 @@ def test_a_build_that_cannot_be_published_keeps_no_green_page(gcs):
     assert "<h1>Failed at the step finish</h1>" in page_of(build).read_text()
 
 
+def test_a_green_page_does_not_outlive_its_verdict_even_if_no_other_can_be_written(monkeypatch):
+    build = build_of({"job": PASSES})
+    build.record(outcomes.FINISH, PASSES)
+    page.write(build)
+    assert "<h1>Passed" in page_of(build).read_text()
+    monkeypatch.setattr(build_page, "render", lambda _: 1 / 0)
+
+    closing.cut_short(build, Failure.of("interrupted", "the run was stopped by SIGTERM", exit_code=143))
+
+    assert not page_of(build).exists()
+
+
 @pytest.mark.parametrize("fault", [lambda _: 1 / 0, lambda _: threading.Event().wait(20)], ids=["raises", "hangs"])
 @pytest.mark.parametrize("outcome", [PASSES, FAILS], ids=["green", "red"])
 def test_a_fault_in_the_page_does_not_change_the_verdict(monkeypatch, fault, outcome):
