@@ -1,1 +1,1 @@
-"""From a record to a cause. Pure functions."""
+"""From a record, or text, to a cause. Nothing here asks a cluster anything."""

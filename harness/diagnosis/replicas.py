@@ -1,80 +1,94 @@
 """Why a job failed, or never finished."""
 
-import re
-from collections.abc import Iterator
-from typing import NamedTuple
-
-from harness.diagnosis.obstacles import obstacle
+from harness.diagnosis import waits
+from harness.diagnosis.crashes import ABOUT_A_PEER, first_crash, read_log
+from harness.diagnosis.history import last_words, live_pods, log_of, main_state
+from harness.diagnosis.obstacles import obstacles
+from harness.diagnosis.rulebook import Source
+from harness.diagnosis.text import recognise
 from harness.model import tfjob
 from harness.model.failures import Failure
-from harness.model.objects import Json, condition, container_statuses, dig, name_of
+from harness.model.objects import condition, dig, name_of
 from harness.model.record import Record
 from harness.model.text import last_lines
 
-_LOG_LINES = 40
-_NO_GPU = re.compile(r"sees no GPU|fell back to the CPU|failed call to cuInit|Could not find cuda drivers")
-
-
-class _Exit(NamedTuple):
-    finished_at: str
-    pod: Json
-    container: str
-    state: Json
-
-
-def _bad_exits(record: Record) -> Iterator[_Exit]:
-    for pod in record.pods:
-        for status in container_statuses(pod):
-            ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
-            if ended and ended.get("exitCode"):
-                yield _Exit(ended.get("finishedAt") or "", pod, status["name"], ended)
-
-
-def _log_of(record: Record, pod: Json, container: str) -> str:
-    return "".join(
-        log.text for log in record.logs if (log.pod_uid, log.container) == (pod["metadata"]["uid"], container)
-    )
-
-
-def first_crash(record: Record) -> Failure | None:
-    """The earliest, because peers go on to fail from losing it."""
-    first = min(_bad_exits(record), key=lambda bad: bad.finished_at, default=None)
-    if not first:
-        return None
-    log = _log_of(record, first.pod, first.container)
-    said = last_lines(log, _LOG_LINES) or last_lines(first.state.get("message", ""), _LOG_LINES)
-    who = tfjob.replica_of(first.pod) + ("" if first.container == tfjob.CONTAINER else f" ({first.container})")
-    summary = f"{who} exited with code {first.state['exitCode']}" + (f": {said[-1]}" if said else "")
-    # TensorFlow prints the same notices in every CPU job, where they mean nothing.
-    no_gpu = tfjob.asks_for_gpu(first.pod) and _NO_GPU.search(log)
-    return Failure.of("gpu-unusable" if no_gpu else "undetermined", summary, said)
+# What a replica that hangs is still saying.
+_RECENT_LINES = 12
 
 
 def known_cause(record: Record) -> Failure | None:
     """A cause that the record proves, as opposed to a symptom."""
-    crash = first_crash(record)
-    return crash if crash and crash.cause != "undetermined" else obstacle(record)
+    if dig(tfjob.final_condition(record.job), "type") == tfjob.SUCCEEDED:
+        return fell_back_to_cpu(record)
+    found = _best_account(record)
+    return found if found and found.cause != "undetermined" else None
 
 
 def why_failed(record: Record) -> Failure:
-    said = dig(condition(record.job, tfjob.FAILED), "message", default="")
-    return first_crash(record) or obstacle(record) or Failure.of("undetermined", f"the job failed: {said}")
+    failed = condition(record.job, tfjob.FAILED) or {}
+    said = f"{failed.get('reason', '')}: {failed.get('message', '')}"
+    if found := _best_account(record):
+        return found
+    finding = recognise(said, Source.API)
+    summary = f"the job failed: {failed.get('message', '')}"
+    return finding.failure(summary) if finding else Failure.of("undetermined", summary, last_words(record))
 
 
 def why_unfinished(record: Record, seconds: float) -> Failure:
-    if found := obstacle(record):
+    found = _best_account(record) or _never_considered(record)
+    found = found or Failure.of("timed-out", f"the job did not finish in {seconds:.0f} s")
+    return found.showing(*last_words(record))
+
+
+def diagnose_record(record: Record) -> Failure | None:
+    """With no spec to say what was expected. None for a job that succeeded."""
+    outcome = dig(tfjob.final_condition(record.job), "type")
+    if outcome == tfjob.SUCCEEDED:
+        return fell_back_to_cpu(record)
+    if outcome == tfjob.FAILED:
+        return why_failed(record)
+    found = why_unfinished(record, 0)
+    if found.cause != "timed-out":
         return found
-    for pod in record.pods:
-        if unscheduled := condition(pod, "PodScheduled", "False"):
-            summary = f"{name_of(pod)} found no node in {seconds:.0f} s"
-            return Failure.of("unschedulable", summary, [unscheduled.get("message", "")])
-    if not record.pods and not dig(record.job, "status"):
-        return Failure.of("operator-misbehaved", f"the operator did nothing with the job in {seconds:.0f} s")
-    if crash := first_crash(record):
-        return crash.model_copy(update={"summary": f"{crash.summary}; the job did not finish in {seconds:.0f} s"})
-    states = [
-        f"{tfjob.replica_of(pod)} is {dig(pod, 'status', 'phase')}, and last said: "
-        + "".join(last_lines(_log_of(record, pod, tfjob.CONTAINER), 1) or ["nothing"])
-        for pod in record.pods
-    ]
-    return Failure.of("timed-out", f"the job did not finish in {seconds:.0f} s", states)
+    return Failure.of("undetermined", "the job has not finished, and nothing is known to be wrong", found.evidence)
+
+
+def fell_back_to_cpu(record: Record) -> Failure | None:
+    """TensorFlow does that with no more than a notice, and the job succeeds."""
+    for pod in filter(tfjob.asks_for_gpu, record.pods):
+        finding = read_log(record, pod, log_of(record, pod))
+        if finding and finding.rule.cause == "gpu-unusable" and finding.rule.hint:
+            return finding.failure(f"{tfjob.replica_of(pod)} asked for a GPU, and ran without one")
+    return None
+
+
+def _best_account(record: Record) -> Failure | None:
+    crash, stuck = first_crash(record), obstacles(record)
+    if crash and crash.cause not in (*ABOUT_A_PEER, "undetermined"):
+        return crash
+    # A pod that was still waiting its turn does not explain why another one crashed, unless that one missed it.
+    has_own_fault = crash and crash.cause == "undetermined"
+    for obstacle in stuck:
+        if not has_own_fault or (obstacle.wait != waits.FOR_EVER and not tfjob.final_condition(record.job)):
+            return obstacle.failure
+    return crash or _hanging(record)
+
+
+def _hanging(record: Record) -> Failure | None:
+    """A replica that others wait for is asked first: it may have failed without exiting."""
+    found = []
+    for pod in (pod for pod in live_pods(record) if "running" in main_state(pod)):
+        log = log_of(record, pod)
+        finding = read_log(record, pod, "\n".join(last_lines(log, _RECENT_LINES)))
+        if finding and (finding.rule.cause in ABOUT_A_PEER or not finding.rule.hint):
+            found.append(finding.failure(f"{tfjob.replica_of(pod)} is stuck: {finding.gist}"))
+    return min(found, key=lambda failure: failure.cause in ABOUT_A_PEER, default=None)
+
+
+def _never_considered(record: Record) -> Failure | None:
+    """Not a known cause, since tests of an operator keep pods pending in just this way."""
+    for pod in live_pods(record):
+        scheduler = dig(pod, "spec", "schedulerName", default="default-scheduler")
+        if scheduler != "default-scheduler" and not dig(pod, "spec", "nodeName"):
+            return Failure.of("unschedulable", f"no scheduler named {scheduler} has looked at {name_of(pod)}")
+    return None

@@ -5,11 +5,11 @@ import time
 from harness.model.failures import Failure
 
 # Longer than a registry's hiccup, or the wait for a new namespace's service account.
-_SECONDS = 8.0
+SECONDS = 8.0
 
 
 class Patience:
-    def __init__(self, seconds: float = _SECONDS) -> None:
+    def __init__(self, seconds: float = SECONDS) -> None:
         self._seconds = seconds
         self._since: dict[str, float] = {}
 

@@ -20,6 +20,19 @@ def _only_has_service_account() -> bool:
     return "KUBERNETES_SERVICE_HOST" in os.environ and not has_kubeconfig
 
 
+def default_namespace(kubeconfig: Path | None, context: str | None) -> str:
+    """Where kubectl would look."""
+    with importing:
+        from kubernetes import config
+
+    try:
+        contexts, current = config.list_kube_config_contexts(str(kubeconfig) if kubeconfig else None)
+    except config.ConfigException:
+        return "default"
+    chosen = next((each for each in contexts if each["name"] == context), current)
+    return str(chosen["context"].get("namespace") or "default")
+
+
 class Connection:
     def __init__(
         self,

@@ -30,6 +30,7 @@ class Stream:
         with self._guard:
             self._response = response
         try:
+            yield b""  # Tells the reader that the server has answered.
             while not self.closed.is_set() and (chunk := response.read1(1 << 18)):
                 yield chunk
         except (urllib3.exceptions.HTTPError, OSError) as problem:
@@ -47,10 +48,22 @@ class Stream:
                 self._response.shutdown()
 
 
+def log_chunks(stream: Stream, path: str, query: Mapping[str, str], timeout: float | None) -> Iterator[bytes]:
+    is_first = True
+    for chunk in filter(None, stream.chunks(path, query, timeout)):
+        # A kubelet that has removed the container says so with status 200.
+        if is_first and chunk.startswith(
+            (b"unable to retrieve container logs for ", b"failed to try resolving symlinks")
+        ):
+            raise ApiError(f"GET {path}", 404, chunk.decode(errors="replace"))
+        is_first = False
+        yield chunk
+
+
 def read_log(connection: Connection, path: str, query: Mapping[str, str]) -> bytes:
     """The end of a container's log, as it is now."""
     log = BoundedLog()
-    for chunk in Stream(connection).chunks(path, {"tailLines": "5000", **query}, 10):
+    for chunk in log_chunks(Stream(connection), path, {"tailLines": "5000", **query}, 10):
         log.append(chunk)
     return log.text().encode()
 
@@ -58,7 +71,8 @@ def read_log(connection: Connection, path: str, query: Mapping[str, str]) -> byt
 class Watch:
     """Reports every change to a collection, as `(object, deleted)`, until it is closed.
 
-    It lists, then watches from that version. However a watch ends, it lists again and reports what it missed.
+    It lists, then watches from that version. A watch that drops goes on from the last version seen, so that no
+    state is missed. Once the server has forgotten that version, it lists again and reports the difference.
     """
 
     def __init__(self, connection: Connection, path: str, report: Callable[[Json, bool], None]) -> None:
@@ -66,6 +80,7 @@ class Watch:
         self._report = report
         self._stream = Stream(connection)
         self._present: dict[str, Json] = {}
+        self._version: str | None = None
         # Set once the first listing has succeeded or failed.
         self.tried = threading.Event()
         # Why it cannot see the collection just now.
@@ -83,13 +98,16 @@ class Watch:
     def _run(self) -> None:
         while not self._stream.closed.is_set():
             try:
-                version = self._list()
-                self.trouble = None
-                self.tried.set()
-                self._follow(version)
+                if self._version is None:
+                    self._version, self.trouble = self._list(), None
+                    self.tried.set()
+                self._follow(self._version)
             except ApiError as problem:
                 self.trouble = problem
+                if problem.status:
+                    self._version = None
             except (ValueError, KeyError) as problem:
+                self._version = None
                 self.trouble = ApiError(f"GET {self._path}", 0, f"the answer makes no sense: {problem!r}")
             self.tried.set()
             self._stream.closed.wait(0.5 if self.trouble else 0.05)
@@ -99,19 +117,25 @@ class Watch:
         current = {obj["metadata"]["uid"]: obj for obj in listing["items"]}
         for uid in self._present.keys() - current.keys():
             self._see(self._present[uid], deleted=True)
-        for obj in current.values():
-            self._see(obj, deleted=False)
+        for uid, obj in current.items():
+            if uid not in self._present or _version_of(self._present[uid]) != _version_of(obj):
+                self._see(obj, deleted=False)
         return str(listing["metadata"]["resourceVersion"])
 
     def _follow(self, version: str) -> None:
         query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": str(_WATCH_SECONDS)}
+        query["allowWatchBookmarks"] = "true"
         pending = b""
         for chunk in self._stream.chunks(self._path, query, _WATCH_SECONDS + 10):
+            self.trouble = None
             *lines, pending = (pending + chunk).split(b"\n")
             for event in map(json.loads, lines):
                 if event["type"] == "ERROR":  # 410 Gone, as a rule
+                    self._version = None
                     return
-                self._see(event["object"], deleted=event["type"] == "DELETED")
+                self._version = _version_of(event["object"])
+                if event["type"] != "BOOKMARK":
+                    self._see(event["object"], deleted=event["type"] == "DELETED")
 
     def _see(self, obj: Json, *, deleted: bool) -> None:
         if deleted:
@@ -119,3 +143,7 @@ class Watch:
         else:
             self._present[obj["metadata"]["uid"]] = obj
         self._report(obj, deleted)
+
+
+def _version_of(obj: Json) -> str:
+    return str(obj["metadata"]["resourceVersion"])

@@ -43,6 +43,10 @@ class Failure(BaseModel, frozen=True):
             exit_code=exit_code,
         )
 
+    def showing(self, *lines: str) -> Self:
+        """With more evidence."""
+        return self.model_copy(update={"evidence": (*self.evidence, *map(redact, lines))})
+
     @property
     def headline(self) -> str:
         return f"{self.cause}: {self.summary}"

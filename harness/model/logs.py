@@ -5,6 +5,12 @@ from harness.model import redaction
 KEPT_AT_EACH_END = 512 * 1024
 # At least the length of a token or key that is recognised by its shape alone.
 _CUT_MARGIN = 8 * 1024
+UNREADABLE = "[the log cannot be read"
+
+
+def unreadable(reason: str) -> str:
+    """What stands in a log's place."""
+    return f"{UNREADABLE}: {reason}]\n"
 
 
 class BoundedLog:

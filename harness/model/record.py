@@ -44,6 +44,8 @@ class Record(Stored, frozen=True):
     events: tuple[Json, ...] = ()
     nodes: tuple[Json, ...] = ()
     logs: tuple[ContainerLog, ...] = ()
-    # The rest is dear to fetch, so only a failed test has it.
-    operator_pods: tuple[Json, ...] = ()
+    # Whether others' pods may be using the namespace's quota.
+    namespace_is_shared: bool = True
+    # These are fetched only when something is amiss. None means that they were not, or cannot be seen.
+    operator_pods: tuple[Json, ...] | None = None
     operator_logs: tuple[ContainerLog, ...] = ()

@@ -11,9 +11,13 @@ _UNPRINTABLE = re.compile(
 )
 
 
+def without_colours(text: str) -> str:
+    return _ANSI_SEQUENCE.sub("", text)
+
+
 def printable(text: str) -> str:
     """Drop colour codes, and spell out whatever else XML or a terminal cannot take as text."""
-    text = _ANSI_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = without_colours(text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

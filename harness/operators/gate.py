@@ -1,6 +1,6 @@
 """The readiness gate. An operator is ready when it would accept a job, which is later than it looks."""
 
-from harness.diagnosis.obstacles import obstacle
+from harness.diagnosis.obstacles import obstacle, obstacles
 from harness.host.patience import Patience
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
@@ -100,9 +100,11 @@ class _Health:
         for pod in pods:
             if crash := inspection.crash_of(kube, pod, self._installation, too_many):
                 raise HarnessError(crash)
-        stuck = obstacle(Record(pods=tuple(pods), events=tuple(events), nodes=self._nodes))
-        if (self._patience.has_run_out(stuck) or not kube.deadline.remaining) and stuck:
+        record = Record(pods=tuple(pods), events=tuple(events), nodes=self._nodes)
+        if self._patience.has_run_out(stuck := obstacle(record)) and stuck:
             raise HarnessError(stuck)
+        if not kube.deadline.remaining and (found := obstacles(record)):
+            raise HarnessError(found[0].failure)
 
         states = [f"{name_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in pods]
         warnings = [f"{e.get('reason')}: {e.get('message')}" for e in events if e.get("type") == "Warning"]

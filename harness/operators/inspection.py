@@ -1,15 +1,19 @@
 """Looking at an installed operator's pods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from harness.diagnosis import operator
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.kube.secrets import protect_secrets_of
 from harness.kube.streams import read_log
 from harness.model.failures import Failure
+from harness.model.logs import unreadable
 from harness.model.objects import Json, container_statuses, dig, name_of
-from harness.model.text import last_lines
+from harness.model.record import ContainerLog
 from harness.operators.installation import Installation
+
+_RECENT_LINES = 1000
 
 
 def pods_of(kube: Kube, workload: Json) -> list[Json]:
@@ -24,9 +28,24 @@ def events_near(kube: Kube, workload: Json) -> list[Json]:
 
 def logs_of(kube: Kube, pod: Json) -> Iterator[tuple[str, str]]:
     for status in container_statuses(pod):
-        yield f"{name_of(pod)}.{status['name']}.log", _log(kube, pod, status["name"], previous=False)
+        yield f"{name_of(pod)}.{status['name']}.log", log_of(kube, pod, status["name"], previous=False)
         if status.get("restartCount"):
-            yield (f"{name_of(pod)}.{status['name']}.previous.log", _log(kube, pod, status["name"], previous=True))
+            yield (f"{name_of(pod)}.{status['name']}.previous.log", log_of(kube, pod, status["name"], previous=True))
+
+
+def recent_logs(kube: Kube, pods: Iterable[Json]) -> tuple[ContainerLog, ...]:
+    """For a test's record."""
+    return tuple(
+        ContainerLog(
+            pod_uid=pod["metadata"]["uid"],
+            replica="operator",
+            container="",
+            file=f"operator/{file}",
+            text="".join(text.splitlines(keepends=True)[-_RECENT_LINES:]),
+        )
+        for pod in pods
+        for file, text in logs_of(kube, pod)
+    )
 
 
 def all_pods(kube: Kube, installation: Installation) -> list[Json]:
@@ -50,10 +69,8 @@ def _last_exit(kube: Kube, pod: Json, status: Json) -> Failure:
     latest = dig(status, "state", "terminated")
     ended = latest or dig(status, "lastState", "terminated", default={})
     # The kubelet serves a container that waits to restart as the current one.
-    log = _log(kube, pod, status["name"], previous=bool(dig(status, "state", "running")))
-    said = last_lines(log, 30) or last_lines(ended.get("message", ""), 30)
-    summary = f"{name_of(pod)} exited with code {ended.get('exitCode')}" + (f": {said[-1]}" if said else "")
-    return Failure.of("operator-crash", summary, said)
+    log = log_of(kube, pod, status["name"], previous=bool(dig(status, "state", "running")))
+    return operator.crash(pod, ended, log)
 
 
 def disturbance(kube: Kube, installation: Installation) -> Failure | None:
@@ -79,11 +96,11 @@ def images_of(pods: list[Json]) -> dict[str, str]:
     return {"operator-image": ", ".join(sorted(named)), "operator-image-digest": ", ".join(sorted(digests))}
 
 
-def _log(kube: Kube, pod: Json, container: str, *, previous: bool) -> str:
+def log_of(kube: Kube, pod: Json, container: str, *, previous: bool) -> str:
     protect_secrets_of(kube, [pod])
     path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{name_of(pod)}/log"
     try:
         data = read_log(kube.connection, path, {"container": container, "previous": str(previous).lower()})
     except ApiError as problem:
-        return f"[the log cannot be read: {problem.message}]\n"
+        return unreadable(problem.message)
     return data.decode()

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from harness.diagnosis.steps import sharpened
 from harness.host.deadline import Deadline, Stopped
 from harness.host.terminal import log
 from harness.host.threads import Background
@@ -36,5 +37,6 @@ def bounded(build: Build, case: Case, work: Work, stop: threading.Event) -> Outc
         outcome = Background(lambda: work(build, Deadline(seconds, stop))).result(seconds + time_to_explain)
     except (Exception, SystemExit) as exception:
         outcome = Outcome(failure=explain(exception))
-    failure = images.explain(outcome.failure) if outcome.failure and (images := build.images()) else outcome.failure
+    failure = outcome.failure and sharpened(outcome.failure)
+    failure = images.explain(failure) if failure and (images := build.images()) else failure
     return outcome.model_copy(update={"failure": failure, "seconds": round(time.monotonic() - start, 3)})

@@ -2,27 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.model import tfjob
-from harness.model.objects import Json, condition, container_statuses, dig, name_of
-from harness.model.record import Change, Record
+from harness.model.record import Record
+from harness.runner.lives import Life, Moment, lives, moments
 
 _MOST_LANES = 40
 # So that the last state of each lane has room to be read.
 _ROOM_AT_END = 1.15
-_JOB_TONES = {"Failed": "bad", "Succeeded": "good", "Suspended": "idle", "Restarting": "warn", "Running": "busy"}
-_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
-
-
-class Phase(NamedTuple):
-    label: str
-    # A class of the style sheet.
-    tone: str
-
-
-_DELETED = Phase("deleted", "gone")
 
 
 class Bar(NamedTuple):
@@ -59,12 +47,6 @@ class Lane(NamedTuple):
     bars: list[Bar]
 
 
-class Moment(NamedTuple):
-    seconds: float
-    subject: str
-    text: str
-
-
 @dataclass(frozen=True)
 class Timeline:
     axis: Axis
@@ -76,85 +58,24 @@ class Timeline:
     moments: list[Moment]
 
 
-@dataclass
-class _Life:
-    name: str
-    kind: str
-    phases: list[tuple[float, Phase]] = field(default_factory=list)
-
-
 def of(record: Record, ended_at: float) -> Timeline | None:
     if not (times := [each.at for each in record.changes] + [each.at for each in record.actions]):
         return None
     start = min(times)
     axis = Axis(start, max(max(*times, ended_at) - start, 0.1) * _ROOM_AT_END)
-    lives = _lives(record)
-    drawn = sorted((life for life in lives if life.kind != "Service"), key=lambda life: (life.kind == "Pod", life.name))
-    moments = [
-        *(Moment(at - start, life.name, phase.label) for life in lives for at, phase in life.phases),
-        *(Moment(action.at - start, "the test", action.text) for action in record.actions),
-    ]
+    drawn = sorted(
+        (life for life in lives(record) if life.kind != "Service"), key=lambda life: (life.kind == "Pod", life.name)
+    )
     return Timeline(
         axis=axis,
         lanes=[Lane(life.name, list(_bars(life, axis))) for life in drawn[:_MOST_LANES]],
         lanes_left_out=len(drawn[_MOST_LANES:]),
         actions=[(axis.position(action.at), action.text) for action in record.actions],
-        moments=sorted(moments, key=lambda moment: moment.seconds),
+        moments=moments(record),
     )
 
 
-def _lives(record: Record) -> list[_Life]:
-    lives: dict[str, _Life] = {}
-    for change in record.changes:
-        kind, uid = change.object.get("kind", ""), dig(change.object, "metadata", "uid", default="")
-        life = lives.setdefault(uid, _Life(_name(kind, change.object), kind))
-        phase = _phase(kind, change)
-        if not life.phases or life.phases[-1][1] != phase:
-            life.phases.append((change.at, phase))
-    return list(lives.values())
-
-
-def _bars(life: _Life, axis: Axis) -> Iterator[Bar]:
+def _bars(life: Life, axis: Axis) -> Iterator[Bar]:
     ends = [*(at for at, _ in life.phases[1:]), axis.start + axis.seconds]
     for (at, phase), end in zip(life.phases, ends, strict=True):
         yield axis.bar(at, end, *phase)
-
-
-def _name(kind: str, obj: Json) -> str:
-    if kind == "Pod":
-        return tfjob.replica_of(obj)
-    return f"service {name_of(obj)}" if kind == "Service" else kind
-
-
-def _phase(kind: str, change: Change) -> Phase:
-    if change.deleted:
-        return _DELETED
-    if kind == "Pod":
-        return _pod_phase(change.object)
-    if kind == "Service":
-        return Phase("created", "idle")
-    held = (Phase(name, tone) for name, tone in _JOB_TONES.items() if condition(change.object, name))
-    return next(held, Phase("Created" if condition(change.object, "Created") else "submitted", "idle"))
-
-
-def _pod_phase(pod: Json) -> Phase:
-    statuses = container_statuses(pod)
-    waits = [reason for status in statuses if (reason := dig(status, "state", "waiting", "reason"))]
-    ends = [end for status in statuses if (end := dig(status, "state", "terminated"))]
-    phase = dig(pod, "status", "phase", default="Pending")
-    if failed := next((end for end in ends if end.get("exitCode")), None):
-        return Phase("OOMKilled" if failed.get("reason") == "OOMKilled" else f"exit {failed['exitCode']}", "bad")
-    if phase == "Failed":
-        return Phase(dig(pod, "status", "reason", default=phase), "bad")
-    if phase == "Succeeded" or (ends and len(ends) == len(statuses)):
-        return Phase("exit 0", "good")
-    if dig(pod, "metadata", "deletionTimestamp"):
-        return Phase("Terminating", "warn")
-    if trouble := next((reason for reason in waits if reason not in _ORDINARY_WAITS), None):
-        return Phase(trouble, "warn")
-    if condition(pod, "PodScheduled", "False"):
-        return Phase("Unschedulable", "warn")
-    if phase == "Running":
-        restarts = sum(status.get("restartCount", 0) for status in statuses)
-        return Phase(f"Running, restart {restarts}" if restarts else "Running", "busy")
-    return Phase("Pending", "idle")

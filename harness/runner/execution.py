@@ -4,6 +4,7 @@ import contextlib
 import re
 from typing import NamedTuple
 
+from harness.diagnosis.replicas import fell_back_to_cpu
 from harness.host.deadline import Deadline
 from harness.kube.client import Kube
 from harness.kube.nodes import list_nodes
@@ -77,6 +78,8 @@ def _recorded(
     record = _finished(recorder, kube)
     if not (unmet or expect.refused):
         unmet = judging.unmet(Observed(record, waiter.objects, placement.uids), expect)
+    if not unmet and (fallback := fell_back_to_cpu(record)) and fallback.cause not in spec.declared.tolerates:
+        unmet = Unmet("expect", [fallback.summary], fallback)
     if unmet:
         record = recorder.add_context(record)
     _save(record, waiter, surroundings)

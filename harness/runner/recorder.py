@@ -17,6 +17,7 @@ from harness.model.record import Action, Change, ContainerLog, Record
 from harness.operators import inspection
 from harness.operators.installation import Installation
 from harness.runner.logs import LogCollector
+from harness.runner.termination_messages import drop_cut_lines
 
 _CONTEXT_SECONDS = 3
 
@@ -30,6 +31,7 @@ class Recorder:
         self._kube = kube
         self._job_name = job_name
         self._nodes = tuple(nodes)
+        self._operator_pods: tuple[Json, ...] | None = None
         self._job: Json | None = None
         self._job_deleted = False
         self._pods: dict[str, Json] = {}
@@ -52,8 +54,9 @@ class Recorder:
 
     def _see_pod(self, pod: Json, deleted: bool) -> None:
         if self._is_ours(name_of(pod)):
+            drop_cut_lines(pod)
             self._pods[pod["metadata"]["uid"]] = pod
-            self._logs.see(pod)
+            self._logs.see(pod, deleted=deleted)
             self._note_change("Pod", pod, deleted)
 
     def _see_service(self, service: Json, deleted: bool) -> None:
@@ -71,6 +74,7 @@ class Recorder:
 
     def _see_event(self, event: Json, _deleted: bool) -> None:
         if self._is_ours(dig(event, "involvedObject", "name", default="")):
+            drop_cut_lines(event)
             self._events[event["metadata"]["uid"]] = event
 
     def _is_ours(self, name: str) -> bool:
@@ -93,7 +97,8 @@ class Recorder:
 
     def so_far(self) -> Record:
         """Without the logs."""
-        return Record(
+        # Not validated, which would copy every object on every call.
+        return Record.model_construct(
             job=self._job,
             job_deleted=self._job_deleted,
             pods=tuple(self._pods.copy().values()),
@@ -101,26 +106,32 @@ class Recorder:
             actions=tuple(self._actions),
             events=tuple(self._events.copy().values()),
             nodes=self._nodes,
+            namespace_is_shared=self._shared,
+            operator_pods=self._operator_pods,
         )
 
     def logs_so_far(self) -> tuple[ContainerLog, ...]:
         return self._logs.so_far()
 
+    def look_at_operator(self) -> None:
+        """Its pods are not watched. If none was seen when it became ready, it runs elsewhere or we may not look."""
+        if self._operator.ready_pods:
+            with contextlib.suppress(HarnessError):
+                self._operator_pods = tuple(inspection.all_pods(self._briefly(), self._operator))
+
     def add_context(self, record: Record) -> Record:
-        """For a failed test: the nodes as they are now, and the operator's pods and log. It does without on error."""
-        kube = self._kube.within(Deadline(_CONTEXT_SECONDS))
+        """For a test that is failing: the nodes as they are now, and the operator's pods and log."""
         if self._kube.deadline.stop.is_set():
             return record
         with contextlib.suppress(HarnessError):
-            record = record.model_copy(update={"nodes": tuple(list_nodes(kube))})
-            pods = inspection.all_pods(kube, self._operator)
-            logs = [
-                ContainerLog(pod_uid=pod["metadata"]["uid"], replica="operator", container="", file=file, text=text)
-                for pod in pods
-                for file, text in inspection.logs_of(kube, pod)
-            ]
-            record = record.model_copy(update={"operator_pods": tuple(pods), "operator_logs": tuple(logs)})
-        return record
+            self._nodes = tuple(list_nodes(self._briefly()))
+        self.look_at_operator()
+        logs = inspection.recent_logs(self._briefly(), self._operator_pods or ())
+        context = {"nodes": self._nodes, "operator_pods": self._operator_pods, "operator_logs": logs}
+        return record.model_copy(update=context)
+
+    def _briefly(self) -> Kube:
+        return self._kube.within(Deadline(_CONTEXT_SECONDS))
 
     def finish(self, deadline: Deadline) -> Record:
         for watch in self._watches:

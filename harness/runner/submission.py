@@ -13,6 +13,7 @@ from harness.model.objects import Json, dig, name_of
 from harness.runner import stock
 from harness.runner.judging import Unmet
 from harness.runner.surroundings import Surroundings
+from harness.runner.termination_messages import with_last_words
 from harness.specs.schema import Spec, TestDocument
 from harness.specs.variables import Filler
 
@@ -30,7 +31,7 @@ def fitted(spec: Spec, surroundings: Surroundings) -> Spec:
         job, companions, written = Filler(final=True).fill([spec.job, spec.companions, written], known)
         spec = replace(spec, job=job, companions=tuple(companions), declared=TestDocument.model_validate(written))
 
-    for_site = [placement.site.apply(obj) for obj in (spec.job, *spec.other_objects)]
+    for_site = [placement.site.apply(obj) for obj in (with_last_words(spec.job), *spec.other_objects)]
     equipped, programs = stock.equip(for_site, images)
     job, *others = placement.named([images.apply(obj) for obj in (*equipped, *programs)])
     companions, created = others[: len(spec.companions)], iter(others[len(spec.companions) :])

@@ -204,7 +204,7 @@ kind: Test
 name: a-service-that-is-refused-is-an-event-and-no-failure
 description: A second port without a name makes the service invalid.
 tags: [services, events]
-tolerates: [pod-creation-rejected]
+tolerates: [invalid-job-spec]
 lint: false
 job: jobs/idle.yaml
 roles:

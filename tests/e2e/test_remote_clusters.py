@@ -17,6 +17,7 @@ from harness.model import tfjob
 from harness.model.objects import dig
 from tests.support import packaging, specs
 from tests.support.fake_gcs import BUCKET
+from tests.support.kept import confined_user, install_operator
 from tests.support.program import eventually, harness
 from tests.support.results import Published
 
@@ -62,11 +63,6 @@ def test_the_smoke_suite_passes_on_gke_in_its_second_zone_with_results_in_a_buck
     )
 
 
-def install_operator(kept):
-    flags = *kept.flags, "--operator", "reference", "--keep", "--results", "installing"
-    assert harness("run", specs.write("first.yaml", specs.job()), *flags).returncode == 0
-
-
 def test_a_gpu_pool_is_waited_for_and_its_tests_are_not_skipped(kept, gke):
     install_operator(kept)
     gke.hand_out(kept.kubeconfig)
@@ -86,23 +82,6 @@ def test_a_gpu_pool_is_waited_for_and_its_tests_are_not_skipped(kept, gke):
     by_name = "--cluster", "existing", "--gke-cluster", gke.add("z", "theirs")
     assert harness("run", "job.yaml", *by_name, "--results", "by-name").returncode == 0
     assert list(gke.clusters) == [("z", "theirs")]
-
-
-def confined_user(kept, namespace, rules):
-    """A kubeconfig for a service account with one Role."""
-    place, rbac = f"namespaces/{namespace}", "/apis/rbac.authorization.k8s.io/v1"
-    named = {"metadata": {"name": f"user-{len(rules)}"}}
-    subject = {"kind": "ServiceAccount", "namespace": namespace, **named["metadata"]}
-    kept.kube.create(f"/api/v1/{place}/serviceaccounts", named)
-    kept.kube.create(f"{rbac}/{place}/roles", named | {"rules": rules})
-    kept.kube.create(
-        f"{rbac}/{place}/rolebindings",
-        named | {"subjects": [subject], "roleRef": {"kind": "Role", **named["metadata"]}},
-    )
-    token = kept.kube.request("POST", f"/api/v1/{place}/serviceaccounts/{subject['name']}/token", {"spec": {}})
-    config = json.loads(Path(kept.kubeconfig).read_text())
-    config["users"][0]["user"] = {"token": token["status"]["token"]}
-    return specs.write(f"{subject['name']}.kubeconfig", config)
 
 
 def documented_rules():

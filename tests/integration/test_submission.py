@@ -7,7 +7,6 @@ import pytest
 from harness.clusters.providers import provider_for
 from harness.host.deadline import Deadline
 from harness.kube.errors import ApiError
-from harness.kube.streams import Watch
 from harness.model import tfjob
 from harness.model.failures import HarnessError
 from harness.operators import gate
@@ -15,18 +14,13 @@ from harness.operators.installation import Installation
 from harness.specs.site import Site
 from tests.support import specs
 from tests.support.builds import open_build
-from tests.support.fake_api import PLAIN_404, FakeApi, status
+from tests.support.fake_api import PLAIN_404, FakeApi, in_turn, status
 from tests.support.http import HANG_UP
-from tests.support.program import eventually, harness
+from tests.support.program import harness
 from tests.support.results import Published
 
 JOBS = tfjob.jobs_path("n")
 ESTABLISHED = 200, {"status": {"conditions": [{"type": "Established", "status": "True"}]}}
-
-
-def in_turn(*replies):
-    remaining = list(replies)
-    return lambda request: remaining.pop(0) if len(remaining) > 1 else remaining[0]
 
 
 def test_an_established_crd_is_not_enough_for_the_gate(tmp_path):
@@ -99,21 +93,6 @@ def test_a_lost_reply_makes_one_job_and_someone_elses_job_is_not_adopted(tmp_pat
         assert [api.kube(tmp_path).create(JOBS, specs.job())] == stored
         with pytest.raises(ApiError, match="already exists"):
             api.kube(tmp_path).create(JOBS, specs.job())
-
-
-@pytest.mark.parametrize("ending", [HANG_UP, (200, b'{"type": "ERROR", "object": {"code": 410}}\n'), (200, b"junk\n")])
-def test_a_broken_watch_catches_up_with_what_it_missed(ending, tmp_path):
-    def listing(uid):
-        return 200, {"metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"uid": uid}}]}
-
-    listings, seen = in_turn(listing("old"), listing("new")), []
-    with FakeApi(lambda request: ending if "watch" in request.query else listings(request)) as api:
-        watch = Watch(
-            api.kube(tmp_path).connection, "/pods", lambda obj, gone: seen.append((obj["metadata"]["uid"], gone))
-        )
-        eventually(lambda: len(seen) >= 3, 20)
-        watch.close()
-    assert seen[:3] == [("old", False), ("old", True), ("new", False)]
 
 
 def test_a_build_stays_with_its_cluster_when_the_kubeconfig_is_pointed_elsewhere(tmp_path):

@@ -14,6 +14,11 @@ def status(code, message):
     return code, {"kind": "Status", "code": code, "message": message}
 
 
+def in_turn(*replies):
+    remaining = list(replies)
+    return lambda request: remaining.pop(0) if len(remaining) > 1 else remaining[0]
+
+
 class FakeApi(LoopbackServer):
     def __init__(self, script):
         self.requests = []

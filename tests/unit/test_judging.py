@@ -1,6 +1,5 @@
 import pytest
 
-from harness.diagnosis.obstacles import obstacle
 from harness.model.quantities import amount
 from harness.model.record import ContainerLog, Record
 from harness.runner import judging
@@ -49,19 +48,6 @@ def test_the_replica_that_failed_first_is_blamed_and_cuda_notices_in_a_cpu_job_a
     )
     failure = judge(Record(job=job_with("Failed"), pods=pods, logs=[log]))
     assert failure.headline == "undetermined: culprit exited with code 1: boom"
-
-
-@pytest.mark.parametrize(
-    ("cpu", "events", "hopeless"),
-    [("2500m", [], True), ("1500m", [], False), ("2500m", [{"reason": "TriggeredScaleUp"}], False)],
-)
-def test_only_a_pod_that_no_node_can_ever_fit_is_hopeless(cpu, events, hopeless):
-    pod = {
-        "spec": {"containers": [{"resources": {"requests": {"cpu": cpu}}}]},
-        "status": {"conditions": [{"type": "PodScheduled", "status": "False"}]},
-    }
-    record = Record(pods=[pod], events=events, nodes=[{"status": {"allocatable": {"cpu": "2"}}}])
-    assert bool(obstacle(record)) == hopeless
 
 
 @pytest.mark.parametrize(("text", "value"), [("250m", 0.25), ("2Gi", 2**31), ("1e3", 1000), ("1.5k", 1500), (3, 3)])

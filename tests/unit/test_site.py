@@ -1,9 +1,7 @@
 import pytest
 
-from harness.diagnosis.obstacles import hopeless
 from harness.host.images.mapping import ImageMap
 from harness.model import tfjob
-from harness.model.record import Record
 from harness.runner import stock
 from harness.runner.placement import Placement
 from harness.specs.site import Site
@@ -82,9 +80,3 @@ def test_in_a_shared_namespace_names_are_unique_and_references_follow():
         {"secret": {"secretName": "theirs"}},
     ]
     assert len(new_job["metadata"]["name"] + "-evaluator-999") <= 63
-
-
-@pytest.mark.parametrize(("requested", "gives_up"), [("500m", False), ("3", True)])
-def test_a_quota_that_others_are_using_is_waited_for(requested, gives_up):
-    message = f"exceeded quota: q, requested: cpu={requested},pods=1, used: cpu=2,pods=4, limited: cpu=2,pods=4"
-    assert bool(hopeless(Record(events=[{"reason": "FailedCreatePod", "message": message}]))) == gives_up

@@ -14,6 +14,8 @@ from google.auth.transport.requests import Request
 from google.cloud import container_v1
 from google.protobuf.json_format import ParseError
 
+from harness.diagnosis.rulebook import Source
+from harness.diagnosis.text import recognise
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure, HarnessError, bad_input, error
 from harness.model.objects import Json
@@ -21,19 +23,14 @@ from harness.model.objects import Json
 # A cluster takes only tokens that carry the second.
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/userinfo.email"]
 _PATIENCE_SECONDS = 60
-_CAUSES = (
-    ("cloud-stockout", r"STOCKOUT|RESOURCE_POOL_EXHAUSTED|does not have enough resources"),
-    # Before access, since a lack of quota comes as a 403 too.
-    ("cloud-quota-exceeded", r"(?i)QUOTA_EXCEEDED|insufficient .*quota|quota .*exceeded"),
-    ("gke-version-invalid", r"(?i)version .*(is invalid|unsupported|not supported)|no valid versions"),
-    ("cloud-access-denied", r"^40[13] "),
-)
 
 
 class GkeError(HarnessError):
     def __init__(self, doing: str, status: int, message: str) -> None:
         self.status = status
-        cause = next((cause for cause, pattern in _CAUSES if re.search(pattern, f"{status} {message}")), "gke-failed")
+        # The rules come first, since a lack of quota is a 403 too.
+        finding = recognise(f"code={status}, message={message}", Source.TOOL)
+        cause = finding.rule.cause if finding else "cloud-access-denied" if status in (401, 403) else "gke-failed"
         super().__init__(Failure.of(cause, f"could not {doing}: {message}"))
 
 

@@ -1,0 +1,83 @@
+import json
+import re
+import sys
+from io import BufferedReader
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from harness.model.failures import Failure
+
+_LIVE = re.compile(r"(?i:tfjobs?(?:\.kubeflow\.org)?)/([a-z0-9][a-z0-9.-]*)")
+_LIVE_SECONDS = 15
+
+
+def command(
+    subject: Annotated[str, Argument(metavar="FILE|DIR|-|tfjob/NAME", show_default=False)],
+    as_json: Annotated[bool, Option("--json", help="Print the diagnosis as JSON.")] = False,
+    namespace: Annotated[
+        str | None, Option("--namespace", "-n", metavar="NAME", help="The job's, if not the context's.")
+    ] = None,
+    kubeconfig: Annotated[Path | None, Option(metavar="PATH", help="For a live job.")] = None,
+    context: Annotated[str | None, Option(metavar="NAME", help="For a live job.")] = None,
+) -> None:
+    """Name the cause of a failure, from logs or kubectl's output, a saved build, or a live job. It only reads."""
+    from harness.model.text import printable
+
+    by_case: dict[str, Failure] = {}
+    if (live := _LIVE.fullmatch(subject)) and not Path(subject).exists():
+        failure = _of_live_job(live[1], {"namespace": namespace, "kubeconfig": kubeconfig, "context": context})
+    else:
+        failure, by_case = _of_saved(subject)
+
+    if as_json:
+        cases = [{"case": name, **_fields(each)} for name, each in by_case.items()]
+        print(json.dumps(_fields(failure) | ({"failures": cases} if cases else {}), indent=2))
+    elif not failure:
+        print("Nothing failed.")
+    else:
+        titled = {f"{name}\n": each for name, each in by_case.items()} or {"": failure}
+        text = "\n\n".join(f"{title}{each.describe()}\nTo blame: {each.blame}" for title, each in titled.items())
+        print(printable(text).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def _fields(failure: "Failure | None") -> dict[str, Any]:
+    if not failure:
+        return {"cause": None, "blame": None, "summary": "nothing failed", "evidence": [], "remedy": None}
+    return failure.model_dump(include={"cause", "blame", "summary", "evidence", "remedy"})
+
+
+def _of_saved(subject: str) -> "tuple[Failure | None, dict[str, Failure]]":
+    """The first failure and, for a build, every one by its case."""
+    from harness.diagnosis import files
+
+    path = Path(subject)
+    if subject == "-":
+        return files.diagnose_stream(cast(BufferedReader, sys.stdin.buffer), "standard input"), {}
+    if not (subject and path.is_dir()) and path.name != "record.json":
+        return files.diagnose_file(path), {}
+
+    from harness.pipeline import hindsight
+
+    if not path.is_dir() or (path / "record.json").is_file():
+        return hindsight.diagnose_test(path if path.is_dir() else path.parent), {}
+    if build := hindsight.latest_build_in(path):
+        by_case = hindsight.failures_of(build)
+        return next(iter(by_case.values()), None), by_case
+    return files.diagnose_folder(path), {}
+
+
+def _of_live_job(name: str, flags: dict[str, Any]) -> "Failure | None":
+    from harness.diagnosis.replicas import diagnose_record
+    from harness.host.deadline import Deadline
+    from harness.kube.client import Kube
+    from harness.kube.connection import Connection, default_namespace
+    from harness.pipeline import settings
+    from harness.runner.snapshot import snapshot
+
+    chosen = settings.load(flags | {"cluster": "existing"})
+    kube = Kube(Connection(chosen.kubeconfig, chosen.context), Deadline(_LIVE_SECONDS))
+    namespace = chosen.namespace or default_namespace(chosen.kubeconfig, chosen.context)
+    return diagnose_record(snapshot(kube, namespace, name))

@@ -1,0 +1,126 @@
+"""Which replica failed first, and why."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.diagnosis.exits import Exit, bad_exits, ended_runs
+from harness.diagnosis.history import is_going, live_pods, log_of, main_state, pod_states, uid_of
+from harness.diagnosis.rulebook import Source
+from harness.diagnosis.text import Finding, recognise
+from harness.diagnosis.waits import Obstacle
+from harness.model import tfjob
+from harness.model.failures import Failure
+from harness.model.logs import UNREADABLE
+from harness.model.objects import Json, container_statuses, containers, dig
+from harness.model.record import Record
+from harness.model.text import last_lines
+
+# What a replica reports when the trouble is another's.
+ABOUT_A_PEER = ("peer-unreachable", "waiting-for-chief")
+_LOST_CONTACT = re.compile(
+    r"Connection(Reset|Refused|Aborted)Error|BrokenPipeError|gaierror|(Unavailable|Aborted)Error"
+)
+_LOG_LINES = 40
+# The replica at fault may exit after its peers, since TensorFlow waits for them as it shuts down.
+_SAME_INCIDENT_SECONDS = 30
+_CRASHES_OF_A_LOOP = 3
+# A run that lasted longer may have made progress, and saved it.
+_SHORT_RUN_SECONDS = 120
+
+
+def read_log(record: Record, pod: Json, log: str) -> Finding | None:
+    """The rules also get what a log does not say, for their `given` and `refuted_by`."""
+    facts = [
+        f"This replica asks for {'nvidia.com/gpu: 1' if tfjob.asks_for_gpu(pod) else 'no GPU'}",
+        f"Its containers are {', '.join(container.get('name', '') for container in containers(pod))}",
+        "It has peers" if len({tfjob.replica_of(other) for other in record.pods}) > 1 else "",
+    ]
+    return recognise("\n".join([*facts, log]), Source.LOG)
+
+
+def first_crash(record: Record) -> Failure | None:
+    """Its cause may be `undetermined`. Peers that then failed from losing it are only mentioned."""
+    if not (exits := bad_exits(record)):
+        return None
+    # The kubelet keeps few of a container's earlier logs, and a later run has most likely failed alike.
+    last_runs = {(uid_of(bad.pod), bad.container): bad for bad in exits if _output(record, bad)}
+    exits = [bad if _output(record, bad) else last_runs.get((uid_of(bad.pod), bad.container), bad) for bad in exits]
+    incident = [bad for bad in exits if bad.finished_at <= exits[0].finished_at + _SAME_INCIDENT_SECONDS]
+    first = next((bad for bad in incident if not _lost_a_peer(record, bad)), exits[0])
+    failure = _explain(record, first)
+    if _lost_a_peer(record, first):
+        failure = _trouble_of_a_peer(record, first, failure) or failure
+    others = list(dict.fromkeys(bad.who for bad in exits if bad.who != first.who))
+    return failure.showing(f"Also failed: {', '.join(others)}") if others else failure
+
+
+def _output(record: Record, bad: Exit) -> str:
+    log = log_of(record, bad.pod, bad.container, bad.run)
+    return log if log.strip() and not log.startswith(UNREADABLE) else str(bad.state.get("message", ""))
+
+
+def _explain(record: Record, bad: Exit) -> Failure:
+    status = f"{bad.state.get('reason')}: {bad.state.get('message', '')}"
+    if not bad.container:
+        finding = recognise(status, Source.STATUS)
+        return Failure.of(
+            finding.rule.cause if finding else "undetermined", f"{bad.who} was stopped: {status}", [status]
+        )
+
+    said, summary = last_lines(_output(record, bad), _LOG_LINES), f"{bad.who} exited with code {bad.state['exitCode']}"
+    # With any other reason, the message is the program's and not the node's.
+    if bad.state.get("reason") in ("OOMKilled", "StartError", "ContainerCannotRun"):
+        finding = recognise(status, Source.STATUS)
+        cause = finding.rule.cause if finding else "container-cannot-start"
+        return Failure.of(cause, f"{summary}: {status.removesuffix(': ')}", said[-5:] or [status])
+    finding = read_log(record, bad.pod, _output(record, bad))
+    # A program that was killed did not die of what it had been saying.
+    if not finding or bad.state["exitCode"] in (137, 143):
+        return Failure.of("undetermined", summary + (f": {said[-1]}" if said else ""), said)
+    earlier = [line for line in finding.lines if line not in map(str.strip, said[-12:])]
+    return Failure.of(finding.rule.cause, f"{summary}: {finding.gist}", [*earlier, *said[-12:]])
+
+
+def _lost_a_peer(record: Record, bad: Exit) -> bool:
+    cause = _explain(record, bad).cause
+    ending = "".join(last_lines(_output(record, bad), 1))
+    has_peers = any(tfjob.replica_of(pod) != tfjob.replica_of(bad.pod) for pod in record.pods)
+    return cause in ABOUT_A_PEER or (cause == "undetermined" and has_peers and bool(_LOST_CONTACT.search(ending)))
+
+
+def _trouble_of_a_peer(record: Record, bad: Exit, failure: Failure) -> Failure | None:
+    """Before the network is blamed: a peer that had gone, or that has failed and not yet exited."""
+    for change in pod_states(record):
+        peer, ended = tfjob.replica_of(change.object), dig(main_state(change.object), "terminated")
+        has_gone = change.deleted or is_going(change.object) or (ended and not _lost_a_peer_too(record, change.object))
+        if peer != tfjob.replica_of(bad.pod) and has_gone and change.at <= bad.seen_at:
+            return Failure.of("undetermined", f"{peer} had ended, and then {failure.summary}", failure.evidence)
+    for pod in (pod for pod in record.pods if uid_of(pod) != uid_of(bad.pod)):
+        finding = read_log(record, pod, log_of(record, pod))
+        if finding and not finding.rule.hint:
+            return finding.failure(f"{bad.who} lost {tfjob.replica_of(pod)}, which said: {finding.gist}")
+    return None
+
+
+def _lost_a_peer_too(record: Record, pod: Json) -> bool:
+    return any(_lost_a_peer(record, Exit(pod, *run, 0)) for run in ended_runs(pod))
+
+
+def crash_loops(record: Record) -> Iterator[Obstacle]:
+    """Unless it is only waiting for its peers, or has restarts left that the job's `backoffLimit` allows."""
+    limit = dig(record.job, "spec", "runPolicy", "backoffLimit")
+    too_many = max(_CRASHES_OF_A_LOOP, limit + 2 if isinstance(limit, int) else 0)
+    crashes = defaultdict(list)
+    for bad in bad_exits(record):
+        if bad.container and bad.lasted < _SHORT_RUN_SECONDS:
+            crashes[tfjob.replica_of(bad.pod), bad.container].append(bad)
+    for pod in live_pods(record):
+        for status in container_statuses(pod):
+            of_it, state = crashes[tfjob.replica_of(pod), status["name"]], status.get("state", {})
+            is_down = "running" not in state and dig(state, "terminated", "exitCode") != 0
+            # The last run's log may not have been read yet.
+            if is_down and len(of_it) >= too_many and not any(_lost_a_peer(record, bad) for bad in of_it[-2:]):
+                failure = _explain(record, of_it[-2])
+                summary = f"{failure.summary} (it has crashed {len(of_it)} times)"
+                yield Obstacle(failure.model_copy(update={"summary": summary}), 0)

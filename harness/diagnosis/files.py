@@ -1,0 +1,45 @@
+"""Diagnosing text that someone saved or pasted."""
+
+import os
+import zlib
+from io import BufferedReader
+from itertools import islice
+from pathlib import Path
+
+from harness.diagnosis.crashes import ABOUT_A_PEER
+from harness.diagnosis.text import diagnose_text
+from harness.host.text_streams import as_utf8
+from harness.model.failures import Failure, bad_input
+
+MAX_FILES = 1000
+_REMEDY = "Give a log, kubectl's output, a saved build, or tfjob/NAME."
+
+
+def diagnose_stream(stream: BufferedReader, name: str) -> Failure:
+    try:
+        failure = diagnose_text(as_utf8(stream))
+    except (OSError, EOFError, zlib.error) as problem:
+        raise bad_input(f"cannot read {name}: {problem}", remedy=_REMEDY) from problem
+    return failure if failure.evidence else Failure.of("undetermined", f"{name} is empty", remedy=_REMEDY)
+
+
+def diagnose_file(path: Path) -> Failure:
+    try:
+        with path.open("rb") as stream:
+            return diagnose_stream(stream, str(path))
+    except OSError as problem:
+        raise bad_input(f"cannot read {path}: {problem.strerror}", remedy=_REMEDY) from problem
+
+
+def diagnose_folder(folder: Path) -> Failure:
+    """Each file by itself, as it may be one replica's log. One that has only lost a peer comes after the others."""
+    below = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    paths = sorted(islice(filter(Path.is_file, below), MAX_FILES + 1))
+    if not paths or len(paths) > MAX_FILES:
+        raise bad_input(f"{folder} has {f'more than {MAX_FILES:,}' if paths else 'no'} files", remedy=_REMEDY)
+    found = {path: diagnose_file(path) for path in paths}
+    best = min(paths, key=lambda path: (found[path].cause == "undetermined", found[path].cause in ABOUT_A_PEER))
+    if found[best].cause != "undetermined":
+        return Failure.of(found[best].cause, f"{found[best].summary} ({best})", found[best].evidence)
+    endings = [f"{path}: {line}" for path in paths[:20] for line in found[path].evidence[-1:]]
+    return Failure.of("undetermined", f"no file in {folder} proves a cause; this is how they end", endings)

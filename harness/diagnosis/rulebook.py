@@ -1,0 +1,48 @@
+"""The rules that recognise a cause in text. They are data, in rules/; docs/diagnosis.md says how to add one."""
+
+import functools
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import yaml
+from pydantic import BaseModel, BeforeValidator
+
+_Lines = Annotated[tuple[str, ...], BeforeValidator(lambda block: block.splitlines())]
+
+
+class Source(StrEnum):
+    """Who says a thing. The same words can mean one cause from a CI host and another from a pod."""
+
+    TOOL = "tool"
+    API = "api"
+    OPERATOR = "operator"
+    STATUS = "status"
+    LOG = "log"
+
+
+class Rule(BaseModel, frozen=True, extra="forbid"):
+    cause: str
+    means: str
+    seen_in: frozenset[Source]
+    # It is also said in passing, or as a result of something else, so it counts only where nothing else does.
+    hint: bool = False
+    says: _Lines
+    unless: str = ""
+    given: str = ""
+    refuted_by: str = ""
+    cleared_by: str = ""
+    examples: _Lines
+    harmless: _Lines = ()
+
+    @property
+    def pattern(self) -> str:
+        return "|".join(self.says)
+
+
+@functools.cache
+def rules() -> tuple[Rule, ...]:
+    """Where several apply, the first wins: a cause stands before its effects, and hints come last."""
+    files = sorted(Path(__file__).with_name("rules").glob("*.yaml"))
+    written = [Rule(**entry) for file in files for entry in yaml.load(file.read_bytes(), yaml.CSafeLoader)]
+    return tuple(sorted(written, key=lambda rule: rule.hint))

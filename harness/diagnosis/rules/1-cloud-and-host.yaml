@@ -1,0 +1,90 @@
+- cause: cloud-stockout
+  means: the zone has no machines of this kind to spare
+  seen_in: [tool, status]
+  says: |
+    (?-i:STOCKOUT|RESOURCE_POOL_EXHAUSTED)
+    (zone|Compute Engine)\b.* does not have enough resources|not have enough resources available
+    (instance|accelerator\S*) .*is currently unavailable in the \S+ zone
+    GCE out of resources|OutOfResource\.RESOURCE
+    InsufficientInstanceCapacity|do not have sufficient \S+ capacity|ZonalAllocationFailed
+  examples: |
+    Instance 'gke-ci-pool-1-x7' creation failed: ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS
+    The zone 'projects/p/zones/europe-west4-a' does not have enough resources⏎ available to fulfill the request.
+    A g2-standard-8 VM instance with 1 nvidia-l4 accelerator(s) is currently unavailable in the us-west1-b zone.
+    FailedScheduling 0/2 nodes are available: 2 Insufficient cpu.⏎FailedScaleUp Node scale up in zones us-west1-a associated with this pod failed: GCE out of resources.
+    Could not launch On-Demand Instances. InsufficientInstanceCapacity
+
+- cause: cloud-quota-exceeded
+  means: the cloud project has used up a quota
+  seen_in: [tool, status]
+  says: |
+    Insufficient (\w+ )?quota to satisfy
+    Quota \W*(?-i:[A-Z][A-Z0-9_-]+)\W* (was |has been )?exceeded
+    (?-i:QUOTA_EXCEEDED)|GCE quota exceeded|\bquotaExceeded\b
+    Quota exceeded for (quota )?(metric|group|limit|resource)|exceeded (the )?limit \W*QUOTA_FOR
+    maximum number of clusters|cannot create more than \d+ clusters|would exceed .*quota of|increase .*Compute Engine quota
+    VcpuLimitExceeded|exceeding approved .*quota
+    quota is \W*[\d.]+\W* with \W*[\d.]+\W* available|has a quota of \W*[\d.]+\W* with|(regional|project|global) quota.* (exceeded|exhausted)
+  examples: |
+    code=403, message=Insufficient project quota to satisfy request: resource "CPUS_ALL_REGIONS": request requires '16.0' and is short '4.0'.
+    Instance 'gke-ci-gpu-0' creation failed: Quota 'NVIDIA_T4_GPUS' exceeded.  Limit: 0.0 in region us-west1.
+    Node scale up in zones us-west1-a associated with this pod failed: GCE quota exceeded.
+    googleapi: Error 429: Quota exceeded for quota metric 'Write requests' of service 'container.googleapis.com'
+    code=429, message=The project has reached the maximum number of clusters in this zone.
+    Operation could not be completed as it results in exceeding approved standardNCFamily Cores quota.
+    resource "SSD_TOTAL_GB": project has a quota of '500.0' with '20.0' available
+
+- cause: gke-version-invalid
+  means: GKE does not offer that version
+  seen_in: [tool]
+  says: |
+    version\W+[\w.-]*\s?[\w.-]*gke[\w.-]*\s?\w*\W+(is|was) (invalid|unsupported|not (supported|valid|available)|no longer)
+    (master|node|cluster)[_\s]version\W+v?\d[\w.-]*\W+is (invalid|unsupported|not supported|no longer)
+    No valid versions with the prefix
+    (master|node) version .*must be one of .*channel|version .*not (available|supported) in .*release channel
+    (unsupported|invalid) (master|initial cluster|node) version|initial_?cluster_?version\W+.*(invalid|unsupported)
+    (EXTERNAL|message=|Error 400|HttpError 400).*Version\W+\d[\w.-]*\W+is (invalid|unsupported)
+  examples: |
+    googleapi: Error 400: Master version "1.27.3-gke.100" is unsupported., badRequest
+    ResponseError: code=400, message=Node version "1.21.4" is unsupported.
+    ResponseError: code=400, message=No valid versions with the prefix "1.24" found.
+    Master version must be one of "STABLE" channel supported versions [1.30.5-gke.1014001].
+    400 Unsupported master version: 1.19
+    ResponseError: code=400, message=Version "1.7.3" is invalid.
+  harmless: |
+    helm: chart version "1.2.3" is invalid
+
+- cause: cloud-access-denied
+  means: Google Cloud refuses these credentials
+  seen_in: [tool]
+  says: |
+    Required \W*(container|compute)\.[\w.]+\W* permission
+    Kubernetes Engine API (has not been used|is not enabled)
+    does not have access to service account
+  unless: is forbidden
+  examples: |
+    ResponseError: code=403, message=Required "container.clusters.create" permission(s) for "projects/p".
+    Kubernetes Engine API has not been used in project 1234 before or it is disabled.
+    code=400, message=The user does not have access to service account "default".
+
+- cause: ci-host-exhausted
+  means: the host has run out of disk space, memory, processes or file watches
+  seen_in: [tool]
+  says: |
+    no space left on device|\bENOSPC\b|disk quota exceeded|not enough (free )?space on (the )?disk
+    running out of disk space|don.t have enough free space in|database space exceeded
+    (inotify|fsnotify|watcher|cadvisor|directory watch|manager object).*too many open files
+    inotify (watch|instance)\w* (limit )?(reached|exhausted)|limit (on|for) .*(inotify|file watchers).*reached
+    fork\S* .*(cannot allocate memory|resource temporarily unavailable)|failed to create new OS thread
+    no usable temporary directory|Failed to allocate directory watch|too many open files in system|runner.*(out of|insufficient) (disk|memory)
+  # A training program's disk is a pod's volume.
+  unless: ResourceExhaustedError|RESOURCE_EXHAUSTED|Resource exhausted|/dev/shm
+  examples: |
+    ERROR: failed to load image: ctr: failed to extract layer sha256:1f: write /var/lib/containerd/x: no space left on device
+    You are running out of disk space. The runner will stop working when the machine runs out of disk space.
+    Failed to create control group inotify object: Too many open files
+    OSError: inotify instance limit reached
+    fork/exec /usr/bin/docker: cannot allocate memory
+    Failed to allocate directory watch: Too many open files
+  harmless: |
+    tensorflow.python.framework.errors_impl.ResourceExhaustedError: /ckpt/part-0; No space left on device

@@ -1,0 +1,193 @@
+- cause: crd-too-large
+  means: a CRD is too large for the way it was applied
+  seen_in: [tool, api]
+  says: |
+    annotations\W+Too long|(at most|more than|exceeds?|limit of) 262,?144
+    (CustomResourceDefinition|\bcrds?\b).*(request is too large|request entity too large|Too long: m|larger than max)
+  unless: \b(ConfigMap|Secret)\W+[\w.-]+\W+is invalid
+  examples: |
+    The CustomResourceDefinition "tfjobs.kubeflow.org" is invalid: metadata.annotations: Too long: must have at most 262144 bytes
+    error when creating "crds/all.yaml": etcdserver: request is too large
+  harmless: |
+    The ConfigMap "dashboards" is invalid: metadata.annotations: Too long: must have at most 262144 bytes
+
+- cause: webhook-unavailable
+  means: the API server cannot reach a webhook
+  seen_in: [tool, api]
+  says: |
+    failed (calling|to call) (admission )?webhook
+    conversion webhook for .* failed
+    no endpoints available for service \W*\S*(webhook|training-operator)
+    Post \W*https://\S+\.svc\S*/(validate|mutate)\S* .*(refused|x509|deadline|timeout|EOF|no endpoints|not found)
+    k8s-webhook-server/serving-certs/tls\.\w+\W+no such file|no service port \d+ found for service
+  unless: failing open
+  examples: |
+    Internal error occurred: failed calling webhook "v.example.org": failed to call webhook: x509: certificate signed by unknown authority
+    Error creating: Internal error occurred: failed calling admission webhook "sidecar-injector.istio.io": context deadline exceeded
+    conversion webhook for kubeflow.org/v1beta1, Kind=Notebook failed: connection refused
+    no endpoints available for service "training-operator"
+    Post "https://op.kubeflow.svc:443/validate-kubeflow-org-v1-tfjob?timeout=10s": dial tcp 10.96.4.2:443: connect: connection refused
+    open /tmp/k8s-webhook-server/serving-certs/tls.crt: no such file or directory
+  harmless: |
+    W0301 dispatcher.go:210] Failed calling webhook, failing open audit.example.org: context deadline exceeded
+
+- cause: namespace-stuck-terminating
+  means: a namespace is still being deleted
+  seen_in: [tool, api]
+  says: |
+    because it is being terminated|namespace \S+ is (being )?terminat(ed|ing)
+    object is being deleted: namespaces|system is ensuring all content is removed from this namespace
+    Namespace(DeletionDiscovery|DeletionContent|DeletionGroupVersionParsing)Failure\W+True
+    Discovery failed for some groups|Failed to delete all resource types
+    Some content in the namespace has finalizers remaining|Some resources are remaining|SomeFinalizersRemain
+    ^\W*(namespace/)?[a-z0-9-]+ Terminating \d+[smhdy]\w*\s*$
+    (timed out|timeout) .*namespaces?\b.*(delet|terminat)|namespace.* (stuck|still) (in )?\W?terminating|namespace \S+ (was )?not (yet )?deleted
+  examples: |
+    pods "a" is forbidden: unable to create new content in namespace e2e because it is being terminated
+    Error from server (AlreadyExists): object is being deleted: namespaces "e2e" already exists
+    NamespaceDeletionDiscoveryFailure   True   Mon, 02 Mar 2026
+    message: 'Discovery failed for some groups, 1 failing: metrics.k8s.io/v1beta1: stale GroupVersion discovery'
+    message: 'Some content in the namespace has finalizers remaining: example.org/hold in 1 resource instances'
+    default   Active   9d⏎e2e-41    Terminating   3h12m
+    Timed out waiting for namespace e2e-41 to be deleted
+  harmless: |
+    mnist-worker-0   1/1   Terminating   0   4m
+    NamespaceDeletionDiscoveryFailure   False   ResourcesDiscovered
+
+- cause: namespace-stuck-terminating
+  means: a namespace is still being deleted
+  seen_in: [tool]
+  says: ^\W*(phase|status)\W+Terminating\W*$
+  given: kind\W+Namespace|finalizers\W+kubernetes\b|No resource quota|(get|describe) (ns|namespaces?)\b
+  examples: |
+    spec:⏎  finalizers:⏎  - kubernetes⏎status:⏎  phase: Terminating
+
+- cause: rbac-denied
+  means: an account lacks a permission
+  seen_in: [tool, api, log]
+  says: |
+    User \W*[\w:@./|#+-]*\W* cannot (get|list|watch|create|update|patch|delete\w*|impersonate|proxy|bind|escalate|use)\b
+    cannot (get|list|watch|create|update|patch|delete\w*) (resource \W*[\w/]+\W* in API group|[\w./]+ (at the cluster scope|in the namespace|in project))
+    cannot set (blockOwnerDeletion if|an ownerRef)|can.t set finalizers on|no RBAC policy matched
+    attempt(ing)? to grant (extra privileges|RBAC permissions)
+    is forbidden: User\b|the server does not allow access to the requested resource
+  examples: |
+    tfjobs.kubeflow.org is forbidden: User "dev@example.org" cannot list resource "tfjobs" in API group "kubeflow.org" at the cluster scope
+    HTTP response body: {"message":"pods is forbidden: User \"system:serviceaccount:a:default\" cannot list pods in the namespace \"a\"","code":403}
+    services "j-ps-0" is forbidden: cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on: , <nil>
+    clusterroles.rbac.authorization.k8s.io "op" is forbidden: attempt to grant extra privileges
+  harmless: |
+    error: You must be logged in to the server (Unauthorized)
+
+- cause: invalid-name
+  means: a name or label is too long, or has characters that Kubernetes forbids
+  seen_in: [tool, api]
+  says: |
+    must be no more than (63|253|52|15) (characters|bytes)
+    (DNS-?\s?(1035|1123)|RFC.?(1123|1035)) (label|subdomain) must|a valid label must be an empty string
+    (name part|qualified name) must consist of
+    metadata\.(name|generateName)\W+Invalid value
+    (job name|name of the \w*job).*(is invalid|too long|should match|must match)
+    (hostname|FQDN) .*is too long
+  examples: |
+    Error creating: Service "a-very-long-name-worker-0" is invalid: metadata.name: must be no more than 63 characters
+    Service "2fast-ps-0" is invalid: a DNS-1035 label must consist of lower case alphanumeric characters or '-'
+    metadata.labels: Invalid value: "run/7": name part must consist of alphanumeric characters
+    admission webhook "validator.tfjob" denied the request: metadata.name: Invalid value: "a.b": should match: [a-z]
+    TFJob name is invalid: "9lives"
+    failed to construct FQDN from pod hostname and cluster domain, FQDN a.b.c is too long (64 characters is the max)
+
+- cause: pod-creation-rejected
+  means: a quota or an admission policy refuses the pods
+  seen_in: [tool, api]
+  says: |
+    (failed|exceeded) quota: |status unknown for quota|insufficient quota to (match|consume)
+    violates PodSecurity
+    unable to (validate against any|admit pod)|no providers available to validate pod
+    (maximum|minimum) \S+ usage per (Container|Pod)|limit to request ratio per
+    error looking up service account|no PriorityClass with name|RuntimeClass \S+ not found|No API token found for service account
+    (Error creating|FailedCreate\w*|(Failed|unable) to create pods?|pods? "[^"]*" is forbidden).*(denied (the )?request|ValidatingAdmissionPolicy)
+    GKE Warden rejected|resource Pod/\S+ was blocked
+    \bpods? "[^"]*" is forbidden: \w
+  examples: |
+    Error creating: pods "j-worker-1" is forbidden: exceeded quota: team, requested: pods=1, used: pods=4, limited: pods=4
+    pods "j-chief-0" is forbidden: violates PodSecurity "baseline:v1.31": hostPath volumes (volume "data")
+    is forbidden: unable to validate against any security context constraint: [provider restricted-v2: .runAsUser: Invalid value: 0]
+    is forbidden: maximum memory usage per Container is 2Gi, but limit is 8Gi
+    is forbidden: error looking up service account ml/trainer: serviceaccount "trainer" not found
+    FailedCreatePod Error creating: admission webhook "validation.gatekeeper.sh" denied the request: [limits] no limits
+    admission webhook "warden-validating.common-webhooks.networking.gke.io" denied the request: GKE Warden rejected the request
+  harmless: |
+    Warning: would violate PodSecurity "restricted:latest": seccompProfile (pod or container "tensorflow" must set it)
+
+- cause: crd-not-served
+  means: the API server does not serve that kind, or that version of it
+  seen_in: [tool, api]
+  says: |
+    no matches for (kind|\S+, Kind=)|ensure CRDs are installed first|if kind is a CRD, it should be installed
+    the server doesn.t have a resource type
+    could not find the requested resource.*(jobs|kubeflow\.org)|(tf_?jobs?|kubeflow\.org).*could not find the requested resource
+    (customresourcedefinitions?\S*|\bCRD) \W*\w+\.(kubeflow|tensorflow)\.org\W* (not found|is not (established|installed))
+    no kind \W*\w+Job\W* is registered|No matches found for .*kubeflow\.org
+    CRD (doesn.t|does not) exist|unable to retrieve the complete list of server APIs\W+kubeflow\.org
+  examples: |
+    error: resource mapping not found for name: "j" namespace: "" from "j.yaml": no matches for kind "TFJob" in version "kubeflow.org/v1beta1"
+    error: the server doesn't have a resource type "tfjobs"
+    Failed to list *v1.TFJob: the server could not find the requested resource (get tfjobs.kubeflow.org)
+    Error from server (NotFound): customresourcedefinitions.apiextensions.k8s.io "tfjobs.kubeflow.org" not found
+    error: unable to decode "j.yaml": no kind "TFJob" is registered for version "kubeflow.org/v1alpha2"
+    {"level":"info","msg":"CRD doesn't exist. Exiting"}
+  # Kubernetes removed these kinds' old versions. No CRD would bring them back.
+  unless: in version\W+(extensions|apps|policy|batch|autoscaling|(rbac|networking|admissionregistration|scheduling)[\w.]*\.k8s\.io)/v\dbeta
+  harmless: |
+    no matches for kind "Deployment" in version "extensions/v1beta1"
+
+- cause: crd-not-served
+  means: the API server does not know the path of that kind
+  seen_in: [tool, api]
+  # An absent object gets a Status that names it. Only an absent kind gets these.
+  says: 404 page not found|the server could not find the requested resource
+  given: tf_?job|kubeflow\.org|custom_?object|ApiException|Exception when calling|HTTP response body|error when (creating|retrieving)
+  examples: |
+    kubernetes.client.exceptions.ApiException: (404)⏎Reason: Not Found⏎HTTP response body: 404 page not found
+  harmless: |
+    GET /dashboard: 404 page not found
+    ApiException: (404) {"message":"tfjobs.kubeflow.org \"j\" not found"}
+
+- cause: invalid-job-spec
+  means: the job's manifest is not valid
+  seen_in: [tool, api]
+  says: |
+    InvalidTFJobSpec|JobFailedValidation|JobSpec is not valid|Failed to (un)?marshal the object to \w*Job
+    (no|one) container (named|with name) \W?tensorflow|more than (1|one) Chief
+    admission webhook \W*\S*job\S* denied the request
+    \w*Job(\.kubeflow\.org)? "[^"]*" is invalid|ValidationError\((TF|PyTorch|MPI)Job|Job in version \S+ cannot be handled
+    strict decoding error|error validating data: .*(unknown|missing required) field
+    spec\.\w*ReplicaSpecs\S* (in body |Required value|Invalid value|Unsupported value)
+    cannot unmarshal \w+ into Go struct field \S*(Job|Replica|Container|EnvVar|PodSpec)
+    \b(Pod|Service) "[^"]*" is invalid|rejected our request .*\(p\w+ \w+jobs\.kubeflow
+    error converting YAML to JSON
+    \w+Job failed to setup|invalid (TF)?job spec|the spec is invalid|Image is undefined in the container|containers definition expected|quantities must match
+  examples: |
+    Warning  TFJobFailedValidation  TFJobSpec is not valid: Image is undefined in the container of Worker
+    spec.tfReplicaSpecs[Worker].template.spec.containers: Required value: must have at least one container with name tensorflow
+    admission webhook "validator.tfjob.training-operator.kubeflow.org" denied the request: spec.runPolicy.managedBy: field is immutable
+    error validating data: ValidationError(TFJob.spec): unknown field "cleanPodPolicy" in org.kubeflow.v1.TFJob.spec
+    POST /tfjobs: HTTP 400: strict decoding error: unknown field "spec.succesPolicy"
+    validation failure list:⏎spec.tfReplicaSpecs.Worker.replicas in body should be greater than or equal to 1
+    json: cannot unmarshal number into Go struct field EnvVar.value of type string
+    Error creating: Pod "j-worker-0" is invalid: spec.containers[0].volumeMounts[0].name: Not found: "data"
+    error parsing j.yaml: error converting YAML to JSON: yaml: line 12: did not find expected key
+    E training.go:112] TfJob failed to setup: invalid job spec: tfReplicaSpec.TfPort can't be nil
+
+- cause: cluster-unreachable
+  means: the API server does not answer
+  seen_in: [tool]
+  hint: true
+  says: ^Unable to connect to the server|The connection to the server \S+ was refused
+  # kubectl's address when it has no kubeconfig at all.
+  unless: localhost:8080
+  examples: |
+    Unable to connect to the server: dial tcp 203.0.113.7:443: i/o timeout
+  harmless: |
+    The connection to the server localhost:8080 was refused - did you specify the right host or port?

@@ -1,0 +1,34 @@
+- cause: operator-crash
+  means: the operator panicked
+  seen_in: [operator]
+  says: |
+    Observed a panic|^\W*panic: |\b(panic: runtime error|runtime error: (invalid memory|index out))|\[signal SIG(SEGV|BUS)\W.*pc=0x
+    fatal error: (concurrent map|all goroutines|stack overflow)
+  # Other programs around a cluster are written in Go too.
+  refuted_by: ^\s*(k8s\.io/(kubectl|kubernetes)|helm\.sh|sigs\.k8s\.io/(kind|kustomize)|github\.com/(hashicorp|containerd|docker|ksonnet))/
+  examples: |
+    panic: runtime error: index out of range [0] with length 0⏎goroutine 311 [running]:⏎github.com/kubeflow/training-operator/pkg/core.x()
+    INFO Observed a panic in reconciler: assignment to entry in nil map {"controller": "tfjob-controller"}
+    fatal error: concurrent map writes
+  harmless: |
+    panic: runtime error: slice bounds out of range⏎goroutine 1 [running]:⏎helm.sh/helm/v3/pkg/action.(*Install).Run()
+
+- cause: operator-crash
+  means: the operator's process keeps ending
+  seen_in: [operator]
+  says: (training|tf|tf-job|tfjob|trainer)-(operator|controller)\S* \d+/\d+ (CrashLoopBackOff|Error|OOMKilled)
+  examples: |
+    kubeflow   training-operator-6d9f7-abcde   0/1   CrashLoopBackOff   6 (41s ago)   9m
+  harmless: |
+    kubeflow   training-operator-6d9f7-abcde   1/1   Running   0   9m
+
+- cause: operator-crash
+  means: the operator gave up and exited
+  seen_in: [operator]
+  hint: true
+  says: |
+    leader\s?election lost|problem running manager|unable to (start manager|create controller)
+    restarting failed container\W+(training|tf-job)-operator
+  examples: |
+    {"level":"fatal","msg":"leader election lost"}
+    Back-off restarting failed container training-operator in pod training-operator-6d9f7-abcde

@@ -1,0 +1,218 @@
+- cause: oom-killed
+  means: a container was killed for using too much memory
+  seen_in: [status]
+  says: |
+    \bOOM.?Kill(ed|ing)\b
+    (cgroup )?out of memory: Kill(ed)? process|invoked oom-killer|oom-kill:constraint|System OOM encountered
+  unless: OOMKilled\W+false
+  examples: |
+    Last State:  Terminated⏎  Reason:  OOMKilled⏎  Exit Code:  137
+    Memory cgroup out of memory: Killed process 4121 (python) total-vm:9120332kB
+  harmless: |
+    "OOMKilled": false,
+    State: Terminated⏎  Reason: Error⏎  Exit Code: 137
+
+- cause: evicted-or-preempted
+  means: a pod was evicted or preempted, or lost its node
+  seen_in: [status]
+  says: |
+    (?-i:\b(Evicted|Preempted|Preempting)\b)
+    node was low on resource|(Pod was rejected: )?The node had condition: \W?\w+Pressure
+    ephemeral (local )?storage (usage exceeds|limit)|Usage of EmptyDir volume \S+ exceeds
+    PreemptionBy(Kube)?Scheduler|TerminationByKubelet|EvictionByEvictionAPI|DeletionBy(TaintManager|PodGC)|TaintManagerEviction
+    in response to (imminent )?node shutdown|node is shutting|\d/\d (Shutdown|Terminated) \d|\bNode(Shutdown|Lost)\b|which was running pod \S+ is unresponsive
+    compute\.instances\.preempted|instance was preempted|spot (instance )?interruption|deleting pod for node scale down
+    pod (was|is|has been) (evicted|preempted)|evicting pod |preempted (by|in order to|to accommodate)
+  unless: Cancelling deletion
+  examples: |
+    mnist-worker-2   0/1   Evicted   0   31m
+    Message: Pod was rejected: The node had condition: [DiskPressure].
+    Pod ephemeral local storage usage exceeds the total limit of containers 1Gi.
+    type: DisruptionTarget⏎reason: DeletionByTaintManager
+    Message: Pod was terminated in response to imminent node shutdown.
+    Normal ScaleDown cluster-autoscaler deleting pod for node scale down
+    Normal  Preempted  default-scheduler  Preempted by pod 0c1d on node n2
+  harmless: |
+    Normal TaintManagerEviction Cancelling deletion of Pod ml/mnist-worker-0
+
+- cause: image-pull-failed
+  means: an image cannot be pulled
+  seen_in: [status]
+  says: |
+    ErrImage(Never)?Pull|ImagePullBackOff|InvalidImageName|ImageInspectError|RegistryUnavailable
+    (Failed to|Back-off|error) pull(ing)? (and unpack )?image|trying and failing to pull image|image can.t be pulled
+    pull access denied|trying to pull repository \S+:|daemon: (unauthorized|denied|toomanyrequests)|manifest (for \S+ not found|unknown)|no match(ing manifest)? for (platform|linux)
+    is not present with pull policy of Never|couldn.t parse image (reference|name)|reached your (unauthenticated )?pull rate limit
+    failed to resolve (image|reference)|initializing source docker://|short-name \S+ did not resolve
+    repository (\S+ )?(does not exist|not found)\W+(or may require|does not exist or no pull)|image pull failed|Error: image \S+ not found|Failed to apply default image tag
+  cleared_by: Successfully pulled image
+  examples: |
+    mnist-worker-0   0/1   Init:ImagePullBackOff   0   2m
+    rpc error: code = NotFound desc = failed to pull and unpack image "registry.example/a:1": not found
+    Error response from daemon: pull access denied for trainer, repository does not exist
+    Container image "trainer:dev" is not present with pull policy of Never
+    initializing source docker://registry.example/a:1: reading manifest 1: unauthorized
+    Error syncing pod, skipping: image pull failed for registry.example/a:1, this may be because there are no credentials
+  harmless: |
+    Warning Failed Failed to pull image "a:1": i/o timeout⏎Normal Pulled Successfully pulled image "a:1" in 41s
+    Normal Pulling kubelet Pulling image "tensorflow/tensorflow:2.18.0-gpu"
+
+- cause: volume-unavailable
+  means: a volume cannot be bound, attached or mounted
+  seen_in: [status]
+  says: |
+    unbound (immediate )?PersistentVolumeClaims|PersistentVolumeClaim is not bound|PVC (\S+ )?is not bound
+    persistentvolumeclaims? \S+ (not found|is being deleted)|storageclass\S* \S+ not found
+    no persistent volumes available for this claim|didn.t find available persistent volumes|volume node affinity conflict
+    didn.t match PersistentVolume.s node affinity|no available volume zone|exceed max volume count|running PreBind plugin \W*VolumeBinding
+    Failed(Mount|AttachVolume|MapVolume|Binding)\b|ProvisioningFailed|failed to provision volume
+    (Mount|Attach)Volume\.\w+ failed|Multi-Attach error|Unable to (attach or )?mount volumes|mount\.nfs\S* .*(denied|timed out|refused|failed)
+    waiting for volumes to attach|unmounted volumes=\[\w|unbound (immediate )?PVC|failed to (mount|attach) volume|hostPath type check failed
+  # A kubelet says these of healthy pods, while its caches fill.
+  unless: failed to sync (secret|configmap) cache|object \S+ not registered
+  cleared_by: Successfully provisioned volume|Started container|Container started
+  examples: |
+    0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims. preemption: 0/3 nodes are available
+    0/1 nodes are available: persistentvolumeclaim "data" not found.
+    0/4 nodes are available: 1 Insufficient cpu, 3 node(s) had volume node affinity conflict.
+    running PreBind plugin "VolumeBinding": binding volumes: context deadline exceeded
+    Warning  ProvisioningFailed  rpc error: code = InvalidArgument desc = multi writer with mount access type
+    Multi-Attach error for volume "pvc-1f" Volume is already used by pod(s) mnist-worker-0
+    list of unmounted volumes=[data]. list of unattached volumes=[data token]
+  harmless: |
+    FailedMount MountVolume.SetUp failed for volume "kube-api-access-x" : failed to sync configmap cache: timed out
+    FailedScheduling pod has unbound immediate PersistentVolumeClaims⏎Started container tensorflow
+
+- cause: volume-unavailable
+  means: a claim is still pending
+  seen_in: [status]
+  hint: true
+  says: |
+    ^\W*(\S+ )?\S+ Pending\b
+    waiting for a volume to be created
+  unless: \d+/\d+ Pending
+  given: STATUS VOLUME|persistentvolumeclaim/|\bget pvc\b|StorageClass:|waiting for a volume
+  refuted_by: WaitForFirstConsumer|Successfully provisioned volume
+  examples: |
+    NAMESPACE  NAME  STATUS  VOLUME  CAPACITY⏎ml  checkpoints  Pending  nfs  7m
+    Normal ExternalProvisioning Waiting for a volume to be created either by the external provisioner or manually
+  harmless: |
+    NAME  STATUS  VOLUME⏎data  Bound  pvc-1f⏎mnist-worker-0  0/1  Pending  0  1m
+
+- cause: gpu-unusable
+  means: the node cannot hand a GPU to the container
+  seen_in: [status, log]
+  says: |
+    nvidia-container-cli\W+.*(error|failed)|could not select device driver .*gpu|unresolvable CDI devices
+    Failed to initialize NVML|NVIDIA-SMI has failed|could not load NVML library|Driver/library version mismatch
+    Allocate failed due to .*(nvidia|gpu)|no runtime for \W*nvidia\W* is configured|GPU has fallen off the bus
+  refuted_by: asks for no GPU
+  examples: |
+    OCI runtime create failed: nvidia-container-cli: initialization error: nvml error: driver not loaded
+    Failed to initialize NVML: Unknown Error
+    UnexpectedAdmissionError Allocate failed due to no healthy devices present; cannot allocate unhealthy devices nvidia.com/gpu
+
+- cause: unschedulable
+  means: no node has room for the pod, or will take it
+  seen_in: [status]
+  says: |
+    \b0/\d+ nodes are (un)?available|no nodes (are )?available (to schedule|that match)|failed to fit in any node|fit failure
+    FailedScheduling|(reason|warning)\W+Unschedulable|didn.t trigger scale-up
+    \d Insufficient memory|\bInsufficient (cpu|memory \(\d|pods|ephemeral-storage|\S+/\S*gpu\S*)|Node didn.t have enough resource|\bOutOf(cpu|memory|pods|nvidia)
+    didn.t match (Pod.s )?node (selector|affinity)|untolerated taint|that the pod didn.t tolerate|(PodToleratesNodeTaints|MatchNodeSelector) \(\d
+    tasks in gang unschedulable|pod\s?group is not ready|NotEnoughResources
+  cleared_by: Successfully assigned|Started container|Container started|TriggeredScaleUp|pod triggered scale-up
+  examples: |
+    0/5 nodes are available: 2 Insufficient memory, 3 node(s) had untolerated taint {dedicated: web}. preemption: 0/5 nodes are available
+    Warning FailedScheduling No nodes are available that match all of the predicates: Insufficient alpha.kubernetes.io/nvidia-gpu (3).
+    3/3 tasks in gang unschedulable: pod group is not ready, 3 Pending, 3 minAvailable
+  harmless: |
+    FailedScheduling 0/1 nodes are available: 1 Insufficient cpu.⏎Scheduled Successfully assigned ml/j-worker-0 to n2
+    Taints: <none>⏎Unschedulable: false
+    mnist-worker-0   0/1   Pending   0   15m
+    MemoryError: insufficient memory for the lookup table
+
+- cause: pod-network-failed
+  means: the node cannot give the pod a network
+  seen_in: [status]
+  says: |
+    failed to (set\s?up|create pod) network|networkPlugin \w+ failed|cni (plugin not initialized|config uninitialized)
+  cleared_by: Started container|Container started
+  examples: |
+    Failed to create pod sandbox: failed to setup network for sandbox "1f": no IP addresses available in range set
+
+- cause: container-cannot-start
+  means: the container's command cannot be run
+  seen_in: [status, log]
+  says: |
+    executable file (\S+ )?not found in \$PATH|exec format error
+    (unable to start|starting) container process.*(no such file|permission denied|is a directory)
+    python[\d.]*: can.t open file
+  examples: |
+    OCI runtime create failed: exec: "pyhton": executable file not found in $PATH: unknown
+    exec /usr/bin/python3: exec format error
+    unable to start container process: exec: "/train.sh": permission denied
+    python3: can't open file '/opt/train.py': [Errno 2] No such file or directory
+
+- cause: invalid-job-spec
+  means: the container refers to something that is absent, or contradicts itself
+  seen_in: [status]
+  says: |
+    Error: (secrets?|configmaps?) "[^"]*" not found|couldn.t find key \S+ in (Secret|ConfigMap)
+    container has runAsNonRoot and image
+  examples: |
+    Warning Failed kubelet Error: secret "s3-login" not found
+    Error: container has runAsNonRoot and image will run as root
+
+- cause: sidecar-interference
+  means: a service mesh's proxy refuses or breaks the job's traffic
+  seen_in: [status, log]
+  says: |
+    rbac_access_denied|RBAC: access denied
+    upstream connect error or disconnect/reset|no healthy upstream|BlackHoleCluster
+    Envoy proxy is NOT ready
+    filter_chain_not_found|istio-(init|validation).*(CrashLoopBackOff|iptables.*(fail|denied))
+  cleared_by: Envoy proxy is ready
+  examples: |
+    grpc_message:"RBAC: access denied", grpc_status:7
+    UnavailableError: upstream connect error or disconnect/reset before headers. reset reason: connection termination
+    warn Envoy proxy is NOT ready: config not received from Pilot
+    [2026-03-02T10:00:00Z] "- - -" 0 NR filter_chain_not_found - "-" 0 0 0
+  harmless: |
+    warn Envoy proxy is NOT ready: config not received⏎info Envoy proxy is ready
+
+- cause: sidecar-interference
+  means: the training container has ended, and a sidecar keeps its pod running
+  seen_in: [status]
+  hint: true
+  says: \b[1-9]/[2-9] (NotReady|Completed)\b
+  examples: |
+    mnist-worker-0   1/2   NotReady   0   52m
+  harmless: |
+    mnist-worker-0   0/2   Completed   0   52m
+    mnist-worker-0   1/2   Running   0   5s
+
+- cause: sidecar-interference
+  means: the training container has ended, and a mesh's proxy keeps its pod running
+  seen_in: [status]
+  hint: true
+  says: |
+    \b(tensorflow|pytorch):\s*\n(\x20{3}.*\n)*?\s*State: Terminated Reason: Completed
+    name\W+(tensorflow|pytorch)\W+ready\W+false\W+(\w+\W+){0,6}state\W+terminated\W+(containerID\W+\S+\W+)?exitCode\W+0
+  given: '(istio|linkerd)-proxy:\s*\n(\x20{3}.*\n)*?\s*State: Running|name\W+(istio|linkerd)-proxy\W+ready\W+true'
+  examples: |
+    Containers:⏎  tensorflow:⏎    Image: a⏎    State: Terminated⏎      Reason: Completed⏎  istio-proxy:⏎    Image: b⏎    State: Running
+    - name: istio-proxy⏎  ready: true⏎- name: tensorflow⏎  ready: false⏎  restartCount: 0⏎  state:⏎    terminated:⏎      exitCode: 0
+  harmless: |
+    Containers:⏎  tensorflow:⏎    State: Running⏎  istio-init:⏎    State: Terminated⏎      Reason: Completed⏎  istio-proxy:⏎    State: Running
+
+- cause: sidecar-interference
+  means: a connection was refused in a pod whose traffic goes through a mesh's proxy
+  seen_in: [log]
+  hint: true
+  says: (urlopen error|socket error|new connection|URL fetch failure).*Connection refused
+  given: (istio|linkerd)-proxy
+  examples: |
+    Defaulted container "tensorflow" out of: tensorflow, istio-proxy⏎urllib.error.URLError: <urlopen error [Errno 111] Connection refused>
+  harmless: |
+    urllib.error.URLError: <urlopen error [Errno 111] Connection refused>

@@ -1,0 +1,137 @@
+"""Finding every rule's patterns in text of any length, in linear time and bounded memory."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import re2
+
+from harness.diagnosis.rulebook import rules
+from harness.model.redaction import redact
+from harness.model.text import printable, without_colours
+
+_BLOCK_BYTES = 64 * 1024
+# Blocks overlap, so that a message which is wrapped over lines, or part of an endless one, is whole in some block.
+_OVERLAP_BYTES = 2048
+_QUOTE_BYTES = 600
+# Patterns with `.*` multiply each other's states, so on varied text a few small automata beat one large one.
+_AUTOMATA = 8
+
+
+class Hit(NamedTuple):
+    offset: int
+    line: str
+
+
+class _Block(NamedTuple):
+    offset: int
+    data: bytes
+
+
+def _options() -> Any:
+    options = re2.Options()
+    # Any bytes are Latin-1, and the patterns are ASCII.
+    options.encoding, options.max_mem, options.never_capture = re2.Options.Encoding.LATIN1, 16 << 20, True
+    return options
+
+
+def _expression(pattern: str) -> bytes:
+    # Terminals, tables and YAML stretch and wrap what a program said.
+    return b"(?im)" + pattern.replace(" ", r"\s+").encode()
+
+
+@functools.cache
+def compiled(pattern: str) -> Any:
+    return re2.compile(_expression(pattern), _options())
+
+
+@functools.cache
+def _search_set(patterns: tuple[str, ...]) -> Any:
+    together = re2.Set.SearchSet(_options())
+    for pattern in patterns:
+        together.Add(_expression(pattern))
+    together.Compile()
+    return together
+
+
+@functools.cache
+def _sought() -> tuple[tuple[str, ...], dict[str, str]]:
+    """Every pattern, and for some of them the lines on which they do not count."""
+    fields = [(rule.pattern, rule.unless, rule.given, rule.refuted_by, rule.cleared_by) for rule in rules()]
+    patterns = dict.fromkeys(pattern for of_rule in fields for pattern in of_rule if pattern)
+    return tuple(patterns), {rule.pattern: rule.unless for rule in rules() if rule.unless}
+
+
+class Scan:
+    """It keeps the first and the last block in which each pattern occurs, and looks closer only when asked."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._first: dict[str, _Block] = {}
+        self._last: dict[str, _Block] = {}
+        self.end = _Block(0, b"")
+        patterns, exceptions = _sought()
+        groups = [patterns[start::_AUTOMATA] for start in range(_AUTOMATA)]
+        for block in _blocks(chunks):
+            self.end = block
+            present = {group[index] for group in groups for index in _search_set(group).Match(block.data) or ()}
+            for pattern in present:
+                kept = block
+                if exceptions.get(pattern) in present:
+                    kept = _Block(block.offset, _blank_lines(block.data, exceptions[pattern]))
+                    if not compiled(pattern).search(kept.data):
+                        continue
+                self._first.setdefault(pattern, kept)
+                self._last[pattern] = kept
+
+    def has(self, pattern: str) -> bool:
+        return pattern in self._first
+
+    def hits(self, pattern: str) -> list[Hit]:
+        """The first two and the last."""
+        if not self.has(pattern):
+            return []
+        first, last = self._first[pattern], self._last[pattern]
+        early, late = ([match.span() for match in compiled(pattern).finditer(block.data)] for block in (first, last))
+        return [*(_hit(first, span, pattern) for span in early[:2]), _hit(last, late[-1], pattern)]
+
+
+def _blocks(chunks: Iterable[bytes]) -> Iterator[_Block]:
+    offset, carried, pending = 0, b"", b""
+    for chunk in chunks:
+        for start in range(0, len(chunk), _BLOCK_BYTES):
+            pending += chunk[start : start + _BLOCK_BYTES]
+            if len(pending) < 2 * _BLOCK_BYTES:
+                continue
+            # The rest stays, so that the last block always has a long stretch of the end.
+            cut = pending.rfind(b"\n", _BLOCK_BYTES // 2, _BLOCK_BYTES) + 1 or _BLOCK_BYTES
+            data, pending = carried + _plain(pending[:cut]), pending[cut:]
+            yield _Block(offset, data)
+            overlap = data[-_OVERLAP_BYTES:]
+            carried = overlap.partition(b"\n")[2] if b"\n" in overlap else overlap
+            offset += len(data) - len(carried)
+    yield _Block(offset, carried + _plain(pending))
+
+
+def _plain(data: bytes) -> bytes:
+    """Without colours, carriage returns, or the backslashes that JSON puts before quotes."""
+    if b"\x1b" in data:
+        data = without_colours(data.decode("latin-1")).encode("latin-1")
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b'\\"', b'"')
+
+
+def _blank_lines(data: bytes, pattern: str) -> bytes:
+    matches = _search_set((pattern,)).Match
+    return b"\n".join([b"\0" * len(line) if matches(line) else line for line in data.split(b"\n")])
+
+
+def _hit(block: _Block, span: tuple[int, int], pattern: str) -> Hit:
+    matched = block.data[span[0] : span[1]]
+    start, end = span[1] - len(matched.lstrip()), span[0] + len(matched.rstrip())
+    lines = block.data[block.data.rfind(b"\n", 0, start) + 1 : end] + block.data[end:].partition(b"\n")[0]
+    # Redacted before it is cut, since half a secret is no longer recognised.
+    whole = redact(lines.decode(errors="replace")).strip().encode()
+    again = compiled(pattern).search(whole) if len(whole) > _QUOTE_BYTES else None
+    left = max(again.start() - _QUOTE_BYTES // 3, 0) if again else 0
+    quote = whole[left : left + _QUOTE_BYTES].decode(errors="ignore")
+    cut_before, cut_after = "... " if left else "", " ..." if left + _QUOTE_BYTES < len(whole) else ""
+    return Hit(block.offset + start, printable(cut_before + quote + cut_after))

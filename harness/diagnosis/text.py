@@ -1,0 +1,86 @@
+"""From text to a cause: a log, an event, an answer of the API server, or whatever someone pasted."""
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from harness.diagnosis.rulebook import Rule, Source, rules
+from harness.diagnosis.scanning import Scan, compiled
+from harness.model.failures import Failure
+from harness.model.text import last_lines, printable
+
+_EXCEPTION = r"(?-i:(^|\s)(\w+\.)*([A-Z]\w*)?(Error|Exception)(: | \(see above))"
+_TRACEBACK = b"Traceback (most recent call last)"
+_CHAINED = re.compile(rb"(another exception occurred|direct cause of the following exception):[^\n]*(\n[^\n]*){1,3}\Z")
+_SHOWN_LINES = 15
+
+
+class Finding(NamedTuple):
+    rule: Rule
+    lines: tuple[str, ...]
+
+    @property
+    def gist(self) -> str:
+        return min(self.lines, key=len)
+
+    def failure(self, summary: str = "") -> Failure:
+        return Failure.of(self.rule.cause, summary or self.rule.means, self.lines)
+
+
+class _Crash(NamedTuple):
+    """The last exception that Python reported."""
+
+    offset: int
+    has_traceback: bool
+
+
+@functools.lru_cache(maxsize=64)
+def recognise(text: str, *sources: Source) -> Finding | None:
+    return _decide(Scan([text.encode(errors="replace")]), sources)
+
+
+def diagnose_text(chunks: Iterable[bytes]) -> Failure:
+    """For text whose source is not known."""
+    scan = Scan(chunks)
+    if finding := _decide(scan, tuple(Source)):
+        return finding.failure()
+    ending = last_lines(printable(scan.end.data.decode(errors="replace")), _SHOWN_LINES)
+    return Failure.of("undetermined", "nothing in this text proves a cause; this is how it ends", ending)
+
+
+def _decide(scan: Scan, sources: tuple[Source, ...]) -> Finding | None:
+    found = [(rule, scan.hits(rule.pattern)) for rule in rules() if rule.seen_in & {*sources} and _holds(rule, scan)]
+    crash = _last_crash(scan)
+    # A replica that lost a peer did not die of its own trouble, so that may be anywhere in the text.
+    if crash and not any(rule.cause == "peer-unreachable" and hits[-1].offset >= crash.offset for rule, hits in found):
+        # A program got past whatever it said before the exception that ended it.
+        found = [
+            (rule, hits)
+            for rule, hits in found
+            if hits[-1].offset >= crash.offset or rule.seen_in != {Source.LOG} or not (rule.hint or crash.has_traceback)
+        ]
+    if not found:
+        return None
+    best = found[0][0]
+    proof = sorted(hit for rule, hits in found if rule.cause == best.cause for hit in hits)
+    return Finding(best, tuple(dict.fromkeys(hit.line for hit in proof)))
+
+
+def _holds(rule: Rule, scan: Scan) -> bool:
+    if not scan.has(rule.pattern) or scan.has(rule.refuted_by) or (rule.given and not scan.has(rule.given)):
+        return False
+    return not scan.has(rule.cleared_by) or scan.hits(rule.cleared_by)[-1].offset <= scan.hits(rule.pattern)[-1].offset
+
+
+def _last_crash(scan: Scan) -> _Crash | None:
+    data = scan.end.data
+    exceptions = [match.end() for match in compiled(_EXCEPTION).finditer(data)]
+    if not exceptions:
+        return None
+    start = data.rfind(_TRACEBACK, 0, exceptions[-1])
+    if start < 0:
+        return _Crash(scan.end.offset + data.rfind(b"\n", 0, exceptions[-1] - 1) + 1, has_traceback=False)
+    while _CHAINED.search(data[max(start - 400, 0) : start]):
+        start = max(data.rfind(_TRACEBACK, 0, start), 0)
+    return _Crash(scan.end.offset + start, has_traceback=True)

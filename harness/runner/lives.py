@@ -1,0 +1,94 @@
+"""The phases through which a job, its pods and its services went."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from harness.model import tfjob
+from harness.model.objects import Json, condition, container_statuses, dig, name_of
+from harness.model.record import Change, Record
+
+_JOB_TONES = {"Failed": "bad", "Succeeded": "good", "Suspended": "idle", "Restarting": "warn", "Running": "busy"}
+_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+
+
+class Phase(NamedTuple):
+    label: str
+    # A class of the style sheet.
+    tone: str
+
+
+_DELETED = Phase("deleted", "gone")
+
+
+class Moment(NamedTuple):
+    seconds: float
+    subject: str
+    text: str
+
+
+@dataclass
+class Life:
+    name: str
+    kind: str
+    phases: list[tuple[float, Phase]] = field(default_factory=list)
+
+
+def lives(record: Record) -> list[Life]:
+    found: dict[str, Life] = {}
+    for change in record.changes:
+        kind, uid = change.object.get("kind", ""), dig(change.object, "metadata", "uid", default="")
+        life = found.setdefault(uid, Life(_name(kind, change.object), kind))
+        phase = _phase(kind, change)
+        if not life.phases or life.phases[-1][1] != phase:
+            life.phases.append((change.at, phase))
+    return list(found.values())
+
+
+def moments(record: Record) -> list[Moment]:
+    """In order, and in seconds from the first."""
+    timed = [
+        *((at, life.name, phase.label) for life in lives(record) for at, phase in life.phases),
+        *((action.at, "the test", action.text) for action in record.actions),
+    ]
+    timed.sort(key=lambda each: each[0])
+    return [Moment(at - timed[0][0], subject, text) for at, subject, text in timed]
+
+
+def _name(kind: str, obj: Json) -> str:
+    if kind == "Pod":
+        return tfjob.replica_of(obj)
+    return f"service {name_of(obj)}" if kind == "Service" else kind
+
+
+def _phase(kind: str, change: Change) -> Phase:
+    if change.deleted:
+        return _DELETED
+    if kind == "Pod":
+        return _pod_phase(change.object)
+    if kind == "Service":
+        return Phase("created", "idle")
+    held = (Phase(name, tone) for name, tone in _JOB_TONES.items() if condition(change.object, name))
+    return next(held, Phase("Created" if condition(change.object, "Created") else "submitted", "idle"))
+
+
+def _pod_phase(pod: Json) -> Phase:
+    statuses = container_statuses(pod)
+    waits = [reason for status in statuses if (reason := dig(status, "state", "waiting", "reason"))]
+    ends = [end for status in statuses if (end := dig(status, "state", "terminated"))]
+    phase = dig(pod, "status", "phase", default="Pending")
+    if failed := next((end for end in ends if end.get("exitCode")), None):
+        return Phase("OOMKilled" if failed.get("reason") == "OOMKilled" else f"exit {failed['exitCode']}", "bad")
+    if phase == "Failed":
+        return Phase(dig(pod, "status", "reason", default=phase), "bad")
+    if phase == "Succeeded" or (ends and len(ends) == len(statuses)):
+        return Phase("exit 0", "good")
+    if dig(pod, "metadata", "deletionTimestamp"):
+        return Phase("Terminating", "warn")
+    if trouble := next((reason for reason in waits if reason not in _ORDINARY_WAITS), None):
+        return Phase(trouble, "warn")
+    if condition(pod, "PodScheduled", "False"):
+        return Phase("Unschedulable", "warn")
+    if phase == "Running":
+        restarts = sum(status.get("restartCount", 0) for status in statuses)
+        return Phase(f"Running, restart {restarts}" if restarts else "Running", "busy")
+    return Phase("Pending", "idle")

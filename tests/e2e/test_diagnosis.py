@@ -1,0 +1,117 @@
+"""Faults staged for real on the embedded cluster. Each must get its cause, long before its 900 s are up."""
+
+import json
+
+import pytest
+
+from harness.model import tfjob
+from tests.support import specs, staged
+from tests.support.kept import confined_user, install_operator
+from tests.support.operators import reference_manifests
+from tests.support.program import eventually, harness, started
+from tests.support.results import Published
+
+ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/reference-operator"
+DEPLOYMENT = "/apis/apps/v1/namespaces/tfjob-reference/deployments/reference-operator"
+
+
+def diagnose(*arguments):
+    done = harness("diagnose", "--json", *arguments)
+    assert done.returncode == 0
+    return json.loads(done.stdout)
+
+
+def run_staged(kept, faults, passing=(), *flags):
+    offered = {"nvidia.com/gpu": "1", staged.SLOT: "1"}
+    kept.kube.patch("/api/v1/nodes/node/status", {"status": {"capacity": offered, "allocatable": offered}})
+    path = specs.write("staged.yaml", *passing, *(spec for spec, _ in faults))
+    assert harness("run", path, *kept.flags, "--operator", "reference", "--keep", *flags).returncode == 1
+    build = Published.only_in()
+    assert build.causes == {spec["name"]: cause for spec, cause in faults}
+    assert not build.skipped
+    assert all(float(case.get("time")) < 900 for case in build.cases.values())
+    return build
+
+
+def test_each_fault_of_a_job_or_its_cluster_gets_its_cause_in_a_run_afterwards_and_live(kept):
+    build = run_staged(kept, staged.without_tensorflow(), staged.needing_only_time(), "--parallel", "20")
+
+    # The job and its pods are gone, and the peer that failed from losing worker-1 is not blamed.
+    saved = build.artifacts / "tests/no-dns"
+    assert "worker-1 exited with code 1" in build.failures["no-dns"].get("message")
+    assert "name resolution" in (saved / "j-worker-1.tensorflow.log").read_text()
+    assert "URLError" in (saved / "pods.yaml").read_text()
+    assert "exit 1" in (saved / "timeline.txt").read_text()
+    assert "TFJobFailed" in next(saved.glob("operator/*.log")).read_text()
+    earlier_runs = list(build.artifacts.glob("tests/crash-loop/*.fetch*.log"))
+    assert len(earlier_runs) >= 3
+    assert all("absent_downloader" in log.read_text() for log in earlier_runs)
+
+    assert {each["case"]: each["cause"] for each in diagnose("results")["failures"]} == build.causes
+    assert diagnose(saved)["cause"] == diagnose(saved / "j-worker-1.tensorflow.log")["cause"] == "data-download-failed"
+    assert diagnose(build.artifacts / "tests/restarts")["cause"] is None
+
+    def live(test, kubeconfig=kept.kubeconfig):
+        job = json.loads((build.artifacts / "tests" / test / "record.json").read_text())["job"]
+        return "tfjob/j", "-n", job["metadata"]["namespace"], "--kubeconfig", kubeconfig
+
+    for test in ("no-image", "over-quota", "sidecar"):
+        assert diagnose(*live(test))["cause"] == build.causes[test]
+    readable = ["tfjobs", "pods", "pods/log", "events"]
+    reading = [{"apiGroups": ["", tfjob.GROUP], "resources": readable, "verbs": ["get", "list"]}]
+    reader, stranger = (confined_user(kept, live("crash-loop")[2], rules) for rules in (reading, []))
+    assert diagnose(*live("crash-loop", reader))["cause"] == "module-missing"
+    refused = harness("diagnose", *live("crash-loop", stranger))
+    assert refused.returncode == 1
+    assert "rbac-denied" in refused.stderr
+
+
+def test_each_fault_of_a_tensorflow_program_gets_its_cause(kept):
+    run_staged(kept, staged.with_tensorflow(), (), "--parallel", "3")
+
+
+def run_on(kept, results, *flags):
+    path = specs.write("job.yaml", staged.spec("job", staged.job()))
+    return "run", path, *kept.flags, "--results", results, *flags
+
+
+def withdraw(kept, resource):
+    rules = reference_manifests()["ClusterRole"]["rules"]
+    rest = [rule | {"resources": [each for each in rule["resources"] if each != resource]} for rule in rules]
+    kept.kube.patch(ROLE, {"rules": [rule for rule in rest if rule["resources"]]})
+
+
+def test_each_fault_of_an_operator_or_a_user_gets_its_cause(kept):
+    oversized = reference_manifests()
+    oversized["CustomResourceDefinition"]["metadata"]["annotations"] = {"applied": "x" * 300_000}
+    harness(*run_on(kept, "oversized", "--operator", specs.write("operator.yaml", *oversized.values())))
+    Published.only_in("oversized").assert_red("deploy-operator", "crd-too-large")
+    install_operator(kept)
+
+    writing_only = [{"apiGroups": [tfjob.GROUP], "resources": ["tfjobs"], "verbs": ["create", "delete"]}]
+    user = confined_user(kept, "default", writing_only)
+    harness(*run_on(kept, "user", "--kubeconfig", user, "--namespace", "default"))
+    Published.only_in("user").assert_red("provision", "rbac-denied")
+    assert "watch tfjobs.kubeflow.org" in Published.only_in("user").failures["provision"].text
+
+    withdraw(kept, "tfjobs/finalizers")
+    harness(*run_on(kept, "owner"))
+    Published.only_in("owner").assert_red("job", "rbac-denied")
+    assert "blockOwnerDeletion" in Published.only_in("owner").failures["job"].get("message")
+    withdraw(kept, None)
+
+    with started(*run_on(kept, "dead")) as process:
+        eventually(lambda: kept.kube.items("/api/v1/pods", "training.kubeflow.org/job-name=j"), 600)
+        kept.kube.patch(DEPLOYMENT, {"spec": {"replicas": 0}})
+        assert process.wait(600) == 1
+    Published.only_in("dead").assert_red("job", "operator-crash")
+
+
+@pytest.mark.slow
+def test_a_job_that_gets_no_status_is_given_up_on_with_the_reason_from_the_operators_log(kept):
+    install_operator(kept)
+    withdraw(kept, "tfjobs")
+    harness(*run_on(kept, "silent"))
+    Published.only_in("silent").assert_red("job", "rbac-denied")
+    assert float(Published.only_in("silent").cases["job"].get("time")) < 900
+    assert "no status" in Published.only_in("silent").failures["job"].get("message")
