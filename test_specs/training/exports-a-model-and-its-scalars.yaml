@@ -51,7 +51,9 @@ steps:
         containers:
           - <<: *container
             command: [python, -m, workloads.predict, /shared/model]
+  - wait: {object: pod/predict, match: {status: {phase: {$regex: Succeeded|Failed}}}}
   - wait: {object: pod/predict, logs: '^all 100 predictions are correct$'}
+    within: 20
   - create:
       apiVersion: v1
       kind: Pod

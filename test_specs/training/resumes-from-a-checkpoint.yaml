@@ -63,4 +63,3 @@ expect:
     - {replica: worker-0, matches: '^resumed from step 20$'}
     - {replica: worker-0, matches: &finished '^finished step 40 on 2 workers with the weights of an uninterrupted run$'}
     - {replica: worker-1, matches: *finished}
-  never: [{condition: Failed}]

@@ -1,1 +1,6 @@
 """The TensorFlow programs that the bundled specs run."""
+
+import os
+
+# A pod's two streams are merged in no set order, and a failure is summed up by the log's last line.
+os.dup2(1, 2)

@@ -4,11 +4,14 @@ import argparse
 import os
 import sys
 import uuid
+from pathlib import Path
 
 import certifi
 import tensorflow as tf
 
 SIZE = 1 << 18
+# Where TensorFlow looks for them. The built-in image has nothing there.
+_AUTHORITIES = Path("/etc/ssl/certs/ca-certificates.crt")
 
 
 def main(bucket: str) -> None:
@@ -17,8 +20,8 @@ def main(bucket: str) -> None:
     schemes = [f"{scheme}://" for scheme in tf.io.gfile.get_registered_schemes() if scheme not in ("", "file", "ram")]
     if not bucket.startswith(tuple(schemes)):
         sys.exit(f"{bucket} is not a bucket that this TensorFlow can use: it must start with {' or '.join(schemes)}")
-    # The built-in image has no authorities where TensorFlow looks for them.
-    os.environ.setdefault("CURL_CA_BUNDLE", certifi.where())
+    if not _AUTHORITIES.exists():
+        os.environ.setdefault("CURL_CA_BUNDLE", certifi.where())
 
     folder = f"{bucket.rstrip('/')}/tfjob-harness-{uuid.uuid4().hex}"
     written, read = tf.Variable(tf.random.normal([SIZE])), tf.Variable(tf.zeros([SIZE]))
