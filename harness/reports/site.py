@@ -1,6 +1,8 @@
 """History as a static site: an index, and a page for each job."""
 
+import hashlib
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -24,11 +26,11 @@ def write(history: History, out: Path) -> Path:
     builds = [build for job in history.jobs for build in job.builds]
     page = f"{prow.ARTIFACTS}/{prow.PAGE}"
     links = {b.path: f"{root}/{_quoted(b.path)}/{page if b.has_page else prow.BUILD_LOG}" for b in builds}
-    names = {job.name: f"job-{job.name}.html" for job in history.jobs}
+    names = {job.name: _page_name(job.name) for job in history.jobs}
     common = {"history": history, "links": links, "sparkline": _sparkline}
     pages = {
         **{names[job.name]: markup.render("job.html", **_grid(job), **common) for job in history.jobs},
-        "index.html": markup.render("index.html", pages={job: quote(name) for job, name in names.items()}, **common),
+        "index.html": markup.render("index.html", pages=names, **common),
     }
     try:
         for path in (out / name for name in pages):
@@ -39,6 +41,13 @@ def write(history: History, out: Path) -> Path:
     except OSError as problem:
         raise bad_input(f"the site cannot be written to {out}: {problem.strerror}", remedy=_REMEDY) from problem
     return out / "index.html"
+
+
+def _page_name(job: str) -> str:
+    # A job's name is a folder's, which anything may have made.
+    return (
+        f"job-{job if re.fullmatch(r'[A-Za-z0-9._-]{1,100}', job) else hashlib.sha256(job.encode()).hexdigest()}.html"
+    )
 
 
 def _grid(job: JobHistory) -> dict[str, object]:

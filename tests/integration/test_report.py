@@ -186,6 +186,13 @@ def test_a_damaged_build_is_flagged_and_the_others_are_read(store, name, content
     assert "\x1b" not in table.render(report())
 
 
+def test_a_folder_with_any_name_is_a_job_on_one_line(store):
+    Path("results/logs", "\x1b[2J<b>\n\udcff" * 25, "7").mkdir(parents=True)
+    done = harness("report")
+    assert (done.returncode, len(list(Path("report").iterdir()))) == (0, 2)
+    assert "damaged" in done.stdout.splitlines()[1]
+
+
 def test_jobs_and_the_number_of_builds_can_be_chosen(store):
     for days_ago in range(3):
         publish(store, days_ago, {"a": PASSES}, facts=at(str(days_ago)))
