@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.diagnosis import replicas
+from harness.diagnosis.history import last_words
 from harness.model import tfjob
 from harness.model.causes import Blame
 from harness.model.failures import Failure
@@ -88,4 +89,6 @@ def explain(found: Unmet, record: Record, declared: TestDocument, seconds: float
     # The probe does only as it is told, which leaves the operator.
     commands = {str(container.get("command")) for container in containers(record.job)}
     is_probe = bool(commands) and all("'-m', 'probe'" in command for command in commands)
-    return failure.model_copy(update={"blame": Blame.OPERATOR}) if is_probe else failure
+    if is_probe:
+        return failure.model_copy(update={"blame": Blame.OPERATOR})
+    return failure.showing(*last_words(record)) if is_steered else failure
