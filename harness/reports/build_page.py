@@ -156,9 +156,9 @@ def _trials(subject: Subject, name: str, outcome: Outcome, *, in_full: bool) -> 
         if not in_full:
             yield trial._replace(note=f"To keep this page small, its logs are only in artifacts/tests/{name}/.")
             continue
-        found = [path for path in sorted(folder.rglob("*.log")) if "attempt-" not in path.relative_to(folder).parts[0]]
+        found = [*sorted(folder.glob("*.log"))[:_MOST_LOGS], *sorted(folder.glob("operator/*.log"))]
         size = _FAILED_LOG_BYTES if attempt.failure else _PASSED_LOG_BYTES
-        logs = _logs(subject, [*found[: _MOST_LOGS - 1], folder / "events.txt"], folder, size)
+        logs = _logs(subject, [*found, folder / "events.txt"], folder, size)
         timeline, note = _timeline(folder / "record.json", (attempt.started_at or 0) + attempt.seconds)
         yield trial._replace(timeline=timeline, note=note, logs=logs)
 
