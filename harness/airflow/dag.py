@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, PokeReturnValue, cross_downstream, get_current_context, task
+from airflow.sdk import DAG, PokeReturnValue, cross_downstream, get_current_context, get_parsing_context, task
 
 from harness.airflow import capacity, form, tasks
 from harness.airflow.contract import BUILD_VARIABLE, PARALLEL_VARIABLE
@@ -39,7 +39,10 @@ def make_dags(folder: str | Path) -> dict[str, DAG]:
     with contextlib.chdir(folder):
         service = jobs.load()
     worker = tasks.Worker(folder, service.options)
-    return {name: _pipeline(job, worker) for name, job in service.jobs.items()} | {jobs.JANITOR: _janitor(worker)}
+    # Every task parses the file again, and needs only its own DAG.
+    wanted = get_parsing_context().dag_id
+    dags = {name: _pipeline(job, worker) for name, job in service.jobs.items() if wanted in (None, name)}
+    return dags | {jobs.JANITOR: _janitor(worker)}
 
 
 def _pipeline(job: jobs.NamedJob, worker: tasks.Worker) -> DAG:
@@ -76,7 +79,6 @@ def _pipeline(job: jobs.NamedJob, worker: tasks.Worker) -> DAG:
         job.name,
         description=f"Tests {job.settings.operator_source} with {', '.join(Path(s).name for s in job.settings.specs)}",
         schedule=job.schedule,
-        params=form.params(job.settings, worker.folder),
         max_active_runs=job.max_clusters,
         max_active_tasks=max(job.settings.parallel, *map(len, outcomes.SET_UP_PHASES)),
         **_COMMON,
@@ -92,6 +94,8 @@ def _pipeline(job: jobs.NamedJob, worker: tasks.Worker) -> DAG:
         collect, teardown = (task_for(case).as_teardown() for case in (outcomes.COLLECT, outcomes.TEARDOWN))
         # The only leaf, so the run's state is the verdict.
         work >> collect >> teardown >> finish().as_teardown(on_failure_fail_dagrun=True)
+    # Only now, or each task would copy them, which takes most of the time that parsing does.
+    dag.params.update(form.params(job.settings, worker.folder))
     return dag
 
 

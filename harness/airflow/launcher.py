@@ -43,7 +43,6 @@ def _drive(run_id: str, build: Build) -> None:
     ) | {BUILD_VARIABLE: str(build.folder.artifacts), PARALLEL_VARIABLE: str(build.settings.parallel)}
     with server.running(home, server.free_port(), variables, starting) as api:
         dag, run = rest.path_of(jobs.ON_DEMAND), rest.path_of(jobs.ON_DEMAND, run_id)
-        server.wait_for_dag(api, dag, starting)
         api.call("POST", f"{dag}/dagRuns", {"dag_run_id": run_id, "logical_date": None}, allow=[409])
         terminal.show(f"PASS {'starting Airflow':<28} {time.monotonic() - began:5.1f} s  run {run_id}")
         # By then every step has had its time.

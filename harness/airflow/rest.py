@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -30,6 +31,10 @@ def path_of(dag: str, run: str | None = None) -> str:
     return f"/dags/{quote(dag, safe='')}" + (f"/dagRuns/{quote(run, safe='')}" if run else "")
 
 
+def timestamp(moment: str | None) -> float:
+    return datetime.fromisoformat(moment).timestamp() if moment else 0
+
+
 class Api:
     """While the server is starting, busy or restarting, a call is repeated for `patience` seconds."""
 
@@ -38,7 +43,7 @@ class Api:
     ) -> None:
         self.url = login.url.rstrip("/")
         self._login, self._token = login, login.token
-        self._patience, self._stop, self.check_alive = patience, stop, check_alive
+        self._patience, self.stop, self.check_alive = patience, stop, check_alive
         self._session = requests.Session()
         # No proxy for this host's own Airflow.
         self._session.trust_env = urlsplit(self.url).hostname not in ("127.0.0.1", "localhost", "::1")
@@ -62,9 +67,9 @@ class Api:
             if (offset := offset + len(page)) >= answer["total_entries"]:
                 return
 
-    def check_dags_load(self) -> None:
+    def check_dags_load(self, since: float = 0) -> None:
         for broken in self.call("GET", "/importErrors", allow=[403]).get("import_errors", []):
-            if "harness" in broken["stack_trace"]:
+            if "harness" in broken["stack_trace"] and timestamp(broken["timestamp"]) > since:
                 raise error("airflow-failed", f"{broken['filename']} does not load", [broken["stack_trace"]])
 
     def _log_in(self) -> str:
@@ -73,7 +78,7 @@ class Api:
         return self._token
 
     def _send(self, method: str, path: str, body: Json | None, token: str | None = None) -> Any:
-        deadline, headers = Deadline(self._patience, self._stop), {"Authorization": f"Bearer {token}"} if token else {}
+        deadline, headers = Deadline(self._patience, self.stop), {"Authorization": f"Bearer {token}"} if token else {}
         while True:
             self.check_alive()
             try:

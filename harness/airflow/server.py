@@ -8,14 +8,16 @@ import secrets
 import shutil
 import socket
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from harness.airflow.rest import Api, Login
+from harness.airflow.rest import Api, Login, path_of, timestamp
 from harness.host import cache, commands, files, places, processes
 from harness.host.deadline import Deadline
 from harness.model.failures import bad_input, error
 from harness.model.text import last_lines
+from harness.pipeline.jobs import ON_DEMAND
 
 PASSWORDS = "passwords.json"
 _DATABASE = "airflow.db"
@@ -51,7 +53,10 @@ def environment(home: Path, **config: object) -> dict[str, str]:
 
 def migrate(variables: Mapping[str, str], deadline: Deadline) -> None:
     command = processes.python_module("airflow", "db", "migrate")
-    commands.run(command, deadline, doing="set up Airflow's database", cause="airflow-failed", env=variables)
+    remedy = "With --database, check its address and that the extra `postgres` is installed."
+    commands.run(
+        command, deadline, doing="set up Airflow's database", cause="airflow-failed", remedy=remedy, env=variables
+    )
 
 
 def create_database(home: Path, deadline: Deadline) -> None:
@@ -83,8 +88,8 @@ def free_port(wanted: int = 0) -> int:
 
 @contextlib.contextmanager
 def running(home: Path, port: int, variables: Mapping[str, str], deadline: Deadline) -> Iterator[Api]:
-    """`variables` come from `environment`. Every call to the API first checks that no service has died."""
-    login = login_for(home, port)
+    """Yields once it has the DAGs. Every call to the API first checks that no service has died."""
+    login, began = login_for(home, port), time.time()
     (home / "died.txt").unlink(missing_ok=True)
     with subprocess.Popen(
         processes.python_module("harness.airflow.keeper"),
@@ -101,12 +106,11 @@ def running(home: Path, port: int, variables: Mapping[str, str], deadline: Deadl
                 said = last_lines(files.read_end(home / f"{service}.log"), 15)
                 raise error("airflow-failed", f"Airflow's {service} stopped", said)
 
-        yield Api(login, deadline.seconds, deadline.stop, check_alive)
+        def has_dags() -> bool:
+            # The database may still tell of an earlier start's.
+            api.check_dags_load(since=began)
+            return timestamp(api.call("GET", path_of(ON_DEMAND), allow=[404]).get("last_parsed_time")) > began
 
-
-def wait_for_dag(api: Api, path: str, deadline: Deadline) -> None:
-    def is_loaded() -> bool:
-        api.check_dags_load()
-        return bool(api.call("GET", path, allow=[404]))
-
-    deadline.wait_for("Airflow to load the DAGs", is_loaded, cause="airflow-failed")
+        api = Api(login, deadline.seconds, deadline.stop, check_alive)
+        deadline.wait_for("Airflow to load the DAGs", has_dags, cause="airflow-failed")
+        yield api

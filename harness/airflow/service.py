@@ -56,7 +56,6 @@ def serve(port: int, database: str | None, stop: threading.Event) -> None:
         server.create_database(home, starting)
 
     with server.running(home, port, variables, starting) as api:
-        server.wait_for_dag(api, rest.path_of(jobs.JANITOR), starting)
         terminal.show(f"PASS {'starting Airflow':<28} {time.monotonic() - began:5.1f} s  {api.url}")
         terminal.show(f"     The user and password are in {home / server.PASSWORDS}")
         for job in service.jobs.values():

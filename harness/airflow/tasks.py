@@ -21,6 +21,7 @@ from harness.model.failures import HarnessError
 from harness.model.outcomes import Case
 from harness.pipeline.jobs import AirflowOptions
 from harness.pipeline.orders import Order, Reply, Run
+from harness.pipeline.setting_sources import PREFIX, WEBHOOK
 
 try:
     from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
@@ -69,27 +70,29 @@ class Worker:
 
     def sweep(self) -> None:
         with _as_final():
-            self._call("sweep", _SWEEP_SECONDS, doing="sweep")
+            self._call("sweep", _SWEEP_SECONDS, notifies=True)
 
     def _order(self, context: Any, action: Any, **details: Any) -> Reply:
         opened = Reply() if action == "open" else _opened(context)
         order = Order(action=action, run=_run_of(context), build=self.given_build or opened.build, **details)
         # The command that gave us a build keeps the time itself.
         seconds = opened.seconds or (float("inf") if self.given_build else _OPENING_SECONDS)
-        said = self._call("step", seconds, doing=f"{action} the build", feed=lambda pipe: pipe.write(order.to_bytes()))
+        said = self._call("step", seconds, notifies=action == "finish", feed=lambda pipe: pipe.write(order.to_bytes()))
         return Reply.from_bytes(said.encode(), "the reply of `tfjob-harness step`")
 
-    def _call(self, verb: str, seconds: float, *, doing: str, feed: Any = None) -> str:
+    def _call(self, verb: str, seconds: float, *, notifies: bool, feed: Any = None) -> str:
         log.setLevel(logging.INFO)
         command = self.options.command or processes.python_module("harness")
-        # A build command runs a pull request's code, which has no need of Airflow's database or keys.
-        hidden = ("AIRFLOW_", "_AIRFLOW", *(["PYTHONPATH"] if self.options.command else []))
+        # A build command could print its variables into the results.
+        hidden = ("AIRFLOW_", "_AIRFLOW", f"{PREFIX}AIRFLOW_", *([] if notifies else [WEBHOOK]))
+        # Airflow's packages have no place in an environment of our own.
+        hidden += ("PYTHONPATH",) if self.options.command else ()
         variables = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
         with credentials.google_variables(self.options.google_connection) as google:
             return commands.run(
                 [*command, verb],
                 Deadline(seconds),
-                doing=doing,
+                doing=f"carry out the {verb}",
                 cause="airflow-failed",
                 remedy="Read this task's log.",
                 cwd=self.folder,

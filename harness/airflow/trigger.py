@@ -1,5 +1,6 @@
 """`tfjob-harness trigger`: start runs over Airflow's REST API, follow them, and cancel them if we are stopped."""
 
+import contextlib
 import threading
 import time
 import uuid
@@ -14,7 +15,7 @@ from harness.airflow.requesting import Period
 from harness.host import files, signals, terminal
 from harness.host.deadline import Deadline, Stopped
 from harness.model import outcomes
-from harness.model.failures import EXIT_SIGNAL_BASE, Failure, HarnessError, bad_input, explain
+from harness.model.failures import EXIT_SIGNAL_BASE, Failure, HarnessError, bad_input, error, explain
 from harness.model.objects import Json
 from harness.model.outcomes import Case, Kind, Outcome
 from harness.model.text import plural
@@ -29,6 +30,8 @@ _FIRST_CONTACT_SECONDS = 20
 _OUTAGE_SECONDS = 300
 # Within Prow's grace period.
 _CANCEL_SECONDS = 10
+# Airflow takes half a minute to notice that one has ended.
+_EARLIER_BACKFILL_SECONDS = 90
 _POLL_SECONDS = 2
 _MARKS = {"running": "....", "success": "PASS", "failed": "FAIL", "skipped": "SKIP"}
 
@@ -59,7 +62,8 @@ def run(login: rest.Login, request: Request) -> int:
         except Exception as exception:
             failure = explain(exception)
         terminal.show(f"FAIL {failure.describe()}")
-        _copy_junit(_junit_for(failure))
+        with contextlib.suppress(HarnessError):
+            _copy_junit(_junit_for(failure))
         try:
             runs.cancel(rest.Api(login, _CANCEL_SECONDS, threading.Event()))
         except HarnessError as problem:
@@ -112,7 +116,12 @@ class _Runs:
             # Or the days that have had a run would be left out.
             "reprocess_behavior": "completed",
         }
-        self._backfill = api.call("POST", "/backfills", body)["id"]
+        waiting = Deadline(_EARLIER_BACKFILL_SECONDS, api.stop)
+        while not (created := api.call("POST", "/backfills", body, allow=[409])):
+            if not waiting.remaining:
+                raise bad_input(f"{request.job} has a backfill already", remedy="Wait for it, or cancel it in Airflow.")
+            waiting.pause(_POLL_SECONDS)
+        self._backfill = created["id"]
         query = {"logical_date_gte": start, "logical_date_lte": end, "order_by": "logical_date"}
         found = list(api.items(f"{rest.path_of(request.job)}/dagRuns?{urlencode(query)}", "dag_runs"))
         self._ids = [run["dag_run_id"] for run in found if run["run_type"] == "backfill"]
@@ -195,7 +204,11 @@ def _junit_for(failure: Failure) -> dict[str, bytes]:
 
 
 def _copy_junit(documents: dict[str, bytes]) -> None:
-    if artifacts := prow_environment.artifacts_folder():
+    if not (artifacts := prow_environment.artifacts_folder()):
+        return
+    try:
         folder = opening.unused_folder(artifacts)
         for name, document in documents.items():
             files.replace(folder / Path(name).name, document)
+    except OSError as problem:
+        raise error("results-unwritable", f"JUnit cannot be copied: {problem}", remedy="Check $ARTIFACTS.") from problem

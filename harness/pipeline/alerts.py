@@ -5,17 +5,14 @@ import time
 
 from harness.pipeline import schedules
 from harness.pipeline.jobs import AirflowOptions, NamedJob
-from harness.pipeline.setting_sources import PREFIX
+from harness.pipeline.setting_sources import WEBHOOK
 from harness.reports import notifications
 from harness.stores.store import open_store
-
-# A variable and no setting, because the address is a secret.
-_WEBHOOK = f"{PREFIX}WEBHOOK"
 
 
 def check(job: NamedJob, options: AirflowOptions, *, dry_run: bool = False) -> str:
     """Returns what it did, if anything."""
-    if not (job.schedule and (webhook := os.environ.get(_WEBHOOK, "").strip())):
+    if not (job.schedule and (webhook := os.environ.get(WEBHOOK, "").strip())):
         return ""
     store = open_store(job.settings.results)
     watch = notifications.Watch(store, job.settings.job, schedules.longest_gap(job.schedule), options.build_url)

@@ -20,6 +20,8 @@ def is_alive(build: Build) -> bool:
 
 
 def recover(build: Build) -> None:
+    if build.is_shared and build.is_closed and closing.is_torn_down(build):
+        return  # Another host saw it to its end.
     lease = build.lease
     if lease.owner and lease.owner.is_here():
         summary = f"the harness (process {lease.owner.pid}) died before it could report"

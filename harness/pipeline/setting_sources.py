@@ -15,6 +15,8 @@ from harness.specs import documents, problems
 
 FILE = Path("harness.toml")
 PREFIX = "TFJOB_HARNESS_"
+# A variable and no setting, because the address is a secret.
+WEBHOOK = f"{PREFIX}WEBHOOK"
 _NOT_SETTINGS = ("cache_dir", "state_dir", "webhook", "airflow_")
 # These describe the service, and no one build.
 _SERVICE_TABLES = ("jobs", "airflow")

@@ -1,20 +1,20 @@
 """A message for a webhook, in Slack's format, when a job turns red, dies, stops running or recovers."""
 
-import datetime
 import html
-import json
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
-from xml.etree import ElementTree
 
 from harness.model import redaction
 from harness.model.failures import error
-from harness.model.objects import Json, dig
+from harness.model.outcomes import Mark
 from harness.model.stored import Stored
 from harness.model.text import printable, shorten
-from harness.reports import prow
+from harness.reports import prow, summaries, wording
+from harness.reports.summaries import BuildSummary
 from harness.stores.store import Store, is_bucket, web_address
 
 State = Literal["green", "red", "dead", "stopped"]
@@ -54,20 +54,18 @@ class Watch:
         stored = self.store.read(self._memory)
         told = Standing.from_bytes(stored, f"{self.store.url}/{self._memory}") if stored else None
         told = told or Standing(watched_since=now)
-        ids = sorted(filter(str.isdecimal, self.store.folders(self.job.builds_folder)), key=int, reverse=True)
-        builds = [f"{self.job.builds_folder}/{build_id}" for build_id in ids]
-
-        starts = (self._json(f"{build}/{prow.STARTED}").get("timestamp") for build in builds)
-        last_start = next((start for start in starts if isinstance(start, int)), None)
-        if now - (last_start or told.watched_since) > self.longest_gap + GRACE_SECONDS:
-            message = self._stopped(last_start, builds) if told.state != "stopped" else None
+        # One with no start is only just being opened.
+        builds = (build for build in self._newest_first() if build.started_at)
+        newest = next(builds, None)
+        if now - ((newest and newest.started_at) or told.watched_since) > self.longest_gap + GRACE_SECONDS:
+            message = self._stopped(newest) if told.state != "stopped" else None
             return told.model_copy(update={"state": "stopped"}), message
 
         # The build that ends a silence speaks for the job, and not one from before it.
-        for build in builds[:1] if told.state == "stopped" else builds:
-            if finished := self._json(f"{build}/{prow.FINISHED}"):
-                state = _state_of(finished)
-                message = self._changed(state, build, finished) if state != told.state else None
+        for build in itertools.chain(filter(None, [newest]), () if told.state == "stopped" else builds):
+            if build.state is not summaries.State.UNFINISHED:
+                state = _state_of(build)
+                message = self._changed(state, build) if state != told.state else None
                 return told.model_copy(update={"state": state}), message
         return told, None
 
@@ -79,54 +77,38 @@ class Watch:
         # Outside logs/, where dashboards take everything for a build.
         return f"notified/{self.job.name}.json"
 
-    def _stopped(self, last_start: int | None, builds: list[str]) -> str:
-        if not last_start:
-            return f"*{self.job.name}* has stopped running: it has a schedule, and no build."
-        when = datetime.datetime.fromtimestamp(last_start, datetime.UTC)
-        return (
-            f"*{self.job.name}* has stopped running: its last build began at {when:%F %R} UTC.\n{self._link(builds[0])}"
-        )
+    def _newest_first(self) -> Iterator[BuildSummary]:
+        for name in summaries.newest_first(self.store.folders(self.job.builds_folder)):
+            yield summaries.read(f"{self.job.builds_folder}/{name}", self.store.read)
 
-    def _changed(self, state: State, build: str, finished: Json) -> str:
-        commit = dig(finished, "metadata", prow.COMMIT_FACT)
-        lines = [f"*{self.job.name}* {_HEADLINES[state]}{f' at {_text(str(commit)[:12])}' if commit else ''}."]
-        failures = self._failures(build)
-        # A test that never ran only repeats the step that stopped it.
-        failures = [failure for failure in failures if ": not run," not in failure[1]] or failures
-        lines += [f"• {_text(name)}: {_text(message)}" for name, message in failures[:_MOST_LISTED]]
+    def _stopped(self, newest: BuildSummary | None) -> str:
+        headline = f"*{self.job.name}* has stopped running"
+        if not newest:
+            return f"{headline}: it has a schedule, and no build."
+        return f"{headline}: its last build began at {wording.moment(newest.started_at)} UTC.\n{self._link(newest)}"
+
+    def _changed(self, state: State, build: BuildSummary) -> str:
+        commit = f" at {_text(build.commit[:12])}" if build.commit else ""
+        failures = [
+            f"{name}: {result.cause}: {result.message}"
+            for name, result in (*build.failed_steps.items(), *build.tests.items())
+            if result.mark is Mark.FAILED
+        ]
+        listed = [*filter(None, [build.problem]), *failures[:_MOST_LISTED]]
         if unlisted := len(failures[_MOST_LISTED:]):
-            lines.append(f"• and {unlisted} more")
-        return "\n".join([*lines, self._link(build)])
+            listed.append(f"and {unlisted} more")
+        headline = f"*{self.job.name}* {_HEADLINES[state]}{commit}."
+        return "\n".join([headline, *(f"• {_text(line)}" for line in listed), self._link(build)])
 
-    def _failures(self, build: str) -> list[tuple[str, str]]:
-        found = []
-        for suite in ("runner", "tests"):
-            try:
-                root = ElementTree.fromstring(self.store.read(f"{build}/{prow.ARTIFACTS}/junit_{suite}.xml") or b"")
-            except ElementTree.ParseError:
-                continue
-            found += [
-                (case.get("name", ""), failure.get("message", ""))
-                for case in root.iter("testcase")
-                for failure in case.iter("failure")
-            ]
-        return found
-
-    def _link(self, build: str) -> str:
-        address = html.escape(link_to(self.store.url, build, self.link_template), quote=False)
-        return f"<{address}|Build {build.rpartition('/')[2]}>"
-
-    def _json(self, name: str) -> Json:
-        try:
-            return dict(json.loads(self.store.read(name) or b"{}"))
-        except (ValueError, TypeError):
-            return {"damaged": True}
+    def _link(self, build: BuildSummary) -> str:
+        address = html.escape(link_to(self.store.url, build.path, self.link_template), quote=False)
+        return f"<{address}|Build {build.id}>"
 
 
-def _state_of(finished: Json) -> State:
-    if finished.get("passed") is True:
+def _state_of(build: BuildSummary) -> State:
+    if build.state in (summaries.State.PASSED, summaries.State.FLAKY):
         return "green"
-    return "dead" if "harness-killed" in str(dig(finished, "metadata", "causes")) else "red"
+    return "dead" if "harness-killed" in build.facts.get("causes", "") else "red"
 
 
 def _text(text: str) -> str:

@@ -14,6 +14,7 @@ import pytest
 from harness.airflow import rest
 from harness.host import places
 from tests.support import packaging, specs
+from tests.support.browser import chromium
 from tests.support.program import eventually, wait_for_log
 from tests.support.repository import Repository
 from tests.support.results import Published
@@ -121,6 +122,7 @@ def test_a_backfill_reads_green_red_green_one_cluster_at_a_time(service):
 def test_a_signal_to_trigger_marks_its_run_failed_which_ends_red_with_nothing_left(service):
     with service.triggering("by-hand", "--set", "specs=endless.yaml", **under_prow(1)) as process:
         wait_for_log(".... test endless", service.folder / "results/pr-logs/pull/org_operator/1")
+        assert service.remains_of_builds()
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == 130
 
@@ -218,12 +220,38 @@ def test_a_killed_test_task_ends_red_with_nothing_left_and_people_are_told(servi
 
 
 @slow
+def test_a_cancelled_backfill_closes_the_run_that_had_begun_and_starts_no_other(service):
+    before = len(service.builds("logs/nightly-backfill"))
+    with service.triggering("nightly", "--from", DAYS[0].date(), "--to", DAYS[1].date()) as process:
+        eventually(lambda: len(service.builds("logs/nightly-backfill")) > before, 600)
+        wait_for_log(".... provision", service.builds("logs/nightly-backfill")[-1].folder)
+        process.terminate()
+        assert process.wait(120) == 143
+
+    (build,) = service.builds("logs/nightly-backfill")[before:]
+    assert service.ended("nightly", build.plan["facts"]["airflow-run-id"])["state"] == "failed"
+    build.assert_red("job", "harness-killed")
+    assert_nothing_is_left(service)
+    assert {run["state"] for run in service.runs("nightly")} <= set(rest.ENDED)
+
+
+@slow
+def test_a_reprocessed_run_keeps_its_id_and_gets_a_new_build(service):
+    scheduled = service.ended("nightly")
+
+    assert service.trigger("nightly", "--from", LATEST_SLOT.isoformat()).returncode == 0
+
+    metadata = service.builds("logs/nightly-backfill")[-1].finished["metadata"]
+    assert metadata["airflow-run-id"] == scheduled["dag_run_id"]
+    assert (metadata["tested-date"], metadata["operator-commit"]) == (LATEST_SLOT.isoformat(), service.commits[2])
+
+
+@slow
 def test_the_trigger_form_starts_the_job_as_it_is_and_the_grid_shows_it(service, tmp_path):
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import expect
 
     expect.set_options(timeout=120_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 1300})
         page.set_default_timeout(120_000)
         page.route(lambda url: not url.startswith(service.login.url), lambda route: route.abort())

@@ -1,9 +1,9 @@
 """A running `tfjob-harness airflow`, as its users and its REST API see it."""
 
 import contextlib
-import glob
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 
 import psutil
+import pytest
 
 from harness.airflow import rest
 from tests.support.http import free_port
@@ -76,14 +77,15 @@ class Service:
 
     def remains_of_builds(self):
         """Clusters, steps and guardians: all but Airflow itself."""
-        ours = [found for found in leftovers(self.folder) if "airflow" not in str(found).replace("airflow-", "")]
-        return [found for found in ours if str(found).strip() and "multiprocessing" not in str(found)]
+        return [found for found in map(str, leftovers(self.folder)) if not re.search("airflow|multiprocessing", found)]
 
 
 @contextlib.contextmanager
 def postgres():
     """Debian's server, on loopback. Yields its address."""
-    programs = Path(max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=shutil.which("initdb") or "")).parent  # noqa: PTH207
+    if not (initdb := max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))):
+        pytest.skip("it needs Postgres")
+    programs = Path(initdb).parent
     # It refuses to run as root.
     user, port = "nobody" if os.geteuid() == 0 else None, free_port()
     with tempfile.TemporaryDirectory() as folder:
