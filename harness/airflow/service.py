@@ -1,6 +1,7 @@
 """`tfjob-harness airflow`: a local Airflow that keeps its history, with the jobs of the working folder."""
 
 import os
+import re
 import threading
 import time
 from pathlib import Path
@@ -46,7 +47,8 @@ def serve(port: int, database: str | None, stop: threading.Event) -> None:
     }
     if database:
         redaction.protect(database)
-        config["DATABASE__SQL_ALCHEMY_CONN"] = database
+        # SQLAlchemy's default driver differs between its releases.
+        config["DATABASE__SQL_ALCHEMY_CONN"] = re.sub(r"^postgres(ql)?://", "postgresql+psycopg2://", database)
     variables, starting = server.environment(home, **config), Deadline(_START_SECONDS, stop)
     terminal.show(f".... {'starting Airflow':<28} up to {_START_SECONDS} s")
     if database or server.has_database(home):
