@@ -17,7 +17,9 @@ def test_each_way_to_end_badly_is_red_in_airflow_and_in_the_results_and_leaves_n
     specs.write("job.yaml", specs.job())
     specs.write("hangs.yaml", specs.job("hangs"))
     Path("empty").mkdir()
-    Path("fault").touch()
+    # Both strike the first run.
+    Path("teardown.fault").touch()
+    Path("finish.fault").touch()
 
     states = dag_runs.run_all(
         {"conf": {"results": "failed-teardown"}},
@@ -34,7 +36,7 @@ def test_each_way_to_end_badly_is_red_in_airflow_and_in_the_results_and_leaves_n
     Published.only_in("timed-out").assert_red("hangs", "harness-killed")
     Published.only_in("no-tests").assert_red("plan", "no-tests-ran")
     assert not Path("typo").exists()
-    assert not list(Path().glob("*.cluster"))
+    assert not list(Path().glob("*.cluster")) + list(Path().glob("*.fault"))
     eventually(lambda: not leftovers(tmp_path), 10)
     metadata = build.finished["metadata"]
     assert (metadata["driver"], json.loads(metadata["key"])) == ("airflow", {"client_email": "ci@test"})

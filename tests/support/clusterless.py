@@ -1,12 +1,17 @@
-"""The real command, with a file for a cluster. A test's name, or the file `fault`, says what goes wrong."""
+"""The real command, with a file for a cluster. A test's name, or a file, says what goes wrong, once."""
 
 import os
+import signal
 import time
 from pathlib import Path
 
 from harness.cli import main
 from harness.model.outcomes import Outcome
-from harness.pipeline import steps, testing
+from harness.pipeline import closing, steps, testing
+
+
+def strikes(fault):
+    return Path(fault).exists() and not Path(fault).unlink()
 
 
 def provision(build, _deadline):
@@ -21,14 +26,20 @@ def run_test(name, *_, **__):
 
 
 def tear_down(build, _deadline):
-    if Path("fault").exists():
-        Path("fault").unlink()
+    if strikes("teardown.fault"):
         raise RuntimeError("an injected fault")
     Path(f"{build.plan.cluster.name}.cluster").unlink(missing_ok=True)
     return Outcome()
 
 
+def finish(build, real=closing.finish):
+    if strikes("finish.fault"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return real(build)
+
+
 if __name__ == "__main__":
+    closing.finish = finish
     steps.provision, steps.tear_down, testing.run_test = provision, tear_down, run_test
     steps.load_images = steps.deploy_operator = steps.wait_ready = steps.collect = lambda *_: Outcome()
     main()
