@@ -138,11 +138,11 @@ def test_the_canary_says_what_is_wrong_with_a_cluster():
 
     for name, said in {
         "one-node": "workers share a node",
-        "no-dns": "cannot resolve outside.invalid",
+        "no-dns": "data-download-failed: worker-0 exited with code 1: could not resolve host outside.invalid",
         "no-name": "would not test DNS",
         "no-page": "cannot fetch from web: HTTP Error 404",
         "no-url": "must start with http://",
-        "no-access": "PermissionDeniedError",
+        "no-access": "cloud-access-denied",
         "no-bucket": "must start with gs://",
     }.items():
         assert said in messages(build)[name]
@@ -171,7 +171,7 @@ def test_training_that_goes_wrong_is_red():
 
     for name, said in {
         "too-demanding": "which is below 0.99",
-        "not-allowed": "403: Forbidden",
+        "not-allowed": "rbac-denied",
         "forgetful": "wrong weights after step 40",
         "untrained": "predictions are within 0.05 of the truth",
     }.items():

@@ -139,6 +139,13 @@
   examples: |
     KeyError: 'TF_CONFIG'
 
+- cause: cloud-access-denied
+  means: Cloud Storage refuses the pod's identity
+  seen_in: [log]
+  says: PermissionDeniedError.*HTTP response code 40[13]\b.*\bgs://
+  examples: |
+    PermissionDeniedError: Error executing an HTTP request: HTTP response code 403 with body '{}' when reading metadata of gs://ml/run
+
 - cause: data-download-failed
   means: the program cannot download its data
   seen_in: [log]

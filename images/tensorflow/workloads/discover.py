@@ -4,7 +4,9 @@ import argparse
 import json
 import os
 import ssl
+import sys
 import time
+import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -29,8 +31,11 @@ class NeighbourPods:
             headers={"Authorization": f"Bearer {token}"},
         )
         trust = ssl.create_default_context(cafile=_ACCOUNT / "ca.crt")
-        with urllib.request.urlopen(request, timeout=30, context=trust) as answer:
-            pods = json.load(answer, object_hook=lambda fields: SimpleNamespace(**fields)).items
+        try:
+            with urllib.request.urlopen(request, timeout=30, context=trust) as answer:
+                pods = json.load(answer, object_hook=lambda fields: SimpleNamespace(**fields)).items
+        except urllib.error.HTTPError as refusal:
+            sys.exit(f"the API server answered {refusal.code}: {refusal.read().decode().strip()}")
         for pod in pods:
             pod.status.host_ip = pod.status.podIP
         return SimpleNamespace(items=pods)

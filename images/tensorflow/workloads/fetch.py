@@ -18,7 +18,7 @@ def fetch(url: str) -> None:
     try:
         addresses = sorted({str(found[4][0]) for found in socket.getaddrinfo(host, None)})
     except OSError as problem:
-        sys.exit(f"cannot resolve {host}: {problem}")
+        sys.exit(f"could not resolve host {host}: {problem}")
     if host in addresses:
         sys.exit(f"{host} is an address, so it would not test DNS: give a URL with a host name")
     print(f"resolved {host} to {', '.join(addresses)}")
