@@ -1,9 +1,8 @@
 import json
 import re
 import sys
-from io import BufferedReader
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -55,8 +54,8 @@ def _of_saved(subject: str) -> "tuple[Failure | None, dict[str, Failure]]":
 
     path = Path(subject)
     if subject == "-":
-        return files.diagnose_stream(cast(BufferedReader, sys.stdin.buffer), "standard input"), {}
-    if not (subject and path.is_dir()) and path.name != "record.json":
+        return files.diagnose_file(None), {}
+    if not path.is_dir() and path.name != "record.json":
         return files.diagnose_file(path), {}
 
     from harness.pipeline import hindsight

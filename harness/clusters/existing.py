@@ -47,6 +47,10 @@ class Existing(Provider):
     def can_load_images(self, deadline: Deadline) -> bool:
         return self._kept_by_us(deadline) is not None
 
+    def reaches_registries(self, deadline: Deadline) -> bool:
+        kept = self._kept_by_us(deadline)
+        return not kept or kept.reaches_registries(deadline)
+
     def load_image(self, image: Loadable, deadline: Deadline) -> None:
         kept = self._kept_by_us(deadline)
         assert kept

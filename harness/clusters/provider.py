@@ -33,6 +33,9 @@ class Provider(ABC):
     def can_load_images(self, deadline: Deadline) -> bool:
         return False
 
+    def reaches_registries(self, deadline: Deadline) -> bool:
+        return True
+
     def load_image(self, image: Loadable, deadline: Deadline) -> None:
         raise error("image-load-failed", f"{image.title} cannot be loaded into a {self.handle.provider} cluster")
 

@@ -2,7 +2,6 @@
 
 import os
 import zlib
-from io import BufferedReader
 from itertools import islice
 from pathlib import Path
 
@@ -15,20 +14,17 @@ MAX_FILES = 1000
 _REMEDY = "Give a log, kubectl's output, a saved build, or tfjob/NAME."
 
 
-def diagnose_stream(stream: BufferedReader, name: str) -> Failure:
+def diagnose_file(path: Path | None) -> Failure:
+    """With no path, standard input."""
+    name = path or "standard input"
     try:
-        failure = diagnose_text(as_utf8(stream))
+        with open(path or 0, "rb", closefd=bool(path)) as stream:
+            failure = diagnose_text(as_utf8(stream))
     except (OSError, EOFError, zlib.error) as problem:
-        raise bad_input(f"cannot read {name}: {problem}", remedy=_REMEDY) from problem
+        raise bad_input(
+            f"cannot read {name}: {getattr(problem, 'strerror', None) or problem}", remedy=_REMEDY
+        ) from problem
     return failure if failure.evidence else Failure.of("undetermined", f"{name} is empty", remedy=_REMEDY)
-
-
-def diagnose_file(path: Path) -> Failure:
-    try:
-        with path.open("rb") as stream:
-            return diagnose_stream(stream, str(path))
-    except OSError as problem:
-        raise bad_input(f"cannot read {path}: {problem.strerror}", remedy=_REMEDY) from problem
 
 
 def diagnose_folder(folder: Path) -> Failure:

@@ -57,7 +57,8 @@ def load_images(build: Build, provider: Provider, deadline: Deadline, more: Iter
             replacements=replacements,
             loaded=tuple(sorted(loaded | set(fetching) - unfetched.keys())),
             unfetched=unfetched,
-            offline=settings.offline,
+            # A node with no way out would take minutes to say that it cannot pull.
+            offline=settings.offline or not provider.reaches_registries(deadline),
             built_operator=built_name,
             stock=stock,
             # OpenShift gives each namespace its own user ids, and refuses any other.

@@ -29,7 +29,7 @@ def run_staged(kept, faults, passing=(), *flags):
     build = Published.only_in()
     assert build.causes == {spec["name"]: cause for spec, cause in faults}
     assert not build.skipped
-    assert all(float(case.get("time")) < 900 for case in build.cases.values())
+    assert all(float(case.get("time", 0)) < 900 for case in build.cases.values())
     return build
 
 

@@ -126,6 +126,8 @@ def without_tensorflow():
     containers = with_sidecar["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"]["containers"]
     containers.append(containers[0] | {"name": "proxy", "command": ["python", "-c", SLEEP]})
     fetch = {"name": "fetch", "image": "builtin:probe", "command": ["python", "-c", "import absent_downloader"]}
+    # Only a CUDA build of TensorFlow says this, and the tests have none.
+    falls_back = job("print('Skipping registering GPU devices...')", resources={"limits": {"nvidia.com/gpu": 1}})
     erase = {"cleanPodPolicy": "All", "ttlSecondsAfterFinished": 0}
     quota = obj("ResourceQuota", "q", spec={"hard": {"pods": "0"}})
     login = [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "absent", "key": "a"}}}]
@@ -142,6 +144,7 @@ def without_tensorflow():
         (spec("no-config-map", job(**_mounting(configMap={"name": "absent"}))), "volume-unavailable"),
         (spec("no-secret", job(env=login)), "invalid-job-spec"),
         (spec("no-command", job(command=["pyhton"])), "container-cannot-start"),
+        (spec("succeeds-on-the-cpu", falls_back), "gpu-unusable"),
         (spec("sidecar", with_sidecar), "sidecar-interference"),
         (
             spec("crash-loop", job(pod={"initContainers": [fetch]}, role={"restartPolicy": "OnFailure"})),

@@ -37,6 +37,9 @@ class Embedded(LocalProvider):
         self.check_alive()
         return Kube(Connection(self.kubeconfig(), key_folder=self.folder, explain_silence=self.check_alive), deadline)
 
+    def reaches_registries(self, deadline: Deadline) -> bool:
+        return False
+
     def load_image(self, image: Loadable, deadline: Deadline) -> None:
         self.check_alive()
         entry = registry.find(self.handle.name)
