@@ -17,7 +17,7 @@ def command(
     from harness.specs import loading, selection
 
     suites = loading.suites()
-    chosen = selection.choose(specs or [*suites], {}, select or [], tag or [])
+    chosen = selection.choose(specs or [f"builtin:{name}" for name in suites], {}, select or [], tag or [])
     rows = [
         {
             "name": spec.name,

@@ -39,6 +39,12 @@ def replica_of(pod: Json) -> str:
     return f"{role}-{index}" if role and index else name_of(pod)
 
 
+def is_anothers(obj: Json) -> bool:
+    """Whether some other controller made it, as a Deployment beside the job makes pods."""
+    owners = dig(obj, "metadata", "ownerReferences", default=[])
+    return any(owner.get("controller") and owner.get("kind") != KIND for owner in owners)
+
+
 def roles(job: Json) -> Json:
     found = dig(job, "spec", "tfReplicaSpecs")
     return found if isinstance(found, dict) else {}

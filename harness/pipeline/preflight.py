@@ -40,10 +40,9 @@ def _needs(build: Build, kube: Kube) -> Iterator[Need]:
         yield Need("create get delete", "configmaps", "", namespace)
 
     for companion in (companion for spec in specs for companion in spec.other_objects):
-        for need in _for_object(kube, companion, "create get delete", namespace):
-            # A test that needs something cluster-wide is skipped unless that is allowed.
-            if need.namespace == namespace or settings.allow_disruptive:
-                yield need
+        # A test that needs something cluster-wide is skipped unless that is allowed.
+        if settings.allow_disruptive or dig(kube.resource_of(companion), "namespaced"):
+            yield from _for_object(kube, companion, "create get delete", namespace)
     for step in (
         step for spec in specs if settings.allow_disruptive or not spec.runs_alone for step in spec.declared.steps
     ):

@@ -24,7 +24,7 @@ from harness.specs import loading
 from harness.specs.schema import Spec
 
 # The gate cannot tell that the controller works. A first job can.
-_FIRST_TEST = {"specs": ["conformance"], "select": ["a-job-managed-by-the-operator-runs"], "tag": []}
+_FIRST_TEST = {"specs": ["builtin:conformance"], "select": ["a-job-managed-by-the-operator-runs"], "tag": []}
 # The cluster's expiry is worked out from the time limits, and a session may last a working day.
 _LEASE_SECONDS = 8 * 3600
 

@@ -120,6 +120,7 @@ class Actor:
             return found
 
         self.waiter.until(where, reasons, within, ends_with_job=bool(request.replica))
+        self.waiter.present()
         return answered[0]
 
     def _pods_for(self, request: Http) -> list[Json]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from harness.diagnosis import replicas
 from harness.diagnosis.history import last_words
@@ -47,7 +48,9 @@ def forbidden(observed: Observed, expect: Expectations) -> Unmet | None:
 def unmet(observed: Observed, expect: Expectations) -> Unmet | None:
     if found := forbidden(observed, expect) or wrong_outcome(observed.record, expect):
         return found
-    pods = [pod for pod in observed.record.pods if pod["metadata"]["uid"] not in observed.own]
+    pods = [
+        pod for pod in observed.record.pods if pod["metadata"]["uid"] not in observed.own and not tfjob.is_anothers(pod)
+    ]
     if expect.outcome == tfjob.SUCCEEDED and not any(dig(pod, "status", "phase") == "Succeeded" for pod in pods):
         phases = [f"{tfjob.replica_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in pods]
         summary = "the job is marked Succeeded, but none of its pods succeeded"
@@ -65,9 +68,13 @@ def unmet(observed: Observed, expect: Expectations) -> Unmet | None:
 
 def _first_true(check: Check, observed: Observed) -> int | None:
     changes, state = as_committed(observed.record.changes), State(observed.own)
-    if not (check.has_history or check.phase or check.match):
-        state.at_end_of(changes)  # A log or an event only grows, so one look is enough.
-    return next((at for at, _ in enumerate(state.play(changes)) if not objections([check], state, observed)), None)
+    if check.event or (check.logs and not (check.phase or check.match)):
+        # A log or an event only grows, so one look is enough.
+        return None if objections([check], state.at_end_of(changes), observed) else len(changes)
+    truths = (not objections([check], state, observed) for _ in state.play(changes))
+    # Before the job is submitted every absence is true, so one has to be false first.
+    is_absence = check.absent or () in (check.pods, check.services)
+    return next((at for at, pair in enumerate(pairwise(chain([is_absence], truths))) if pair == (False, True)), None)
 
 
 def explain(found: Unmet, record: Record, declared: TestDocument, seconds: float) -> Failure:

@@ -79,7 +79,7 @@ class Placement:
         if not self.shared_namespace:
             return list(objects)
         renamed = [copy.deepcopy(obj) for obj in objects]
-        job = next(self.job_name(obj) for obj in objects if obj["kind"].lower() == tfjob.KIND.lower())
+        job = next(self.job_name(obj) for obj in objects if str(obj.get("kind")).lower() == tfjob.KIND.lower())
         for obj in (obj for obj in objects if not name_of(obj).startswith(job)):
             old, is_pod = name_of(obj), obj["kind"] == "Pod"
             # The recorder knows a test's pods by the job's name.

@@ -38,7 +38,7 @@ class State:
             self.job = None if change.deleted else obj
         elif change.deleted:
             self._children[kind].pop(uid, None)
-        elif uid not in self._ignored:
+        elif uid not in self._ignored and not tfjob.is_anothers(obj):
             self._children[kind][uid] = obj
             self._lives[kind, tfjob.replica_of(obj)].add(uid)
 

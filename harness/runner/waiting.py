@@ -54,6 +54,8 @@ class Waiter:
             return found
 
         self.until(where, reasons, within, checks, ends_with_job=not any(check.object for check in checks))
+        if not all(check.has_history for check in checks):
+            self.present()  # It is known to be true only now.
 
     def hold(self, where: str, checks: Sequence[Check], seconds: float) -> None:
         start = time.monotonic()
@@ -69,8 +71,7 @@ class Waiter:
 
     def wait_for_end(self) -> None:
         """Returns once the record, as it then stands, can be judged."""
-        if self._expect.outcome != "Unfinished":
-            self.until("expect.outcome", self._why_not_ended, None, (), ends_with_job=False)
+        self.until("expect.outcome", self._why_not_ended, None, (), ends_with_job=False)
         checks, give_up = (*self._expect.final_checks, *self._expect.never), time.monotonic() + _CATCH_UP_SECONDS
         while judging.unmet(observed := self._observe(checks), self._expect) and time.monotonic() < give_up:
             if judging.wrong_outcome(observed.record, self._expect) and self._pods_bear_out(observed.record):
@@ -80,7 +81,8 @@ class Waiter:
 
     def _why_not_ended(self, observed: Observed) -> list[str]:
         record = observed.record
-        return [] if tfjob.final_condition(record.job) or record.job_deleted else ["the job did not finish"]
+        is_done = self._expect.outcome == "Unfinished" or tfjob.final_condition(record.job) or record.job_deleted
+        return [] if is_done else ["the job did not finish"]
 
     def _pods_bear_out(self, record: Record) -> bool:
         outcome = dig(tfjob.final_condition(record.job), "type")
@@ -101,7 +103,8 @@ class Waiter:
             observed = self._observe((*checks, *self._expect.never))
             if broken := judging.forbidden(observed, self._expect):
                 raise broken
-            if not (found := reasons(observed)):
+            # A record that is not being kept up would show that nothing has happened.
+            if not (found := reasons(observed) or (["the watches are down"] if self._recorder.trouble() else [])):
                 return
             if obstacle := self._watchdog.reason_to_give_up(observed.record):
                 raise Unmet(where, found, obstacle)

@@ -1,6 +1,7 @@
 """Making specs of one file, and of the files that it names. It goes on past a problem, to find the others."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 from harness.model import redaction, tfjob
 from harness.model.failures import HarnessError
 from harness.model.objects import Json, dig, name_of
+from harness.model.text import shorten
 from harness.specs import documents, jobs, lints, problems, variables
 from harness.specs.documents import Document, invalid
 from harness.specs.fields import Part
@@ -27,6 +29,7 @@ class SpecFile:
         self.includes: set[Path] = set()
         self.has_tests = False
         self._path, self._given = path, given
+        self._namespaces: list[str] = []
         self._filler = variables.Filler()
         self._read: dict[Path, list[Document]] = {}
 
@@ -57,14 +60,14 @@ class SpecFile:
                     found += documents.objects([document])
             for document in found:
                 redaction.protect_secrets_in(document.data)
-            # The test is given a namespace.
+            self._namespaces += [name_of(document.data) for document in found if document.data["kind"] == "Namespace"]
             self._read[path] = [
-                _without_anchor_holders(document) for document in found if document.data["kind"] != "Namespace"
+                _without_anchors(document) for document in found if document.data["kind"] != "Namespace"
             ]
         return self._read[path]
 
     def _add_plain_job(self, document: Document, companions: list[Document]) -> None:
-        job, notices = jobs.make(document, Recipe(job=None), replace(document, data={}))
+        job, notices = jobs.make(document, Recipe(job=None), replace(document, data={}), self.problems)
         declared = _validated(TestDocument, replace(document, data={"kind": "Test", "name": name_of(job), "job": job}))
         spec = Spec(declared.name, self._path, job, tuple(map(_companion, companions)), declared, is_plain=True)
         self._add(spec, notices, document)
@@ -96,7 +99,7 @@ class SpecFile:
             count = len(found) - len(in_job_file)
             raise invalid(f"{test.where('job')}: {recipe.job} should hold one TFJob, and has {count}")
         source = next((document for document in found if jobs.is_job(document.data)), found[0])
-        job, notices = jobs.make(source, recipe, test)
+        job, notices = jobs.make(source, recipe, test, self.problems)
 
         listed = (d for index in range(len(recipe.manifests)) for d in self._named_by(test, values, "manifests", index))
         companions = tuple(map(_companion, (*(self._filled(d, values) for d in beside), *in_job_file, *listed)))
@@ -106,6 +109,9 @@ class SpecFile:
     def _add(self, spec: Spec, notices: list[str], document: Document) -> None:
         self.problems += [f"{document.where('job')}: {problem}" for problem in lints.unknown_images(spec.manifests)]
         self.problems += _unknown_replicas(spec, document)
+        for obj in spec.other_objects:
+            redaction.protect_secrets_in(obj)
+        notices += [f"the Namespace {name} is not created, as the test is given one" for name in self._namespaces]
         self.specs.append(replace(spec, notices=tuple(f"{spec.name}: {notice}" for notice in notices)))
 
     def _named_by(self, test: Document, values: Mapping[str, Any], *field: str | int) -> list[Document]:
@@ -113,8 +119,8 @@ class SpecFile:
         if not isinstance(name := test.child(*field).data, str):
             return list(documents.objects([test.child(*field)]))
         path = self._path.parent / name
-        if "\0" in name or not path.exists():
-            raise invalid(f"{test.where(*field)}: {path}: no such file")
+        if not os.path.exists(path):  # noqa: PTH110 (it does not raise for a name that is too long)
+            raise invalid(f"{test.where(*field)}: {shorten(str(path), 200)}: no such file")
         self.includes.add(path.resolve())
         return [self._filled(document, values) for document in self._objects_in(path)]
 
@@ -124,14 +130,19 @@ class SpecFile:
         except variables.TooLarge as problem:
             raise invalid(f"{document.where()}: {problem}") from None
         unknown, self._filler.unknown = self._filler.unknown, []
-        if unknown:
-            raise invalid(*(f"{document.where(*at)}: {message}" for at, message in unknown))
-        redaction.protect_secrets_in(filled.data)
+        self.problems += [f"{document.where(*at)}: {message}" for at, message in unknown]
         return filled
 
 
-def _without_anchor_holders(document: Document) -> Document:
-    return replace(document, data={k: v for k, v in document.data.items() if not str(k).startswith("x-")})
+def _without_anchors(document: Document) -> Document:
+    """An alias is the same object as its anchor, so a change to one would be made to both."""
+
+    def copied(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: copied(value) for key, value in data.items()}
+        return [*map(copied, data)] if isinstance(data, list) else data
+
+    return replace(document, data={k: copied(v) for k, v in document.data.items() if not str(k).startswith("x-")})
 
 
 def _is_test(document: Document) -> bool:
@@ -156,6 +167,11 @@ def _companion(document: Document) -> Json:
         raise invalid(
             f"{document.where('kind')}: expected a Test, a TFJob, or an object with an apiVersion and a name{hint}"
         )
+    home, subjects = dig(document.data, "metadata", "namespace"), document.data.get("subjects")
+    if home and document.data["kind"] == "RoleBinding" and isinstance(subjects, list):
+        # A subject with no namespace is in the binding's, wherever that goes.
+        for subject in (subject for subject in subjects if dig(subject, "namespace") == home):
+            del subject["namespace"]
     return jobs.as_new(document.data)
 
 

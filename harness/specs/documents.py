@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import json
 import operator
 import os
 import re
@@ -21,6 +22,7 @@ MAX_SPEC_BYTES = 1 << 20
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 SUFFIXES = (".yaml", ".yml", ".json")
+_ESCAPES = r"(?i)(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\."
 _HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
     r"\xa0": "replace the no-break space, which comes from copying a web page",
@@ -36,6 +38,11 @@ class _Constructor(SafeConstructor):
         super().__init__()
         self._path, self._repeated = path, repeated
         self._checked: set[nodes.Node] = set()
+
+    def construct_object(self, node: nodes.Node, deep: bool = False) -> Any:
+        # To PyYAML alone, 12:30 is a number in base 60.
+        is_time = node.tag.endswith((":int", ":float")) and ":" in node.value
+        return node.value if is_time else super().construct_object(node, deep)
 
     def flatten_mapping(self, node: nodes.MappingNode) -> None:
         # Only before merging, which repeats keys on purpose.
@@ -120,8 +127,12 @@ def _check_metadata(document: Document) -> None:
 def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = []
-    for folder, below, names in os.walk(path):
+    found, seen = [], set()
+    for folder, below, names in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            below.clear()
+            continue
+        seen.add(real)
         # Results are often in the same folder as the specs.
         below[:] = [name for name in below if name[0] != "." and not Path(folder, name, "started.json").exists()]
         found += [Path(folder, name) for name in names if name[0] != "." and name.lower().endswith(SUFFIXES)]
@@ -151,6 +162,9 @@ def read(path: Path, max_bytes: int) -> list[Document]:
 def parse(text: str, path: Path, repeated_keys: list[str] | None = None) -> list[Document]:
     """Repeated keys are refused, unless there is a list to note them in."""
     repeated = [] if repeated_keys is None else repeated_keys
+    if text.lstrip().startswith(("{", "[")):
+        # JSON writes an emoji as two escapes, which YAML does not join.
+        text = re.sub(_ESCAPES, lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     try:
         _check_limits(text, path)
         roots = yaml.compose_all(text, yaml.CSafeLoader)
@@ -161,8 +175,9 @@ def parse(text: str, path: Path, repeated_keys: list[str] | None = None) -> list
         if "nesting depth" in str(problem.problem):  # The parser looks ahead, and can meet a limit of its own.
             raise _too_deep(f"{path}:{line}") from problem
         raise invalid(f"{path}:{line}: not valid YAML: {problem.problem}{_hint(text, line)}") from problem
-    except (yaml.YAMLError, ValueError, KeyError) as problem:
-        raise invalid(f"{path}: not valid YAML: {str(problem).splitlines()[0]}") from problem
+    except (yaml.YAMLError, ValueError, LookupError, TypeError) as problem:
+        reason = str(problem).partition("\n")[0]
+        raise invalid(f"{path}: not valid YAML: {reason}") from problem
     if repeated and repeated_keys is None:
         raise invalid(*repeated)
     return [document for document in documents if document.data is not None]

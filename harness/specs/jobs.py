@@ -1,7 +1,5 @@
 """From a document to a job that can be submitted."""
 
-from collections.abc import Callable
-
 from harness.model import tfjob
 from harness.model.objects import Json, dig
 from harness.specs import lints, merging
@@ -20,8 +18,8 @@ def is_job(data: object) -> bool:
     return str(dig(data, "kind")).lower() == tfjob.KIND.lower()
 
 
-def make(source: Document, recipe: Recipe, test: Document) -> tuple[Json, list[str]]:
-    """The job, and notices about it."""
+def make(source: Document, recipe: Recipe, test: Document, problems: list[str]) -> tuple[Json, list[str]]:
+    """The job, and notices about it. What the lints find is added to `problems`."""
     if not is_job(source.data):
         raise invalid(f"{source.where('kind')}: expected an object of kind {tfjob.KIND}")
     if not isinstance(dig(source.data, "metadata", "name") or dig(source.data, "metadata", "generateName"), str):
@@ -37,7 +35,7 @@ def make(source: Document, recipe: Recipe, test: Document) -> tuple[Json, list[s
     if not isinstance(dig(job, "metadata", "name"), str):
         raise invalid(f"{test.where('patch', 'metadata')}: the job needs a metadata.name")
     if recipe.lint:
-        check(job, lambda at: _origin(at, source, test))
+        problems += [f"{_origin(at, source, test)}: {message}" for at, message in lints.problems_of(job)]
         notices += lints.doubts_about(job)
     return job, notices
 
@@ -47,14 +45,6 @@ def converted(source: Document, job: Json) -> tuple[Json, list[str]]:
     if conversion.problems:
         raise invalid(*(f"{source.where(*at)}: {message}" for at, message in conversion.problems))
     return conversion.job, list(dict.fromkeys(conversion.changes))
-
-
-def check(job: Json, where: Callable[[Location], str]) -> None:
-    found = [f"{where(at)}: {message}" for at, message in lints.problems_of(job)]
-    if job["kind"] != tfjob.KIND:
-        found.append(f"{where(('kind',))}: the kind is spelt {tfjob.KIND}")
-    if found:
-        raise invalid(*found)
 
 
 def _origin(at: Location, source: Document, test: Document) -> str:

@@ -67,7 +67,7 @@ class Metadata(_Part, frozen=True):
 
 class Job(_Part, frozen=True):
     api_version: str
-    kind: str
+    kind: Literal["TFJob"]
     metadata: Metadata
     spec: JobSpec
 

@@ -1,9 +1,13 @@
 """From files, folders and suite names to specs. Every problem in every file is reported at once."""
 
+import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.host import places
+from harness.host.images import builtin
+from harness.model.failures import HarnessError
 from harness.specs import documents, problems
 from harness.specs.assembly import SpecFile
 from harness.specs.documents import invalid
@@ -38,11 +42,19 @@ def load(sources: Sequence[str], variables: Mapping[str, object] = {}) -> list[S
 
 
 def _locate(source: str) -> Path:
-    if source in suites():
-        return suites()[source]
+    if suite := suites().get(source.removeprefix(builtin.SCHEME)):
+        if Path(source).resolve() != suite.resolve() and any(map(_looks_like_a_spec, documents.files_in(Path(source)))):
+            raise invalid(f"{source} is both a bundled suite and a path here; write ./{source} or builtin:{source}")
+        return suite
     if source.isidentifier() and not Path(source).exists():
         raise invalid(f"{source}: no such file, folder or suite; {problems.suggest(source, suites())}")
     return Path(source)
+
+
+def _looks_like_a_spec(path: Path) -> bool:
+    with contextlib.suppress(HarnessError):
+        return bool(re.search(r"(?i)kind\W+(tfjob|test)\b", documents.read_text(path, documents.MAX_SPEC_BYTES)))
+    return False
 
 
 def load_file(path: Path, variables: Mapping[str, object] = {}, text: str | None = None) -> list[Spec]:

@@ -17,6 +17,12 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
+# kubectl reads more as numbers and truths than PyYAML does, such as 1e-3 and y. This gets them quoted.
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:bool", re.compile(r"^([-+.]?\d[\w.+-]*|[yYnN])$"), list("-+.0123456789yYnN")
+)
+
+
 def converted_file(path: Path) -> tuple[str, list[str]]:
     """The text, and notices of everything that differs from the file."""
     text = documents.read_text(path, documents.MAX_SPEC_BYTES)

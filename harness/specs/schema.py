@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 
 from harness.model import tfjob
 from harness.model.causes import CAUSES
-from harness.model.objects import Json
+from harness.model.objects import Json, name_of
 from harness.specs.checks import Check
 from harness.specs.fields import Capability, Name, Part, Pattern, Replica, Seconds
 from harness.specs.problems import suggest
@@ -57,16 +57,21 @@ class Expectations(Part, frozen=True):
         return (*(Check(replica=log.replica, logs=log.matches) for log in self.logs), *self.objects)
 
 
-class KnownFailure(Part, frozen=True):
-    operator: Pattern
-    """Searched for in the operator's source and image."""
-    reason: str = Field(min_length=1)
-
-
 def _cause(text: str) -> str:
     if text not in CAUSES:
         raise ValueError(f"is not a cause; {suggest(text, CAUSES)}")
     return text
+
+
+_Cause = Annotated[str, AfterValidator(_cause)]
+
+
+class KnownFailure(Part, frozen=True):
+    operator: Pattern
+    """Searched for in the operator's source and image."""
+    reason: str = Field(min_length=1)
+    cause: _Cause = "expectation-unmet"
+    """A failure with any other cause is still a failure."""
 
 
 def _count_or_fields(given: Any) -> Any:
@@ -106,7 +111,7 @@ class TestDocument(Recipe, Tables, frozen=True):
     description: str = ""
     tags: tuple[Name, ...] = ()
     requires: tuple[Capability, ...] = ()
-    tolerates: tuple[Annotated[str, AfterValidator(_cause)], ...] = ()
+    tolerates: tuple[_Cause, ...] = ()
     """Causes that would end another test early, and that this one brings about on purpose."""
     disruptive: bool = False
     timeout: Seconds | None = None
@@ -154,7 +159,10 @@ class Spec:
         expect = self.declared.expect
         must_run = expect.outcome != "Unfinished" and not expect.refused
         needs_gpu = (must_run and tfjob.asks_for_gpu(self.job)) or "multi-gpu" in self.declared.requires
-        return set(self.declared.requires) | ({"gpu"} if needs_gpu else set())
+        # In a shared namespace it would be renamed, and the job would still call it by its old name.
+        has_service = any(obj["kind"] == "Service" and "${{" not in name_of(obj) for obj in self.other_objects)
+        implied: dict[Capability, bool] = {"gpu": needs_gpu, "own-namespace": has_service}
+        return {*self.declared.requires, *(capability for capability in implied if implied[capability])}
 
     @property
     def other_objects(self) -> list[Json]:

@@ -115,7 +115,7 @@ tolerates: [unschedulable]
 job: jobs/probe.yaml
 roles: {Worker: {template: {spec: {nodeSelector: {tfjob-harness/no-such-node: "true"}}}}}
 steps:
-  - wait: {event: Unschedulable, match: {type: Warning}}
+  - wait: [{event: Unschedulable, match: {type: Warning}}, {condition: Created}]
   - {hold: {condition: Created}, for: 1}
 expect: {outcome: Unfinished}
 ---

@@ -83,3 +83,19 @@ def test_an_expectation_can_be_met_and_unmet(met, unmet, said):
 def test_a_pod_that_the_test_made_does_not_bear_out_the_jobs_success():
     found = judging.unmet(Observed(RECORD, own={"new"}), Expectations())
     assert found.obstacle.cause == "operator-misbehaved"
+
+
+def test_an_absence_counts_only_once_its_subject_has_been_there():
+    observed = Observed(RECORD)
+    assert judging.unmet(observed, Expectations(never=[{"job": "absent"}])) is None
+    assert judging.unmet(observed, Expectations(never=[{"pods": []}]))
+    assert judging.unmet(observed, Expectations(order=[W0 | {"absent": True}, {"condition": "Restarting"}]))
+
+
+def test_the_pods_of_other_controllers_are_not_the_jobs():
+    theirs = pod("theirs", "Succeeded", "2")
+    theirs["metadata"]["ownerReferences"] = [{"kind": "Job", "controller": True}]
+    changes = [Change(at=0, object=state) for state in (job("Succeeded", version="1"), theirs)]
+    observed = Observed(Record(job=changes[0].object, pods=[theirs], changes=changes))
+    assert judging.unmet(observed, Expectations()).obstacle.cause == "operator-misbehaved"
+    assert judging.forbidden(observed, Expectations(never=[W0])) is None

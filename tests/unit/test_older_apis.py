@@ -86,3 +86,9 @@ def test_convert_keeps_the_rest_of_the_file_and_says_what_changed():
 
     refused = harness("convert", specs.write("board.yaml", first_api(MASTER, tensorboard={"logDir": "/d"})))
     assert (refused.returncode, refused.stdout) == (2, "")
+
+
+def test_convert_quotes_what_kubectl_would_read_as_a_number_or_a_truth():
+    words = ["1e-3", "y", "0o17", "089", "N"]
+    printed = harness("convert", specs.write("job.yaml", specs.job(args=words))).stdout
+    assert [word for word in words if f"- '{word}'" not in printed] == []

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness.host import places
-from harness.model import tfjob
+from harness.model import redaction, tfjob
 from harness.model.failures import HarnessError
 from harness.specs import json_schema, loading, selection
 from tests.support import specs
@@ -143,3 +143,40 @@ def test_the_published_schema_is_current_and_takes_the_bundled_specs_but_not_a_t
         for document in yaml.load_all(path.read_text(), yaml.CSafeLoader):
             validator.validate(document)
     assert not validator.is_valid({"kind": "Test", "name": "t", "job": "j", "steps": [{"wait": {"conditon": "x"}}]})
+
+
+def test_one_mistake_does_not_hide_another():
+    text = "description: ${{nothing}}\nroles: {Worker: {restartPolicy: never}}\nexpect: {never: [{replica: ps-0}]}"
+    assert refusal(written(text)).startswith("invalid-job-spec: 3 problems")
+
+
+def test_a_users_folder_is_not_mistaken_for_the_suite_of_that_name():
+    Path("smoke").mkdir()
+    assert len(loading.load(["smoke"])) == 3
+    specs.write("smoke/job.yaml", specs.job())
+    assert "write ./smoke or builtin:smoke" in refusal(["smoke"])
+    assert [len(loading.load([source])) for source in ("./smoke", "builtin:smoke")] == [1, 3]
+
+
+def test_linked_folders_are_read_once():
+    specs.write("elsewhere/job.yaml", specs.job())
+    Path("suite").mkdir()
+    Path("suite/linked").symlink_to("../elsewhere")
+    Path("elsewhere/loop").symlink_to("../suite")
+    assert [spec.name for spec in loading.load(["suite"])] == ["job"]
+
+
+def test_an_inline_secret_is_kept_out_of_results():
+    secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: opensesame42}}"
+    loading.load(written(f"steps: [{{create: {secret}}}]"))
+    assert "opensesame42" not in redaction.redact("it said opensesame42")
+
+
+def test_a_files_namespace_goes_with_a_notice_and_its_bindings_follow():
+    subjects = [{"kind": "ServiceAccount", "name": "a", "namespace": namespace} for namespace in ("ml", "other")]
+    binding = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "subjects": subjects}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ml"}}
+    path = specs.write("all.yaml", namespace, binding | {"metadata": {"name": "b", "namespace": "ml"}}, specs.job())
+    (spec,) = loading.load([path])
+    assert [subject.get("namespace") for subject in spec.companions[0]["subjects"]] == [None, "other"]
+    assert "the Namespace ml is not created" in spec.notices[0]

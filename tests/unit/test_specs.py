@@ -71,6 +71,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}, *a{i - 
         (b"a:\n\tb: 1\n", "indent with spaces"),
         ("a:\xa01\nb: 2\n".encode(), "no-break space"),
         (b"a: {b: ${{c}}}\n", "put a variable in quotes"),
+        (b"kind: Test\nname: a\njob: " + b"x" * 300, "no such file"),
+        (b"kind: !!int ''", "not valid YAML"),
+        (f"kind: Test\nname: a\npatch: {{kind: null}}\njob: {json.dumps(specs.job())}".encode(), "kind: is required"),
         (b"a: 1\nb: \xe9\n", "bad.yaml:2: not UTF-8"),
         (b"[" * 100_000, "limit of 64 levels"),
         (BOMB.encode(), "expands beyond the limit"),
@@ -96,3 +99,22 @@ def test_a_job_that_a_test_wraps_does_not_also_run_by_itself():
     specs.write("suite/jobs/fails.yaml", specs.job())
     specs.write("suite/test.yaml", {"kind": "Test", "name": "wrapper", "job": "jobs/fails.yaml"})
     assert [spec.name for spec in loading.load(["suite"])] == ["wrapper"]
+
+
+def test_roles_that_share_an_anchor_do_not_share_objects():
+    job = specs.job()
+    job["spec"]["tfReplicaSpecs"]["PS"] = job["spec"]["tfReplicaSpecs"]["Worker"]
+    assert "*id" in Path(specs.write("job.yaml", job)).read_text()
+    worker, ps = loading.load(["job.yaml"])[0].job["spec"]["tfReplicaSpecs"].values()
+    assert worker == ps
+    assert worker["template"] is not ps["template"]
+
+
+def test_a_time_of_day_and_an_escaped_emoji_stay_text():
+    Path("a.yaml").write_text(CLEAN.replace("name: job", "name: a\n  annotations:\n    at: 12:30"))
+    Path("b.json").write_text(json.dumps(specs.job("b", "print('😀', r'\\ud83d\\ude00')")))
+    a, b = loading.load(["."])
+    assert (a.job["metadata"]["annotations"], b.job) == (
+        {"at": "12:30"},
+        specs.job("b", "print('😀', r'\\ud83d\\ude00')"),
+    )

@@ -1,0 +1,48 @@
+"""Waits, on a recorder that is told what to have seen."""
+
+import pytest
+
+from harness.host.deadline import Deadline
+from harness.kube.client import Kube
+from harness.kube.errors import ApiError
+from harness.model.record import Change, Record
+from harness.runner.placement import Placement
+from harness.runner.waiting import Waiter
+from harness.specs import schema
+from harness.specs.checks import Check
+from harness.specs.site import Site
+
+
+class Recorded:
+    def __init__(self, trouble=None):
+        states = [{}, {"conditions": [{"type": "Created", "status": "True"}]}]
+        jobs = [{"kind": "TFJob", "metadata": {"uid": "j"}, "status": status} for status in states]
+        event = {"reason": "Noted", "involvedObject": {"kind": "TFJob"}}
+        self.record = Record(job=jobs[-1], changes=[Change(at=0, object=job) for job in jobs], events=[event])
+        self.trouble = lambda: trouble
+
+    def so_far(self):
+        return self.record
+
+    def explain_silence(self): ...
+
+    def wait_for_change(self, seconds): ...
+
+
+def waiter(recorder):
+    kube = Kube(recorder, Deadline(0.3))
+    declared = schema.TestDocument(kind="Test", name="t", job={})
+    return Waiter(kube, recorder, Placement(kube, "t", {}, Site(), "n", print), declared)
+
+
+def test_nothing_holds_while_the_watches_are_down():
+    waiter(Recorded()).hold("step", [Check(pods=())], 0.01)
+    with pytest.raises(ApiError, match="503"):
+        waiter(Recorded(ApiError("GET pods", 503, "down"))).hold("step", [Check(pods=())], 0.01)
+
+
+def test_a_wait_for_an_event_leaves_the_states_before_it_behind():
+    steps = waiter(Recorded())
+    steps.wait_for_job()
+    steps.wait("step 1", [Check(event="Noted")], None)
+    steps.hold("step 2", [Check(condition="Created")], 0.01)
