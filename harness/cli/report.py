@@ -1,3 +1,4 @@
+import gc
 import json
 import sys
 import time
@@ -24,6 +25,8 @@ def command(
     from harness.pipeline import settings
     from harness.reports import archive, history, site, table
 
+    # All that it reads is kept to the end, and searching it for garbage would be a third of the work.
+    gc.disable()
     place = settings.load({"results": results}).results
     try:
         found = archive.read(place, job_name or (), builds)
