@@ -48,9 +48,10 @@ def test_each_way_for_a_job_to_go_wrong_is_reported_with_its_cause():
         specs.job("exits-1", "print('early line'); raise SystemExit('the last words')"),
         specs.job("no-image", image="localhost:1/absent:1"),
         specs.job("no-gpu", resources={"limits": {"nvidia.com/gpu": 1}}),
-        misspelt,
-        refused_pod,
-        wrong_container,
+        *(
+            {"kind": "Test", "name": job["metadata"]["name"], "job": job, "lint": False}
+            for job in (misspelt, refused_pod, wrong_container)
+        ),
         {"kind": "Test", "name": "wrong-value", "job": specs.job(), "expect": wrong_value},
         {"kind": "Test", "name": "too-slow", "job": specs.endless_job(), "timeout": 12},
         {"kind": "Test", "name": "meant-to-fail", "job": specs.job(script="1/0"), "expect": {"outcome": "Failed"}},
@@ -65,7 +66,7 @@ def test_each_way_for_a_job_to_go_wrong_is_reported_with_its_cause():
         "no-image": "image-pull-failed",
         "no-gpu": "unschedulable",
         "misspelt": "invalid-job-spec",
-        "refused-pod": "pod-creation-rejected",
+        "refused-pod": "invalid-job-spec",
         "wrong-container": "invalid-job-spec",
         "wrong-value": "expectation-unmet",
         "too-slow": "timed-out",
