@@ -15,7 +15,7 @@ _BLOCK_BYTES = 64 * 1024
 _OVERLAP_BYTES = 2048
 _QUOTE_BYTES = 600
 # Patterns with `.*` multiply each other's states, so on varied text a few small automata beat one large one.
-_AUTOMATA = 8
+_AUTOMATA = 4
 
 
 class Hit(NamedTuple):
