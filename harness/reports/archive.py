@@ -62,7 +62,7 @@ def _latest(ids_by_folder: dict[str, list[str]], most: int) -> list[str]:
     # A presubmit job has a folder for each pull request.
     by_job: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for folder, ids in ids_by_folder.items():
-        by_job[PurePosixPath(folder).name] += [(int(each), f"{folder}/{each}") for each in summaries.newest_first(ids)]
+        by_job[summaries.job_of(folder)] += [(int(each), f"{folder}/{each}") for each in summaries.newest_first(ids)]
     return [path for builds in by_job.values() for _, path in sorted(builds, reverse=True)[:most]]
 
 

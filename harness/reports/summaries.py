@@ -86,6 +86,12 @@ def newest_first(names: Iterable[str]) -> list[str]:
     return sorted((name for name in names if name.isdecimal()), key=int, reverse=True)
 
 
+def job_of(folder: str) -> str:
+    """The name in the history of a folder of builds. A green pull request must not stand for its job."""
+    name = printable(PurePosixPath(folder).name)
+    return f"{name} (pull requests)" if folder.startswith("pr-logs/") else name
+
+
 def read(path: str, read_in_results: Read, *, has_page: bool = False) -> BuildSummary:
     """Whatever the build's files hold, this returns a summary."""
 
@@ -93,7 +99,7 @@ def read(path: str, read_in_results: Read, *, has_page: bool = False) -> BuildSu
         return read_in_results(f"{path}/{name}")
 
     folder = PurePosixPath(path)
-    fields: Json = {"path": path, "job": printable(folder.parent.name), "id": printable(folder.name)}
+    fields: Json = {"path": path, "job": job_of(str(folder.parent)), "id": printable(folder.name)}
     try:
         fields |= _beginning(_json(read_file, prow.STARTED))
         fields |= _end(_json(read_file, prow.FINISHED), fields)
