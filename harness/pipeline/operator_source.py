@@ -15,6 +15,7 @@ from harness.model.objects import Json
 from harness.model.text import last_lines
 from harness.operators import faults, git, manifests, sources
 from harness.pipeline.build import Build
+from harness.pipeline.setting_sources import SERVICE_SECRETS
 from harness.reports.prow import COMMIT_FACT, TESTED_DATE_FACT
 
 
@@ -52,6 +53,7 @@ class OperatorSource:
     def run_build_command(self) -> None:
         assert self._settings.operator_build
         redaction.protect_variables(os.environ)
+        variables = {name: value for name, value in os.environ.items() if not name.startswith(SERVICE_SECRETS)}
         folder, said = self._code(), BoundedLog()
         places.private_folder(places.state_dir(), "work", self._work.name)
         try:
@@ -61,7 +63,7 @@ class OperatorSource:
                 doing="build the operator",
                 cause="operator-build-failed",
                 cwd=folder,
-                env=os.environ | {"OUTPUT": str(self._output), "SHA": self.commit or ""},
+                env=variables | {"OUTPUT": str(self._output), "SHA": self.commit or ""},
                 on_line=said.append,
             )
         except HarnessError as problem:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from harness.model import redaction
 from harness.model.failures import HarnessError, bad_input
 from harness.pipeline import prow_environment
 from harness.specs import documents, problems
@@ -17,6 +18,8 @@ FILE = Path("harness.toml")
 PREFIX = "TFJOB_HARNESS_"
 # A variable and no setting, because the address is a secret.
 WEBHOOK = f"{PREFIX}WEBHOOK"
+# Kept from a build command, which could print them into the results.
+SERVICE_SECRETS = (WEBHOOK, f"{PREFIX}AIRFLOW_")
 _NOT_SETTINGS = ("cache_dir", "state_dir", "webhook", "airflow_")
 # These describe the service, and no one build.
 _SERVICE_TABLES = ("jobs", "airflow")
@@ -28,6 +31,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 def standing(model: type[BaseModel]) -> Layers:
     """What holds before any flag or param."""
+    redaction.protect(os.environ.get(WEBHOOK, ""))
     table = {name: value for name, value in read_file().items() if name not in _SERVICE_TABLES}
     return {
         str(FILE): from_table(model, table),
