@@ -10,9 +10,10 @@ from harness.model.failures import bad_input
 from harness.model.outcomes import Mark
 from harness.operators import sources
 from harness.pipeline import mirror
+from harness.pipeline.jobs import MANUAL_SUFFIX
 from harness.pipeline.plan import Plan
 from harness.pipeline.settings import Settings
-from harness.reports import summaries
+from harness.reports import prow, summaries
 from harness.reports.summaries import BuildSummary
 from harness.stores.store import Store, open_store
 
@@ -34,6 +35,9 @@ def narrowed(settings: Settings) -> Settings:
         which = "no test that --select matches" if failed else "no test"
         raise bad_input(f"{which} failed in the build {earlier.id}", remedy="Run without --rerun-failed.")
     changes: dict[str, object] = {"select": tuple(chosen), "rerun_failed": earlier.id}
+    if prow.SCHEDULE_FACT in earlier.facts:
+        # Or someone's fix, tried at their desk, would stand for the scheduled job.
+        changes["job_name"] = settings.job_name + MANUAL_SUFFIX
     if plan_json := store.read(name := f"{earlier.path}/{mirror.PLAN}"):
         plan = Plan.from_bytes(plan_json, f"{store.url}/{name}")
         # Only where its tests are is taken over: whoever can write the results must not choose commands to run here.

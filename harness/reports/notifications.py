@@ -54,8 +54,8 @@ class Watch:
         stored = self.store.read(self._memory)
         told = Standing.from_bytes(stored, f"{self.store.url}/{self._memory}") if stored else None
         told = told or Standing(watched_since=now)
-        # One with no start is only just being opened.
-        builds = (build for build in self._newest_first() if build.started_at)
+        # Any other is someone's own run, or is only just being opened.
+        builds = (build for build in self._newest_first() if prow.SCHEDULE_FACT in build.facts)
         newest = next(builds, None)
         if now - ((newest and newest.started_at) or told.watched_since) > self.longest_gap + GRACE_SECONDS:
             message = self._stopped(newest) if told.state != "stopped" else None

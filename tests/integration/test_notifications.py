@@ -13,6 +13,8 @@ from tests.support.builds import open_build, pass_everything
 from tests.support.program import harness
 from tests.support.webhook import Webhook
 
+SCHEDULED = {"schedule-seconds": "86400"}
+
 
 @pytest.fixture
 def webhook(monkeypatch):
@@ -23,7 +25,7 @@ def webhook(monkeypatch):
 
 
 def publish(failure=None, job="nightly"):
-    build = pass_everything(open_build(job_name=job))
+    build = pass_everything(open_build(SCHEDULED, job_name=job))
     build.record(build.plan.parallel[0].case, Outcome(failure=failure))
     closing.finish(build)
     return build
@@ -49,7 +51,7 @@ def test_each_change_is_told_once_and_a_pods_words_stay_text(webhook):
     publish(Failure.of("undetermined", "again"))
     assert news(webhook) == []
 
-    closing.cut_short(open_build(job_name="nightly"), Failure.of("harness-killed", "it went silent"))
+    closing.cut_short(open_build(SCHEDULED, job_name="nightly"), Failure.of("harness-killed", "it went silent"))
     assert "*nightly* died" in news(webhook)[0]
     publish()
     assert "*nightly* has recovered" in news(webhook)[0]
@@ -57,13 +59,13 @@ def test_each_change_is_told_once_and_a_pods_words_stay_text(webhook):
 
 def test_a_job_that_stops_running_is_told_of_and_only_a_new_verdict_ends_that(webhook):
     started = publish().folder.started
-    started.write_text(json.dumps({"timestamp": int(time.time()) - 24 * 3600}))
+    started.write_text(json.dumps({"timestamp": int(time.time()) - 24 * 3600, "metadata": SCHEDULED}))
     assert news(webhook) == []
-    started.write_text(json.dumps({"timestamp": int(time.time()) - 26 * 3600}))
+    started.write_text(json.dumps({"timestamp": int(time.time()) - 26 * 3600, "metadata": SCHEDULED}))
     assert "has stopped running" in news(webhook)[0]
     assert news(webhook) == []
 
-    running = pass_everything(open_build(job_name="nightly"))
+    running = pass_everything(open_build(SCHEDULED, job_name="nightly"))
     assert news(webhook) == []
     closing.finish(running)
     assert "has recovered" in news(webhook)[0]

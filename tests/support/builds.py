@@ -9,10 +9,12 @@ from harness.pipeline import opening, settings, stages
 from tests.support import specs
 
 
-def open_build(**chosen):
+def open_build(facts=None, **chosen):
     if not Path("job.yaml").exists():
         specs.write("job.yaml", specs.job())
-    return opening.open_build(settings.load({"specs": ["job.yaml"], **chosen}), {"driver": "cli"}, Process.current())
+    return opening.open_build(
+        settings.load({"specs": ["job.yaml"], **chosen}), facts or {"driver": "cli"}, Process.current()
+    )
 
 
 def pass_everything(build):
