@@ -190,6 +190,8 @@ class _Runs:
             commit = f" at {reply.commit[:12]}" if reply.commit else ""
             day = f"{run['logical_date'][:16].replace('T', ' ')}{commit}"
             terminal.show(lines.ended(Case(Kind.STEP, day), Outcome(failure=failure, seconds=run["duration"] or 0)))
+            if reply.warning:
+                terminal.show(f"     note: {reply.warning}")
         else:
             for line in (reply.summary if is_explained or not failure else f"FAIL {failure.describe()}").splitlines():
                 terminal.show(line)

@@ -10,6 +10,7 @@ from harness.pipeline import schedules
 from harness.pipeline.jobs import MANUAL_SUFFIX, NamedJob
 from harness.pipeline.orders import Run
 from harness.pipeline.settings import Settings
+from harness.reports import prow
 from harness.reports.prow import BACKFILL_SUFFIX, SCHEDULE_FACT, TESTED_DATE_FACT
 
 # The DAG's shape fixes the first, and the others are for someone at a terminal.
@@ -52,7 +53,9 @@ def of(job: NamedJob, run: Run, now: datetime) -> Occasion:
         if git and re.search(rf"(?i)[/:]{re.escape(chosen.repo or '')}(\.git)?/?$", git.url):
             changes["operator"] = f"git+{git.url}@{commit}#{git.path}"
         else:
-            notices.append(f"the operator is not taken from {chosen.repo}, so {commit[:12]} only labels this build")
+            notices.append(f"the operator is not taken from {chosen.repo}, so {commit[:12]} was not checked out")
+    if notices:
+        facts[prow.WARNING_FACT] = "; ".join(notices)
     return Occasion(job.with_params(run.params | changes), facts, notices)
 
 

@@ -45,4 +45,5 @@ class Reply(Stored, frozen=True):
     # From `finish`.
     summary: str = ""
     commit: str | None = None
+    warning: str = ""
     junit: dict[str, str] = Field(default_factory=dict)

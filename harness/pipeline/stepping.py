@@ -168,7 +168,14 @@ def _finish(build: Build, order: Order) -> dict[str, object]:
         failure = Failure.of("harness-killed", "the build was closed as failed from elsewhere")
     documents = {name: document.decode() for name, document in junit.render(verdict).items()}
     commit = verdict.facts.get(prow.COMMIT_FACT)
-    return {"failure": failure, "summary": lines.summary(verdict), "commit": commit, "junit": documents}
+    warning = build.facts.get(prow.WARNING_FACT, "")
+    return {
+        "failure": failure,
+        "summary": lines.summary(verdict) + (f"\n     note: {warning}" if warning else ""),
+        "commit": commit,
+        "warning": warning,
+        "junit": documents,
+    }
 
 
 def _lost_cases(build: Build, states: Mapping[str, str | None]) -> Iterator[tuple[Case, str | None]]:

@@ -28,6 +28,8 @@ TESTED_DATE_FACT = "tested-date"
 SCHEDULE_FACT = "schedule-seconds"
 # For a build that ran only some of its specs' tests: which.
 SELECTION_FACT = "selection"
+# For a build that did not test what its labels suggest.
+WARNING_FACT = "warning"
 _LATEST = "latest-build.txt"
 
 

@@ -114,7 +114,7 @@ def test_a_pull_request_of_the_operators_repository_is_what_gets_tested():
     assert (ours.settings.operator, ours.notices) == (GIT.format("c0de"), [])
     assert ours.settings.job.builds_folder == "pr-logs/pull/org_op/7/nightly"
     assert other.settings.operator == GIT.format("main")
-    assert "only labels this build" in other.notices[0]
+    assert "was not checked out" in other.notices[0]
 
 
 @pytest.mark.parametrize("params", [{"selct": ["a"]}, {"selct": None}, {"parallel": 1}])
