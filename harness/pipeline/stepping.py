@@ -27,6 +27,13 @@ _RUN_AGAIN = "Trigger a new run, or clear all of this one."
 
 def carry_out(order: Order) -> Reply:
     """Never raises: the reply has the failure."""
+    reply = _obey(order)
+    if order.action == "finish":
+        _alert(order.run, reply)
+    return reply
+
+
+def _obey(order: Order) -> Reply:
     about = Reply()
     try:
         build = _find(order) if order.build else _open(order.run)
@@ -156,7 +163,6 @@ def _finish(build: Build, order: Order) -> dict[str, object]:
                 closing.finish(build)
         if not closing.is_torn_down(build):
             closing.cut_short(build, Failure.of("harness-killed", "the teardown did not end"))
-    _alert(order.run)
 
     verdict = build.verdict()
     failure = max(verdict.failures.values(), key=lambda failure: failure.exit_code, default=None)
@@ -196,10 +202,19 @@ def _ended_as(state: str | None) -> str:
     return f"its Airflow task ended as {state or 'not run'!r}{hint}"
 
 
-def _alert(run: Run) -> None:
+def _alert(run: Run, reply: Reply) -> None:
     try:
         service = jobs.load()
-        if told := alerts.check(service.job(run.job), service.options):
+        job = service.job(run.job)
+        if reply.failure and _is_scheduled(job, run) and alerts.tell_if_unpublished(job, reply.build, reply.failure):
+            log.info("     reported as not published")
+        elif told := alerts.check(job, service.options):
             log.info("     %s", told)
     except Exception as exception:
         log.info("     note: %s; the janitor will try again", explain(exception).summary)
+
+
+def _is_scheduled(job: jobs.NamedJob, run: Run) -> bool:
+    with contextlib.suppress(HarnessError):
+        return prow.SCHEDULE_FACT in occasions.of(job, run, datetime.datetime.now(datetime.UTC)).facts
+    return False

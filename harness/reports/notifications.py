@@ -9,7 +9,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from harness.model import redaction
-from harness.model.failures import error
+from harness.model.failures import Failure, error
 from harness.model.outcomes import Mark
 from harness.model.stored import Stored
 from harness.model.text import printable, shorten
@@ -103,6 +103,10 @@ class Watch:
     def _link(self, build: BuildSummary) -> str:
         address = html.escape(link_to(self.store.url, build.path, self.link_template), quote=False)
         return f"<{address}|Build {build.id}>"
+
+
+def unpublished(job: str, failure: Failure) -> str:
+    return f"*{job}* has failed, and its build was not published.\n• {_text(failure.headline)}"
 
 
 def _state_of(build: BuildSummary) -> State:
