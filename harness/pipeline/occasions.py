@@ -10,13 +10,14 @@ from harness.pipeline import schedules
 from harness.pipeline.jobs import MANUAL_SUFFIX, NamedJob
 from harness.pipeline.orders import Run
 from harness.pipeline.settings import Settings
-from harness.reports import prow
-from harness.reports.prow import BACKFILL_SUFFIX, SCHEDULE_FACT, TESTED_DATE_FACT
+from harness.reports.prow import BACKFILL_SUFFIX, RUN_DATE_FACT, SCHEDULE_FACT, TESTED_DATE_FACT, WARNING_FACT
 
 # The DAG's shape fixes the first, and the others are for someone at a terminal.
 NOT_PARAMS = ("parallel", "reuse", "rerun_failed")
 # Airflow's form dates a run when it is opened, which may be a while before it is sent.
 _STILL_NOW = timedelta(hours=6)
+# These change which tests run, and not how one ends.
+_SELECTING = {"select", "tag"}
 
 
 class Occasion(NamedTuple):
@@ -37,9 +38,11 @@ def of(job: NamedJob, run: Run, now: datetime) -> Occasion:
 
     date, is_changed = _date_in_the_past(job, run, now), chosen != job.settings
     if date:
-        facts[TESTED_DATE_FACT] = date.astimezone(UTC).isoformat(timespec="seconds")
-        if not git:
-            notices.append("the operator is not from a git branch, so this run tests it as it is today")
+        facts[RUN_DATE_FACT] = date.astimezone(UTC).isoformat(timespec="seconds")
+        if not _follows_a_branch(chosen):
+            notices.append("the operator does not follow a git branch, so this run tests it as it is today")
+        elif chosen.model_dump(exclude=_SELECTING) == job.settings.model_dump(exclude=_SELECTING):
+            facts[TESTED_DATE_FACT] = facts[RUN_DATE_FACT]
     if run.type == "backfill" or (date and not is_changed):
         changes["job_name"] = chosen.job_name + BACKFILL_SUFFIX
     elif is_changed:
@@ -55,8 +58,16 @@ def of(job: NamedJob, run: Run, now: datetime) -> Occasion:
         else:
             notices.append(f"the operator is not taken from {chosen.repo}, so {commit[:12]} was not checked out")
     if notices:
-        facts[prow.WARNING_FACT] = "; ".join(notices)
+        facts[WARNING_FACT] = "; ".join(notices)
     return Occasion(job.with_params(run.params | changes), facts, notices)
+
+
+def _follows_a_branch(settings: Settings) -> bool:
+    git, image = sources.git_source(settings.operator_source), settings.operator_image
+    if not git or sources.is_kubeflow_release(settings.operator_source):
+        return False
+    is_image_fixed = image not in (None, sources.AS_PINNED) and "sha}" not in str(image) and not settings.operator_build
+    return not (is_image_fixed or re.fullmatch(r"[0-9a-f]{7,64}|refs/tags/.*", git.ref))
 
 
 def _date_in_the_past(job: NamedJob, run: Run, now: datetime) -> datetime | None:

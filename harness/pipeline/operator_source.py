@@ -16,7 +16,7 @@ from harness.model.text import last_lines
 from harness.operators import faults, git, manifests, sources
 from harness.pipeline.build import Build
 from harness.pipeline.setting_sources import SERVICE_SECRETS
-from harness.reports.prow import COMMIT_FACT, TESTED_DATE_FACT
+from harness.reports.prow import COMMIT_FACT, RUN_DATE_FACT
 
 
 class OperatorSource:
@@ -97,6 +97,6 @@ class OperatorSource:
         checkout = self._work / "checkout"
         if not (self.commit and checkout.is_dir()):
             places.private_folder(places.state_dir(), "work", self._work.name)
-            as_of = None if self.commit else self._build.plan.facts.get(TESTED_DATE_FACT)
+            as_of = None if self.commit else self._build.plan.facts.get(RUN_DATE_FACT)
             self.commit = git.check_out(self._git.url, self.commit or self._git.ref, checkout, self._deadline, as_of)
         return checkout

@@ -226,8 +226,12 @@ def _failing(test: str, builds: list[BuildSummary], judged: list[BuildSummary]) 
     for build in judged:
         if (result := build.tests.get(test)) and (result.has_failed or result.mark not in _RED):
             start = next(index for index, each in enumerate(builds) if each is build)
-            return streak(test, builds[start:]) if result.has_failed else None
+            return streak(test, [build, *filter(_is_of_its_date, builds[start + 1 :])]) if result.has_failed else None
     return None
+
+
+def _is_of_its_date(build: BuildSummary) -> bool:
+    return not build.job.endswith(prow.BACKFILL_SUFFIX) or prow.TESTED_DATE_FACT in build.facts
 
 
 def _rates(runs: list[tuple[str, float | None]]) -> Rates:

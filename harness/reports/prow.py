@@ -22,7 +22,9 @@ PAGE = "build.html"
 # A job's backfills are published as another job, with this after its name.
 BACKFILL_SUFFIX = "-backfill"
 COMMIT_FACT = "operator-commit"
-# For a backfill: the moment whose code it tested, in ISO 8601.
+# For a run of a past moment: that moment, in ISO 8601.
+RUN_DATE_FACT = "run-date"
+# The same, only if it tested what its job would have tested then.
 TESTED_DATE_FACT = "tested-date"
 # For a job with a schedule: the longest gap to expect between its runs.
 SCHEDULE_FACT = "schedule-seconds"
