@@ -189,7 +189,8 @@ class _Runs:
         if self._request.period:
             commit = f" at {reply.commit[:12]}" if reply.commit else ""
             day = f"{run['logical_date'][:16].replace('T', ' ')}{commit}"
-            terminal.show(lines.ended(Case(Kind.STEP, day), Outcome(failure=failure, seconds=run["duration"] or 0)))
+            outcome = Outcome(failure=failure, seconds=run["duration"] or 0)
+            terminal.show(lines.ended(Case(Kind.STEP, day), outcome, reply.flaky_tests))
             if reply.warning:
                 terminal.show(f"     note: {reply.warning}")
         else:

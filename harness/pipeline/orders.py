@@ -45,5 +45,6 @@ class Reply(Stored, frozen=True):
     # From `finish`.
     summary: str = ""
     commit: str | None = None
+    flaky_tests: str = ""
     warning: str = ""
     junit: dict[str, str] = Field(default_factory=dict)

@@ -179,6 +179,7 @@ def _finish(build: Build, order: Order) -> dict[str, object]:
         "failure": failure,
         "summary": lines.summary(verdict) + (f"\n     note: {warning}" if warning else ""),
         "commit": commit,
+        "flaky_tests": verdict.facts.get("flaky-tests", ""),
         "warning": warning,
         "junit": documents,
     }

@@ -20,12 +20,15 @@ def started(case: Case, seconds: float, attempt: int = 1) -> str:
     return f".... {_title(case):<28} up to {seconds:.0f} s" + (f", attempt {attempt}" if attempt > 1 else "")
 
 
-def ended(case: Case, outcome: Outcome) -> str:
+def ended(case: Case, outcome: Outcome, flaky_tests: str = "") -> str:
+    """`flaky_tests` is for a case that stands for a whole build."""
     word, detail = _WORDS[outcome.status], outcome.skip_reason or outcome.note
     if outcome.failure:
         detail = outcome.failure.headline
     elif outcome.mark is Mark.FLAKY:
         word, detail = "FLAKY", f"it passed only on attempt {len(outcome.earlier) + 1}"
+    elif flaky_tests:
+        word, detail = "FLAKY", f"flaky tests: {flaky_tests}"
     detail = shorten(" ".join(detail.split()), 300)
     return f"{f'{word} {_title(case)}':<33} {outcome.seconds:5.1f} s  {detail}".rstrip()
 

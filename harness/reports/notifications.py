@@ -89,15 +89,16 @@ class Watch:
 
     def _changed(self, state: State, build: BuildSummary) -> str:
         commit = f" at {_text(build.commit[:12])}" if build.commit else ""
+        is_flaky = build.state is summaries.State.FLAKY
         failures = [
-            f"{name}: {result.cause}: {result.message}"
+            f"{name}: {'flaky: ' * (result.mark is Mark.FLAKY)}{result.cause}: {result.message}"
             for name, result in (*build.failed_steps.items(), *build.tests.items())
-            if result.mark is Mark.FAILED
+            if result.mark is (Mark.FLAKY if is_flaky else Mark.FAILED)
         ]
         listed = [*filter(None, [build.problem]), *failures[:_MOST_LISTED]]
         if unlisted := len(failures[_MOST_LISTED:]):
             listed.append(f"and {unlisted} more")
-        headline = f"*{self.job.name}* {_HEADLINES[state]}{commit}."
+        headline = f"*{self.job.name}* {_HEADLINES[state]}{commit}{', but is flaky' * is_flaky}."
         return "\n".join([headline, *(f"• {_text(line)}" for line in listed), self._link(build)])
 
     def _link(self, build: BuildSummary) -> str:
