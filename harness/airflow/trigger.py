@@ -116,12 +116,16 @@ class _Runs:
             # Or the days that have had a run would be left out.
             "reprocess_behavior": "completed",
         }
-        waiting = Deadline(_EARLIER_BACKFILL_SECONDS, api.stop)
-        while not (created := api.call("POST", "/backfills", body, allow=[409])):
+        waiting, earlier = Deadline(_EARLIER_BACKFILL_SECONDS, api.stop), self._backfills_like_ours(api, period)
+        while True:
+            created = api.call("POST", "/backfills", body, allow=[409])
+            # The conflict may be with our own request, repeated because its answer was lost.
+            if ours := {created["id"]} if created else self._backfills_like_ours(api, period) - earlier:
+                break
             if not waiting.remaining:
                 raise bad_input(f"{request.job} has a backfill already", remedy="Wait for it, or cancel it in Airflow.")
             waiting.pause(_POLL_SECONDS)
-        self._backfill = created["id"]
+        self._backfill = max(ours)
         query = {"logical_date_gte": start, "logical_date_lte": end, "order_by": "logical_date"}
         found = list(api.items(f"{rest.path_of(request.job)}/dagRuns?{urlencode(query)}", "dag_runs"))
         self._ids = [run["dag_run_id"] for run in found if run["run_type"] == "backfill"]
@@ -129,6 +133,15 @@ class _Runs:
             terminal.show(f"     note: {run['dag_run_id']} is left out, as it has not ended")
         if not self._ids:
             raise bad_input(f"{request.job} has nothing to run from {start} to {end}", remedy="Give a longer period.")
+
+    def _backfills_like_ours(self, api: rest.Api, period: Period) -> set[int]:
+        return {
+            backfill["id"]
+            for backfill in api.items(f"/backfills?{urlencode({'dag_id': self._request.job})}", "backfills")
+            if (backfill["dag_run_conf"] or {}) == self._request.params
+            and rest.timestamp(backfill["from_date"]) == period.start.timestamp()
+            and rest.timestamp(backfill["to_date"]) == period.end.timestamp()
+        }
 
     def follow(self, api: rest.Api, deadline: Deadline) -> int:
         codes: dict[str, int] = {}
