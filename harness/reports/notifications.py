@@ -1,5 +1,6 @@
 """A message for a webhook, in Slack's format, when a job turns red, dies, stops running or recovers."""
 
+import contextlib
 import html
 import itertools
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from harness.model import redaction
-from harness.model.failures import Failure, error
+from harness.model.failures import Failure, HarnessError, error
 from harness.model.outcomes import Mark
 from harness.model.stored import Stored
 from harness.model.text import printable, shorten
@@ -21,6 +22,8 @@ State = Literal["green", "red", "dead", "stopped"]
 
 _PAGE = f"{prow.ARTIFACTS}/{prow.PAGE}"
 _HEADLINES = {"green": "has recovered", "red": "has turned red", "dead": "died before it could report"}
+_LATE_HEADLINES = {"red": "had an earlier run that failed", "dead": "had an earlier run that died"}
+_LOOK_BACK_BUILDS = 10
 # For a run that waits in Airflow's queue.
 GRACE_SECONDS = 3600
 _MOST_LISTED = 10
@@ -32,6 +35,8 @@ class Standing(Stored, frozen=True):
 
     state: State = "green"
     watched_since: float
+    # The ids of builds that had not finished, and may do so after a later one.
+    awaited: tuple[str, ...] = ()
 
 
 def link_to(results: str, path: str, template: str | None) -> str:
@@ -51,23 +56,36 @@ class Watch:
 
     def look(self, now: float) -> tuple[Standing, str | None]:
         """The job's standing, with a message if that has changed."""
-        stored = self.store.read(self._memory)
-        told = Standing.from_bytes(stored, f"{self.store.url}/{self._memory}") if stored else None
-        told = told or Standing(watched_since=now)
+        told = self._recall() or Standing(watched_since=now)
         # Any other is someone's own run, or is only just being opened.
-        builds = (build for build in self._newest_first() if prow.SCHEDULE_FACT in build.facts)
-        newest = next(builds, None)
+        scheduled = (build for build in self._newest_first() if prow.SCHEDULE_FACT in build.facts)
+        builds = list(itertools.islice(scheduled, _LOOK_BACK_BUILDS))
+        newest = builds[0] if builds else None
         if now - ((newest and newest.started_at) or told.watched_since) > self.longest_gap + GRACE_SECONDS:
             message = self._stopped(newest) if told.state != "stopped" else None
             return told.model_copy(update={"state": "stopped"}), message
 
         # The build that ends a silence speaks for the job, and not one from before it.
-        for build in itertools.chain(filter(None, [newest]), () if told.state == "stopped" else builds):
-            if build.state is not summaries.State.UNFINISHED:
-                state = _state_of(build)
-                message = self._changed(state, build) if state != told.state else None
-                return told.model_copy(update={"state": state}), message
-        return told, None
+        ended = [build for build in builds if build.state is not summaries.State.UNFINISHED]
+        if not ended or (told.state == "stopped" and ended[0] is not newest):
+            return told, None
+        state = _state_of(ended[0])
+        messages = [
+            self._describe(_LATE_HEADLINES[late], build)
+            for build in ended[1:]
+            if build.id in told.awaited and (late := _state_of(build)) not in ("green", state)
+        ]
+        if state != told.state:
+            messages.append(self._describe(_HEADLINES[state], ended[0]))
+        awaited = tuple(build.id for build in builds if build.state is summaries.State.UNFINISHED)
+        return told.model_copy(update={"state": state, "awaited": awaited}), "\n\n".join(messages) or None
+
+    def _recall(self) -> Standing | None:
+        stored = self.store.read(self._memory)
+        # A damaged one may cost a repeated message, and must not hold back every later one.
+        with contextlib.suppress(HarnessError):
+            return Standing.from_bytes(stored or b"", self._memory)
+        return None
 
     def remember(self, standing: Standing) -> None:
         self.store.update(self._memory, lambda _: standing.to_bytes())
@@ -87,7 +105,7 @@ class Watch:
             return f"{headline}: it has a schedule, and no build."
         return f"{headline}: its last build began at {wording.moment(newest.started_at)} UTC.\n{self._link(newest)}"
 
-    def _changed(self, state: State, build: BuildSummary) -> str:
+    def _describe(self, news: str, build: BuildSummary) -> str:
         commit = f" at {_text(build.commit[:12])}" if build.commit else ""
         is_flaky = build.state is summaries.State.FLAKY
         failures = [
@@ -98,7 +116,7 @@ class Watch:
         listed = [*filter(None, [build.problem]), *failures[:_MOST_LISTED]]
         if unlisted := len(failures[_MOST_LISTED:]):
             listed.append(f"and {unlisted} more")
-        headline = f"*{self.job.name}* {_HEADLINES[state]}{commit}{', but is flaky' * is_flaky}."
+        headline = f"*{self.job.name}* {news}{commit}{', but is flaky' * is_flaky}."
         return "\n".join([headline, *(f"• {_text(line)}" for line in listed), self._link(build)])
 
     def _link(self, build: BuildSummary) -> str:
