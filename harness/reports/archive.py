@@ -1,6 +1,7 @@
 """Reading every build in a folder or a bucket. A bucket's builds are fetched once, and again only if they change."""
 
 import contextlib
+import errno
 import hashlib
 import json
 from collections import defaultdict
@@ -82,10 +83,19 @@ def _fetch(store: Store, path: str, versions: dict[str, str]) -> BuildSummary:
         if (data := files.read(cached)) and (known := _Cached.from_bytes(data, cached)).stamp == stamp:
             return known.summary
 
+    refused = []
+
     def read_if_listed(name: str) -> bytes | None:
-        return store.read(name) if name.removeprefix(f"{path}/") in versions else None
+        try:
+            return store.read(name) if name.removeprefix(f"{path}/") in versions else None
+        except HarnessError as problem:
+            refused.append(name)
+            raise OSError(errno.EIO, problem.failure.summary) from problem
 
     summary = summaries.read(path, read_if_listed, has_page=_PAGE in versions)
+    if refused:
+        # It may be readable tomorrow, with no change to its files.
+        return summary
     # Without a cache the next report is only slower.
     with contextlib.suppress(OSError):
         files.replace(cached, _Cached(stamp=stamp, summary=summary).to_bytes())
