@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -11,12 +12,12 @@ from harness.host.terminal import log
 from harness.model import outcomes
 from harness.model.failures import Failure, HarnessError, error, explain
 from harness.model.outcomes import Case, Outcome, Status
-from harness.pipeline import alerts, closing, jobs, mirror, occasions, opening, orders, ownership, stages
+from harness.pipeline import alerts, closing, folder, jobs, mirror, occasions, opening, orders, ownership, stages
 from harness.pipeline.build import Build
 from harness.pipeline.operator_source import OperatorSource
 from harness.pipeline.orders import Order, Reply, Run
 from harness.reports import junit, lines, notifications, prow
-from harness.stores.store import is_bucket
+from harness.stores.store import is_bucket, open_store
 
 _TASK_STATES = {Status.PASSED: "success", Status.SKIPPED: "skipped", Status.FAILED: "failed"}
 _BUCKET_PATIENCE_SECONDS = 30
@@ -136,10 +137,16 @@ def _hand_over(build: Build, case: Case) -> None:
 def _refuse_to_reopen(build: Build, case: Case, run: Run) -> HarnessError:
     summary = f"{case.name} cannot run, because the build {build.plan.build_id} is closed and its cluster is gone"
     refusal = error("airflow-failed", summary, remedy=_RUN_AGAIN)
-    if build.verdict().passed:
+    if build.verdict().passed and _is_first_refusal(build):
         # Someone cleared part of the run. Its old build must not stand for this attempt.
         _close_unstarted(_open(run), refusal.failure)
     return refusal
+
+
+def _is_first_refusal(build: Build) -> bool:
+    # In the results, which the cleared tasks share even on different hosts.
+    name = f"{build.path_in_results}/{prow.ARTIFACTS}/{folder.STATE}/cleared"
+    return open_store(build.settings.results, _BUCKET_PATIENCE_SECONDS).create(name, uuid.uuid4().hex.encode())
 
 
 def _close_unstarted(build: Build, reason: Failure) -> None:
