@@ -30,6 +30,7 @@ except ImportError:  # Before Airflow 3.2
 
 _OPENING_SECONDS = 600
 _SWEEP_SECONDS = 6 * 3600
+_ENDED = ("success", "failed", "skipped", "upstream_failed")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Worker:
 
     def plan(self, context: Any) -> Reply:
         if not self.given_build:
+            if _task_states(context["ti"]).get(outcomes.TEARDOWN.name) in _ENDED:
+                raise AirflowFailException(
+                    "The task `teardown` has ended, so nothing would delete a new cluster. "
+                    "Trigger a new run, or clear all of this one."
+                )
             with _as_final():
                 opened = _passed(self._order(context, "open"))
             # Pushed now, as a return value would be lost if this task failed.
@@ -59,8 +65,7 @@ class Worker:
 
     def finish(self, context: Any) -> None:
         ti = context["ti"]
-        states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
-        reply = self._order(context, "finish", states=states)
+        reply = self._order(context, "finish", states=_task_states(ti))
         # For `tfjob-harness trigger`, which may have no access to the results. It starts no scheduled run.
         left_out = {"junit"} if _run_of(context).type == "scheduled" else set()
         ti.xcom_push(REPORT_XCOM, reply.model_dump(mode="json", exclude=left_out))
@@ -100,6 +105,10 @@ class Worker:
                 feed=feed,
                 on_error_line=lambda line: log.info("%s", line.decode(errors="replace").rstrip()),
             )
+
+
+def _task_states(ti: Any) -> dict[str, str | None]:
+    return dict(ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id])
 
 
 def _run_of(context: Any) -> Run:
