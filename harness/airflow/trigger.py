@@ -167,8 +167,12 @@ class _Runs:
         if self._ids:
             query = f"{rest.path_of(self._request.job)}/dagRuns?state=running&state=queued"
             for run_id in {run["dag_run_id"] for run in api.items(query, "dag_runs")}.intersection(self._ids):
-                api.call("PATCH", rest.path_of(self._request.job, run_id), {"state": "failed"})
-                terminal.show(f"     run {run_id} is cancelled; Airflow will delete its cluster")
+                path = rest.path_of(self._request.job, run_id)
+                # Airflow leaves the wrap-up's tasks alone, and the last of them gives the run its state.
+                is_late = api.call("GET", f"{path}/taskInstances/{outcomes.COLLECT.name}", allow=[404]).get("state")
+                api.call("PATCH", path, {"state": "failed"})
+                fate = "was already wrapping up, and keeps its own verdict" if is_late else "is cancelled"
+                terminal.show(f"     run {run_id} {fate}; Airflow will delete its cluster")
 
     def _show_tasks(self, api: rest.Api, run_id: str) -> None:
         path = f"{rest.path_of(self._request.job, run_id)}/taskInstances?order_by=start_date"
