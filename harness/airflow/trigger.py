@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -120,7 +121,9 @@ class _Runs:
         while True:
             created = api.call("POST", "/backfills", body, allow=[409])
             # The conflict may be with our own request, repeated because its answer was lost.
-            if ours := {created["id"]} if created else self._backfills_like_ours(api, period) - earlier:
+            ours = {created["id"]} if created else self._backfills_like_ours(api, period) - earlier
+            # Airflow lists a backfill before it has made its runs, and until then the period has only old ones.
+            if ours and (created or any(run["run_type"] == "backfill" for run in self._live_runs(api))):
                 break
             if not waiting.remaining:
                 raise bad_input(f"{request.job} has a backfill already", remedy="Wait for it, or cancel it in Airflow.")
@@ -142,6 +145,9 @@ class _Runs:
             and rest.timestamp(backfill["from_date"]) == period.start.timestamp()
             and rest.timestamp(backfill["to_date"]) == period.end.timestamp()
         }
+
+    def _live_runs(self, api: rest.Api) -> Iterator[Json]:
+        return api.items(f"{rest.path_of(self._request.job)}/dagRuns?state=running&state=queued", "dag_runs")
 
     def follow(self, api: rest.Api, deadline: Deadline) -> int:
         codes: dict[str, int] = {}
@@ -165,8 +171,7 @@ class _Runs:
         if self._backfill is not None:
             api.call("PUT", f"/backfills/{self._backfill}/cancel", allow=[409])
         if self._ids:
-            query = f"{rest.path_of(self._request.job)}/dagRuns?state=running&state=queued"
-            for run_id in {run["dag_run_id"] for run in api.items(query, "dag_runs")}.intersection(self._ids):
+            for run_id in {run["dag_run_id"] for run in self._live_runs(api)}.intersection(self._ids):
                 path = rest.path_of(self._request.job, run_id)
                 # Airflow leaves the wrap-up's tasks alone, and the last of them gives the run its state.
                 is_late = api.call("GET", f"{path}/taskInstances/{outcomes.COLLECT.name}", allow=[404]).get("state")

@@ -19,11 +19,16 @@ class Airflow(LoopbackServer):
     def __init__(self):
         self.backfills, self.changes = [], []
         self.status_of_creation, self.state, self.collect = 200, "success", None
+        self.has_runs = True
         self.report = {"junit": {"junit_tests.xml": "<testsuites/>"}}
 
     def answer(self, request):
         run = {"dag_run_id": "r", "run_type": "backfill", "logical_date": DAY.isoformat(), "duration": 1}
         run["state"], last = self.state, request.path.rpartition("/")[2]
+        if request.query.get("state") and self.has_runs:
+            run["state"] = "running"
+        elif request.query.get("state"):
+            return 200, {"dag_runs": []}
         if request.method == "POST":
             if self.backfills:
                 return 409, {"detail": "There is already a running backfill"}
@@ -60,6 +65,11 @@ def test_a_backfill_whose_answer_was_lost_is_followed_and_an_earlier_one_is_not(
     assert airflow.backfill() == 0
     assert airflow.backfill() == 2
     assert airflow.changes == []
+
+
+def test_a_backfill_that_has_made_no_run_yet_is_not_judged_by_an_old_one(airflow):
+    airflow.status_of_creation, airflow.has_runs = 504, False
+    assert airflow.backfill() == 2
 
 
 def test_a_backfills_line_names_flaky_tests_and_warnings(airflow):
