@@ -24,4 +24,4 @@ def test_history_stays_and_new_jobs_are_there_at_once(tmp_path):
         assert second.login.password == first.login.password
 
     assert (done.returncode, "absent.yaml" in done.stderr) == (2, True)
-    assert list(second.builds("logs/new")[0].causes) == ["plan"]
+    second.builds("logs/new")[0].assert_red("plan", "invalid-job-spec")
