@@ -14,7 +14,7 @@ from harness.runner.judging import Unmet
 from harness.runner.matching import show
 from harness.runner.placement import Placement
 from harness.runner.submission import expect_refusal
-from harness.runner.waiting import Waiter
+from harness.runner.waiting import Waiter, job_is_over
 from harness.specs.checks import Check
 from harness.specs.steps import Delete, Exit, Http, OperatorStep, Step
 
@@ -119,7 +119,7 @@ class Actor:
                     return []
             return found
 
-        self.waiter.until(where, reasons, within, ends_with_job=bool(request.replica))
+        self.waiter.until(where, reasons, within, is_over=lambda record: bool(request.replica) and job_is_over(record))
         self.waiter.present()
         return answered[0]
 

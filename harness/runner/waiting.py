@@ -53,7 +53,11 @@ class Waiter:
                     break
             return found
 
-        self.until(where, reasons, within, checks, ends_with_job=not any(check.object for check in checks))
+        def is_over(record: Record) -> bool:
+            phases = {dig(self.objects[check.object], "status", "phase") for check in checks if check.object}
+            return phases <= {"Succeeded", "Failed"} if phases else job_is_over(record)
+
+        self.until(where, reasons, within, checks, is_over)
         if not all(check.has_history for check in checks):
             self.present()  # It is known to be true only now.
 
@@ -67,11 +71,11 @@ class Waiter:
                     raise Unmet(where, found)
             return [] if held >= seconds else [f"it had held for {held:.0f} s of {seconds:g}"]
 
-        self.until(where, reasons, None, checks, ends_with_job=False)
+        self.until(where, reasons, None, checks)
 
     def wait_for_end(self) -> None:
         """Returns once the record, as it then stands, can be judged."""
-        self.until("expect.outcome", self._why_not_ended, None, (), ends_with_job=False)
+        self.until("expect.outcome", self._why_not_ended, None)
         checks, give_up = (*self._expect.final_checks, *self._expect.never), time.monotonic() + _CATCH_UP_SECONDS
         while judging.unmet(observed := self._observe(checks), self._expect) and time.monotonic() < give_up:
             if judging.wrong_outcome(observed.record, self._expect) and self._pods_bear_out(observed.record):
@@ -94,10 +98,9 @@ class Waiter:
         reasons: Callable[[Observed], list[str]],
         within: float | None,
         checks: Sequence[Check] = (),
-        *,
-        ends_with_job: bool,
+        is_over: Callable[[Record], bool] = lambda _: False,
     ) -> None:
-        """Until there are no reasons left."""
+        """Until there are no reasons left. `is_over` says whether what it waits on has ended."""
         start = time.monotonic()
         while True:
             observed = self._observe((*checks, *self._expect.never))
@@ -109,8 +112,8 @@ class Waiter:
             if obstacle := self._watchdog.reason_to_give_up(observed.record):
                 raise Unmet(where, found, obstacle)
             waited = time.monotonic() - start
-            is_over = ends_with_job and waited > _QUIET_SECONDS and _is_over(observed.record)
-            if not self._kube.deadline.remaining or (waited > within if within else is_over):
+            is_vain = waited > _QUIET_SECONDS and _is_quiet(observed.record) and is_over(observed.record)
+            if not self._kube.deadline.remaining or (waited > within if within else is_vain):
                 raise Unmet(where, [*found, f"The test waited {waited:.0f} s for this."])
             self._recorder.wait_for_change(_POLL_SECONDS)
 
@@ -131,8 +134,12 @@ class Waiter:
         return self._placement.path_in(self._collections[kind], name)
 
 
-def _is_over(record: Record) -> bool:
+def _is_quiet(record: Record) -> bool:
+    return bool(record.changes) and time.time() - record.changes[-1].at > _QUIET_SECONDS
+
+
+def job_is_over(record: Record) -> bool:
     has_ended = tfjob.final_condition(record.job) or record.job_deleted
     pods = State(()).at_end_of(record.changes).children("Pod")
     is_stopping = any(dig(pod, "metadata", "deletionTimestamp") for pod in pods)
-    return bool(has_ended) and not is_stopping and time.time() - record.changes[-1].at > _QUIET_SECONDS
+    return bool(has_ended) and not is_stopping

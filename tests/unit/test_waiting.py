@@ -6,6 +6,8 @@ from harness.host.deadline import Deadline
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.model.record import Change, Record
+from harness.runner import waiting
+from harness.runner.judging import Unmet
 from harness.runner.placement import Placement
 from harness.runner.waiting import Waiter
 from harness.specs import schema
@@ -29,8 +31,8 @@ class Recorded:
     def wait_for_change(self, seconds): ...
 
 
-def waiter(recorder):
-    kube = Kube(recorder, Deadline(0.3))
+def waiter(recorder, seconds=0.3):
+    kube = Kube(recorder, Deadline(seconds))
     declared = schema.TestDocument(kind="Test", name="t", job={})
     return Waiter(kube, recorder, Placement(kube, "t", {}, Site(), "n", print), declared)
 
@@ -46,3 +48,15 @@ def test_a_wait_for_an_event_leaves_the_states_before_it_behind():
     steps.wait_for_job()
     steps.wait("step 1", [Check(event="Noted")], None)
     steps.hold("step 2", [Check(condition="Created")], 0.01)
+
+
+def test_a_wait_for_the_log_of_a_pod_that_has_ended_gives_up(monkeypatch):
+    monkeypatch.setattr(waiting, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(Waiter, "path_of", lambda *_: "")
+    monkeypatch.setattr(Kube, "find", lambda *_: {"metadata": {"name": "p"}, "status": {"phase": "Failed"}})
+    recorder = Recorded()
+    recorder.logs_so_far = tuple
+    steps = waiter(recorder, 5)
+    with pytest.raises(Unmet) as raised:
+        steps.wait("step", [Check(object="pod/p", logs="done")], None)
+    assert raised.value.reasons[-1] == "The test waited 0 s for this."
