@@ -25,6 +25,8 @@ class Unmet(Exception):
     reasons: Sequence[str]
     # What the watchdog saw, if it ended the wait.
     obstacle: Failure | None = None
+    # The API server's own answer was wrong, so nothing in the record can be the reason.
+    is_answer: bool = False
 
 
 def wrong_outcome(record: Record, expect: Expectations) -> Unmet | None:
@@ -80,9 +82,9 @@ def _first_true(check: Check, observed: Observed) -> int | None:
 def explain(found: Unmet, record: Record, declared: TestDocument, seconds: float) -> Failure:
     """A cause that the record proves comes first: an expectation is often unmet only because of one."""
     lines = [line for reason in found.reasons[:20] for line in reason.splitlines()]
-    known = found.obstacle or replicas.known_cause(record)
+    known = found.obstacle or (None if found.is_answer else replicas.known_cause(record))
     is_steered = any(step.verb not in ("wait", "hold", "http", "create") for step in declared.steps)
-    if not is_steered and not found.obstacle:
+    if not (is_steered or found.obstacle or found.is_answer):
         if not tfjob.final_condition(record.job) and found.where == "expect.outcome":
             gone = Failure.of("undetermined", lines[0])
             return gone if record.job_deleted else replicas.why_unfinished(record, seconds)

@@ -74,6 +74,6 @@ def expect_refusal(request: Callable[[], object], pattern: str, where: str) -> s
         if refusal.failure.cause != "invalid-job-spec":
             raise
         if not re.search(pattern, refusal.message):
-            raise Unmet(where, [f"the refusal does not match {pattern}", refusal.message]) from refusal
+            raise Unmet(where, [f"the refusal does not match {pattern}", refusal.message], is_answer=True) from refusal
         return refusal.message
-    raise Unmet(where, [f"it was accepted, and should be refused with {pattern}"])
+    raise Unmet(where, [f"it was accepted, and should be refused with {pattern}"], is_answer=True)

@@ -8,8 +8,8 @@ from harness.operators import faults
 from tests.support.program import harness
 from tests.support.results import Published
 
-# One that shows in a pod's shape, and one in a job's outcome. The rest take half an hour.
-IN_EVERY_RUN = ("wrong-task-index", "failure-reported-as-success")
+# One that shows in a pod's shape, one in a job's outcome, and one in the webhook.
+IN_EVERY_RUN = ("wrong-task-index", "failure-reported-as-success", "chief-beside-master-accepted")
 
 
 def run(tests, *flags):

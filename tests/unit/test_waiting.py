@@ -31,7 +31,7 @@ class Recorded:
     def wait_for_change(self, seconds): ...
 
 
-def waiter(recorder, seconds=0.3):
+def waiter(recorder, seconds=60):
     kube = Kube(recorder, Deadline(seconds))
     declared = schema.TestDocument(kind="Test", name="t", job={})
     return Waiter(kube, recorder, Placement(kube, "t", {}, Site(), "n", print), declared)
@@ -40,7 +40,7 @@ def waiter(recorder, seconds=0.3):
 def test_nothing_holds_while_the_watches_are_down():
     waiter(Recorded()).hold("step", [Check(pods=())], 0.01)
     with pytest.raises(ApiError, match="503"):
-        waiter(Recorded(ApiError("GET pods", 503, "down"))).hold("step", [Check(pods=())], 0.01)
+        waiter(Recorded(ApiError("GET pods", 503, "down")), 0).hold("step", [Check(pods=())], 0)
 
 
 def test_a_wait_for_an_event_leaves_the_states_before_it_behind():
@@ -56,7 +56,8 @@ def test_a_wait_for_the_log_of_a_pod_that_has_ended_gives_up(monkeypatch):
     monkeypatch.setattr(Kube, "find", lambda *_: {"metadata": {"name": "p"}, "status": {"phase": "Failed"}})
     recorder = Recorded()
     recorder.logs_so_far = tuple
-    steps = waiter(recorder, 5)
+    steps = waiter(recorder, 10)
     with pytest.raises(Unmet) as raised:
         steps.wait("step", [Check(object="pod/p", logs="done")], None)
-    assert raised.value.reasons[-1] == "The test waited 0 s for this."
+    assert "does not match done" in raised.value.reasons[0]
+    assert steps._kube.deadline.remaining
