@@ -21,6 +21,7 @@ fault-matrix: $(INSTALLED)
 
 benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks.report
+	$(BIN)/python -m benchmarks.diagnose
 	$(BIN)/python -m benchmarks.quick_loop
 
 seeded-faults: $(INSTALLED)
