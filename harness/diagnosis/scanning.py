@@ -75,13 +75,9 @@ class Scan:
             self.end = block
             present = {group[index] for group in groups for index in _search_set(group).Match(block.data) or ()}
             for pattern in present:
-                kept = block
-                if exceptions.get(pattern) in present:
-                    kept = _Block(block.offset, _blank_lines(block.data, exceptions[pattern]))
-                    if not compiled(pattern).search(kept.data):
-                        continue
-                self._first.setdefault(pattern, kept)
-                self._last[pattern] = kept
+                if exceptions.get(pattern) not in present or _counts(block.data, pattern, exceptions[pattern]):
+                    self._first.setdefault(pattern, block)
+                    self._last[pattern] = block
 
     def has(self, pattern: str) -> bool:
         return pattern in self._first
@@ -91,6 +87,8 @@ class Scan:
         if not self.has(pattern):
             return []
         first, last = self._first[pattern], self._last[pattern]
+        if unless := _sought()[1].get(pattern):
+            first, last = (_Block(block.offset, _blank_lines(block.data, unless)) for block in (first, last))
         early, late = ([match.span() for match in compiled(pattern).finditer(block.data)] for block in (first, last))
         return [*(_hit(first, span, pattern) for span in early[:2]), _hit(last, late[-1], pattern)]
 
@@ -119,6 +117,18 @@ def _plain(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b'\\"', b'"')
 
 
+def _counts(data: bytes, pattern: str, unless: str) -> bool:
+    """Going through every line is slow, and the first match mostly settles it."""
+    start, end = compiled(pattern).search(data).span()
+    if not compiled(unless).search(_lines_around(data, start, end)):
+        return True
+    return bool(compiled(pattern).search(_blank_lines(data, unless)))
+
+
+def _lines_around(data: bytes, start: int, end: int) -> bytes:
+    return data[data.rfind(b"\n", 0, start) + 1 : end] + data[end:].partition(b"\n")[0]
+
+
 def _blank_lines(data: bytes, pattern: str) -> bytes:
     matches = _search_set((pattern,)).Match
     return b"\n".join([b"\0" * len(line) if matches(line) else line for line in data.split(b"\n")])
@@ -127,7 +137,7 @@ def _blank_lines(data: bytes, pattern: str) -> bytes:
 def _hit(block: _Block, span: tuple[int, int], pattern: str) -> Hit:
     matched = block.data[span[0] : span[1]]
     start, end = span[1] - len(matched.lstrip()), span[0] + len(matched.rstrip())
-    lines = block.data[block.data.rfind(b"\n", 0, start) + 1 : end] + block.data[end:].partition(b"\n")[0]
+    lines = _lines_around(block.data, start, end)
     # Redacted before it is cut, since half a secret is no longer recognised.
     whole = redact(lines.decode(errors="replace")).strip().encode()
     again = compiled(pattern).search(whole) if len(whole) > _QUOTE_BYTES else None

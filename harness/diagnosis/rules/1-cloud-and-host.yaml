@@ -7,24 +7,27 @@
     (instance|accelerator\S*) .*is currently unavailable in the \S+ zone
     GCE out of resources|OutOfResource\.RESOURCE
     InsufficientInstanceCapacity|do not have sufficient \S+ capacity|ZonalAllocationFailed
+    scale\.up\.error\.out\.of\.resources|Resources are insufficient in region
   examples: |
     Instance 'gke-ci-pool-1-x7' creation failed: ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS
     The zone 'projects/p/zones/europe-west4-a' does not have enough resources⏎ available to fulfill the request.
     A g2-standard-8 VM instance with 1 nvidia-l4 accelerator(s) is currently unavailable in the us-west1-b zone.
     FailedScheduling 0/2 nodes are available: 2 Insufficient cpu.⏎FailedScaleUp Node scale up in zones us-west1-a associated with this pod failed: GCE out of resources.
     Could not launch On-Demand Instances. InsufficientInstanceCapacity
+    "messageId": "scale.up.error.out.of.resources"
 
 - cause: cloud-quota-exceeded
   means: the cloud project has used up a quota
   seen_in: [tool, status]
   says: |
-    Insufficient (\w+ )?quota to satisfy
+    Insufficient ((\w+ )?quota to satisfy|(regional|project|global|zonal) quota)
     Quota \W*(?-i:[A-Z][A-Z0-9_-]+)\W* (was |has been )?exceeded
     (?-i:QUOTA_EXCEEDED)|GCE quota exceeded|\bquotaExceeded\b
     Quota exceeded for (quota )?(metric|group|limit|resource)|exceeded (the )?limit \W*QUOTA_FOR
     maximum number of clusters|cannot create more than \d+ clusters|would exceed .*quota of|increase .*Compute Engine quota
     VcpuLimitExceeded|exceeding approved .*quota
     quota is \W*[\d.]+\W* with \W*[\d.]+\W* available|has a quota of \W*[\d.]+\W* with|(regional|project|global) quota.* (exceeded|exhausted)
+    scale\.up\.error\.quota\.exceeded|quotas (are|were) exceeded|quota metrics exceed quota limits
   examples: |
     code=403, message=Insufficient project quota to satisfy request: resource "CPUS_ALL_REGIONS": request requires '16.0' and is short '4.0'.
     Instance 'gke-ci-gpu-0' creation failed: Quota 'NVIDIA_T4_GPUS' exceeded.  Limit: 0.0 in region us-west1.
@@ -33,6 +36,7 @@
     code=429, message=The project has reached the maximum number of clusters in this zone.
     Operation could not be completed as it results in exceeding approved standardNCFamily Cores quota.
     resource "SSD_TOTAL_GB": project has a quota of '500.0' with '20.0' available
+    RESOURCE_EXHAUSTED: The following quota metrics exceed quota limits: compute.googleapis.com/cpus
 
 - cause: gke-version-invalid
   means: GKE does not offer that version
@@ -43,7 +47,8 @@
     No valid versions with the prefix
     (master|node) version .*must be one of .*channel|version .*not (available|supported) in .*release channel
     (unsupported|invalid) (master|initial cluster|node) version|initial_?cluster_?version\W+.*(invalid|unsupported)
-    (EXTERNAL|message=|Error 400|HttpError 400).*Version\W+\d[\w.-]*\W+is (invalid|unsupported)
+    (EXTERNAL|message=|Error 400|HttpError 400).*Version\W+\d[\w.-]*\W+is (invalid|unsupported)|(message=|Error 400: )Version is invalid
+    (master|node) version \S+ is unsupported|must not have a greater minor version than master|(master|node pool) cannot be upgraded to
   examples: |
     googleapi: Error 400: Master version "1.27.3-gke.100" is unsupported., badRequest
     ResponseError: code=400, message=Node version "1.21.4" is unsupported.
@@ -51,6 +56,8 @@
     Master version must be one of "STABLE" channel supported versions [1.30.5-gke.1014001].
     400 Unsupported master version: 1.19
     ResponseError: code=400, message=Version "1.7.3" is invalid.
+    code=400, message=Node version "1.31.1" must not have a greater minor version than master version "1.30.5"
+    googleapi: Error 400: Version is invalid., badRequest
   harmless: |
     helm: chart version "1.2.3" is invalid
 
@@ -72,8 +79,8 @@
   seen_in: [tool]
   says: |
     no space left on device|\bENOSPC\b|disk quota exceeded|not enough (free )?space on (the )?disk
-    running out of disk space|don.t have enough free space in|database space exceeded
-    (inotify|fsnotify|watcher|cadvisor|directory watch|manager object).*too many open files
+    (running|is|ran) out of disk space|RSRC_DOCKER_STORAGE|don.t have enough free space in|database space exceeded
+    (inotify|fsnotify|watcher|cadvisor|failed complete|directory watch|manager object).*too many open files
     inotify (watch|instance)\w* (limit )?(reached|exhausted)|limit (on|for) .*(inotify|file watchers).*reached
     fork\S* .*(cannot allocate memory|resource temporarily unavailable)|failed to create new OS thread
     no usable temporary directory|Failed to allocate directory watch|too many open files in system|runner.*(out of|insufficient) (disk|memory)

@@ -37,10 +37,10 @@
   says: |
     because it is being terminated|namespace \S+ is (being )?terminat(ed|ing)
     object is being deleted: namespaces|system is ensuring all content is removed from this namespace
-    Namespace(DeletionDiscovery|DeletionContent|DeletionGroupVersionParsing)Failure\W+True
+    Namespace(DeletionDiscovery|DeletionContent|DeletionGroupVersionParsing)Failure\W+True|Namespace(Finalizers|Content)Remaining\W+(status\W+)?True
     Discovery failed for some groups|Failed to delete all resource types
     Some content in the namespace has finalizers remaining|Some resources are remaining|SomeFinalizersRemain
-    ^\W*(namespace/)?[a-z0-9-]+ Terminating \d+[smhdy]\w*\s*$
+    ^\W*(namespace/)?[a-z0-9-]+ (<none> )?Terminating \d+[mhdy]\w*(\s*$| \S+=)
     (timed out|timeout) .*namespaces?\b.*(delet|terminat)|namespace.* (stuck|still) (in )?\W?terminating|namespace \S+ (was )?not (yet )?deleted
   examples: |
     pods "a" is forbidden: unable to create new content in namespace e2e because it is being terminated
@@ -50,9 +50,11 @@
     message: 'Some content in the namespace has finalizers remaining: example.org/hold in 1 resource instances'
     default   Active   9d⏎e2e-41    Terminating   3h12m
     Timed out waiting for namespace e2e-41 to be deleted
+    e2e-41   Terminating   2d   kubernetes.io/metadata.name=e2e-41
   harmless: |
     mnist-worker-0   1/1   Terminating   0   4m
     NamespaceDeletionDiscoveryFailure   False   ResourcesDiscovered
+    e2e-41   Terminating   4s
 
 - cause: namespace-stuck-terminating
   means: a namespace is still being deleted
@@ -71,13 +73,29 @@
     cannot set (blockOwnerDeletion if|an ownerRef)|can.t set finalizers on|no RBAC policy matched
     attempt(ing)? to grant (extra privileges|RBAC permissions)
     is forbidden: User\b|the server does not allow access to the requested resource
+    RBAC: (cluster)?role\S* \S+ not found|is not authorized to (get|list|watch|create|update|patch|delete) \S*jobs|service account doesn.t have access
+    \(Forbidden\): \w+jobs\.kubeflow\.org (\S+ )?is forbidden\W*$|Failed to (list|watch) \*v1\w*\.\w+: (unknown \(get|\S+ is forbidden)
   examples: |
     tfjobs.kubeflow.org is forbidden: User "dev@example.org" cannot list resource "tfjobs" in API group "kubeflow.org" at the cluster scope
     HTTP response body: {"message":"pods is forbidden: User \"system:serviceaccount:a:default\" cannot list pods in the namespace \"a\"","code":403}
     services "j-ps-0" is forbidden: cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on: , <nil>
     clusterroles.rbac.authorization.k8s.io "op" is forbidden: attempt to grant extra privileges
+    RBAC: clusterrole.rbac.authorization.k8s.io "trainer" not found
+    E0302 reflector.go:147] Failed to watch *v1.Pod: unknown (get pods)
   harmless: |
     error: You must be logged in to the server (Unauthorized)
+
+- cause: rbac-denied
+  means: the API server forbids a client's request
+  seen_in: [tool, log]
+  hint: true
+  says: ApiException\W+403\W+Reason\W+Forbidden
+  # With a body, the reason is there to be read, and may be another.
+  refuted_by: response body|quota|admission
+  examples: |
+    kubernetes.client.exceptions.ApiException: (403)⏎Reason: Forbidden
+  harmless: |
+    ApiException: (403)⏎Reason: Forbidden⏎HTTP response body: {"message":"the gateway is closed for maintenance"}
 
 - cause: invalid-name
   means: a name or label is too long, or has characters that Kubernetes forbids
@@ -89,6 +107,7 @@
     metadata\.(name|generateName)\W+Invalid value
     (job name|name of the \w*job).*(is invalid|too long|should match|must match)
     (hostname|FQDN) .*is too long
+    \.name\W+Invalid value\W.*must (match regex|be a match of regex)|Invalid value for field \W*(cluster|node_?pool)\.name
   examples: |
     Error creating: Service "a-very-long-name-worker-0" is invalid: metadata.name: must be no more than 63 characters
     Service "2fast-ps-0" is invalid: a DNS-1035 label must consist of lower case alphanumeric characters or '-'
@@ -96,6 +115,7 @@
     admission webhook "validator.tfjob" denied the request: metadata.name: Invalid value: "a.b": should match: [a-z]
     TFJob name is invalid: "9lives"
     failed to construct FQDN from pod hostname and cluster domain, FQDN a.b.c is too long (64 characters is the max)
+    code=400, message=Invalid value for field "cluster.name": "CI_7".
 
 - cause: pod-creation-rejected
   means: a quota or an admission policy refuses the pods
@@ -109,6 +129,8 @@
     (Error creating|FailedCreate\w*|(Failed|unable) to create pods?|pods? "[^"]*" is forbidden).*(denied (the )?request|ValidatingAdmissionPolicy)
     GKE Warden rejected|resource Pod/\S+ was blocked
     \bpods? "[^"]*" is forbidden: \w
+    admission webhook \W*\S*(gatekeeper|kyverno)\S* denied the request.*\b(container|pod)
+  unless: can only access pods bound to
   examples: |
     Error creating: pods "j-worker-1" is forbidden: exceeded quota: team, requested: pods=1, used: pods=4, limited: pods=4
     pods "j-chief-0" is forbidden: violates PodSecurity "baseline:v1.31": hostPath volumes (volume "data")
@@ -117,19 +139,23 @@
     is forbidden: error looking up service account ml/trainer: serviceaccount "trainer" not found
     FailedCreatePod Error creating: admission webhook "validation.gatekeeper.sh" denied the request: [limits] no limits
     admission webhook "warden-validating.common-webhooks.networking.gke.io" denied the request: GKE Warden rejected the request
+    admission webhook "validate.kyverno.svc-fail" denied the request: every container needs a memory limit
   harmless: |
     Warning: would violate PodSecurity "restricted:latest": seccompProfile (pod or container "tensorflow" must set it)
+    pods "j-ps-0" is forbidden: node "n2" can only access pods bound to itself
 
 - cause: crd-not-served
   means: the API server does not serve that kind, or that version of it
   seen_in: [tool, api]
   says: |
-    no matches for (kind|\S+, Kind=)|ensure CRDs are installed first|if kind is a CRD, it should be installed
+    no matches for (kind|\S+, (Kind|Resource)=)|ensure CRDs are installed first|if kind is a CRD, it should be installed
     the server doesn.t have a resource type
     could not find the requested resource.*(jobs|kubeflow\.org)|(tf_?jobs?|kubeflow\.org).*could not find the requested resource
     (customresourcedefinitions?\S*|\bCRD) \W*\w+\.(kubeflow|tensorflow)\.org\W* (not found|is not (established|installed))
     no kind \W*\w+Job\W* is registered|No matches found for .*kubeflow\.org
     CRD (doesn.t|does not) exist|unable to retrieve the complete list of server APIs\W+kubeflow\.org
+    (failed to find API group|Server is unable to handle) \W*(kubeflow|tensorflow)\.org|while custom resource definition is terminating
+    API version in the data \(kubeflow\.org\S* does not match
   examples: |
     error: resource mapping not found for name: "j" namespace: "" from "j.yaml": no matches for kind "TFJob" in version "kubeflow.org/v1beta1"
     error: the server doesn't have a resource type "tfjobs"
@@ -137,6 +163,8 @@
     Error from server (NotFound): customresourcedefinitions.apiextensions.k8s.io "tfjobs.kubeflow.org" not found
     error: unable to decode "j.yaml": no kind "TFJob" is registered for version "kubeflow.org/v1alpha2"
     {"level":"info","msg":"CRD doesn't exist. Exiting"}
+    failed to get restmapping: failed to find API group "kubeflow.org"
+    the API version in the data (kubeflow.org/v1beta2) does not match the expected API version (kubeflow.org/v1)
   # Kubernetes removed these kinds' old versions. No CRD would bring them back.
   unless: in version\W+(extensions|apps|policy|batch|autoscaling|(rbac|networking|admissionregistration|scheduling)[\w.]*\.k8s\.io)/v\dbeta
   harmless: |
@@ -147,12 +175,14 @@
   seen_in: [tool, api]
   # An absent object gets a Status that names it. Only an absent kind gets these.
   says: 404 page not found|the server could not find the requested resource
+  unless: requested resource \(\s*(\w+ )?(pods|nodes|services|deployments)\b
   given: tf_?job|kubeflow\.org|custom_?object|ApiException|Exception when calling|HTTP response body|error when (creating|retrieving)
   examples: |
     kubernetes.client.exceptions.ApiException: (404)⏎Reason: Not Found⏎HTTP response body: 404 page not found
   harmless: |
     GET /dashboard: 404 page not found
     ApiException: (404) {"message":"tfjobs.kubeflow.org \"j\" not found"}
+    the server could not find the requested resource ( pods/log tfjob-worker-0)
 
 - cause: invalid-job-spec
   means: the job's manifest is not valid
@@ -168,6 +198,9 @@
     \b(Pod|Service) "[^"]*" is invalid|rejected our request .*\(p\w+ \w+jobs\.kubeflow
     error converting YAML to JSON
     \w+Job failed to setup|invalid (TF)?job spec|the spec is invalid|Image is undefined in the container|containers definition expected|quantities must match
+    missing a container named|unknown field \W*spec\.\w*ReplicaSpecs|found invalid field \w+ for|(apiVersion|kind) not set\b
+    (Failed to convert|cannot decode|error decoding) (the )?TFJob|TFJob\.Spec: \S*TFJobSpec
+  unless: provided port is already allocated
   examples: |
     Warning  TFJobFailedValidation  TFJobSpec is not valid: Image is undefined in the container of Worker
     spec.tfReplicaSpecs[Worker].template.spec.containers: Required value: must have at least one container with name tensorflow
@@ -179,6 +212,10 @@
     Error creating: Pod "j-worker-0" is invalid: spec.containers[0].volumeMounts[0].name: Not found: "data"
     error parsing j.yaml: error converting YAML to JSON: yaml: line 12: did not find expected key
     E training.go:112] TfJob failed to setup: invalid job spec: tfReplicaSpec.TfPort can't be nil
+    error validating "j.yaml": error validating data: kind not set
+    v1.TFJob.Spec: v1.TFJobSpec.TFReplicaSpecs: readObjectStart: expect { or n, but found [
+  harmless: |
+    The Service "gateway" is invalid: spec.ports[0].nodePort: Invalid value: 30080: provided port is already allocated
 
 - cause: cluster-unreachable
   means: the API server does not answer

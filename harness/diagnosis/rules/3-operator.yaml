@@ -4,14 +4,18 @@
   says: |
     Observed a panic|^\W*panic: |\b(panic: runtime error|runtime error: (invalid memory|index out))|\[signal SIG(SEGV|BUS)\W.*pc=0x
     fatal error: (concurrent map|all goroutines|stack overflow)
+    ^\s*github\.com/kubeflow/(tf-operator|training-operator|trainer|common)/\S+\(0x[0-9a-f]+
+  unless: 'panic: test timed out'
   # Other programs around a cluster are written in Go too.
   refuted_by: ^\s*(k8s\.io/(kubectl|kubernetes)|helm\.sh|sigs\.k8s\.io/(kind|kustomize)|github\.com/(hashicorp|containerd|docker|ksonnet))/
   examples: |
     panic: runtime error: index out of range [0] with length 0⏎goroutine 311 [running]:⏎github.com/kubeflow/training-operator/pkg/core.x()
     INFO Observed a panic in reconciler: assignment to entry in nil map {"controller": "tfjob-controller"}
     fatal error: concurrent map writes
+    github.com/kubeflow/common/pkg/controller.v1/common.(*JobController).ReconcileJobs(0xc000412000, 0x0)
   harmless: |
     panic: runtime error: slice bounds out of range⏎goroutine 1 [running]:⏎helm.sh/helm/v3/pkg/action.(*Install).Run()
+    panic: test timed out after 30m0s
 
 - cause: operator-crash
   means: the operator's process keeps ending

@@ -3,7 +3,7 @@
   seen_in: [status]
   says: |
     \bOOM.?Kill(ed|ing)\b
-    (cgroup )?out of memory: Kill(ed)? process|invoked oom-killer|oom-kill:constraint|System OOM encountered
+    (cgroup )?out of memory: Kill(ed)? process|invoked oom-killer|oom-kill(:constraint| event)|ran out.of.memory and exited|System OOM encountered
   unless: OOMKilled\W+false
   examples: |
     Last State:  Terminated⏎  Reason:  OOMKilled⏎  Exit Code:  137
@@ -20,10 +20,11 @@
     node was low on resource|(Pod was rejected: )?The node had condition: \W?\w+Pressure
     ephemeral (local )?storage (usage exceeds|limit)|Usage of EmptyDir volume \S+ exceeds
     PreemptionBy(Kube)?Scheduler|TerminationByKubelet|EvictionByEvictionAPI|DeletionBy(TaintManager|PodGC)|TaintManagerEviction
-    in response to (imminent )?node shutdown|node is shutting|\d/\d (Shutdown|Terminated) \d|\bNode(Shutdown|Lost)\b|which was running pod \S+ is unresponsive
+    in response to (imminent )?node shutdown|node is (in progress of )?shutting|\d/\d (Shutdown|Terminated) \d|\bNode(Shutdown|Lost)\b|which was running pod \S+ is unresponsive
     compute\.instances\.preempted|instance was preempted|spot (instance )?interruption|deleting pod for node scale down
     pod (was|is|has been) (evicted|preempted)|evicting pod |preempted (by|in order to|to accommodate)
-  unless: Cancelling deletion
+    was using \S+ (which exceeds its request|request is \S+ has larger consumption)|Marking for deletion Pod
+  unless: Cancelling deletion|error when evicting|Cannot evict
   examples: |
     mnist-worker-2   0/1   Evicted   0   31m
     Message: Pod was rejected: The node had condition: [DiskPressure].
@@ -32,8 +33,10 @@
     Message: Pod was terminated in response to imminent node shutdown.
     Normal ScaleDown cluster-autoscaler deleting pod for node scale down
     Normal  Preempted  default-scheduler  Preempted by pod 0c1d on node n2
+    Container tensorflow was using 9120332Ki, which exceeds its request of 4Gi.
   harmless: |
     Normal TaintManagerEviction Cancelling deletion of Pod ml/mnist-worker-0
+    error when evicting pod "j-ps-0": Cannot evict pod as it would violate the pod's disruption budget.
 
 - cause: image-pull-failed
   means: an image cannot be pulled
@@ -45,6 +48,7 @@
     is not present with pull policy of Never|couldn.t parse image (reference|name)|reached your (unauthenticated )?pull rate limit
     failed to resolve (image|reference)|initializing source docker://|short-name \S+ did not resolve
     repository (\S+ )?(does not exist|not found)\W+(or may require|does not exist or no pull)|image pull failed|Error: image \S+ not found|Failed to apply default image tag
+    Failed to inspect image|manifest version 2, schema 1 support|toomanyrequests: 
   cleared_by: Successfully pulled image
   examples: |
     mnist-worker-0   0/1   Init:ImagePullBackOff   0   2m
@@ -53,9 +57,18 @@
     Container image "trainer:dev" is not present with pull policy of Never
     initializing source docker://registry.example/a:1: reading manifest 1: unauthorized
     Error syncing pod, skipping: image pull failed for registry.example/a:1, this may be because there are no credentials
+    toomanyrequests: Rate exceeded
   harmless: |
     Warning Failed Failed to pull image "a:1": i/o timeout⏎Normal Pulled Successfully pulled image "a:1" in 41s
     Normal Pulling kubelet Pulling image "tensorflow/tensorflow:2.18.0-gpu"
+
+# The pull that succeeded may be another container's. This is how things stand now.
+- cause: image-pull-failed
+  means: a container still waits for its image
+  seen_in: [status]
+  says: '\bState: Waiting Reason: (ErrImagePull|ImagePullBackOff)'
+  examples: |
+    State:  Waiting⏎  Reason:  ImagePullBackOff⏎Events:⏎Normal Pulled Successfully pulled image "proxy:1"
 
 - cause: volume-unavailable
   means: a volume cannot be bound, attached or mounted
@@ -68,9 +81,10 @@
     Failed(Mount|AttachVolume|MapVolume|Binding)\b|ProvisioningFailed|failed to provision volume
     (Mount|Attach)Volume\.\w+ failed|Multi-Attach error|Unable to (attach or )?mount volumes|mount\.nfs\S* .*(denied|timed out|refused|failed)
     waiting for volumes to attach|unmounted volumes=\[\w|unbound (immediate )?PVC|failed to (mount|attach) volume|hostPath type check failed
+    mount: .*wrong fs type, bad option|disk resource \S+ is already being used by
   # A kubelet says these of healthy pods, while its caches fill.
   unless: failed to sync (secret|configmap) cache|object \S+ not registered
-  cleared_by: Successfully provisioned volume|Started container|Container started
+  cleared_by: Successfully provisioned volume|Started container|Container started|Pulling image|already present on machine
   examples: |
     0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims. preemption: 0/3 nodes are available
     0/1 nodes are available: persistentvolumeclaim "data" not found.
@@ -79,9 +93,11 @@
     Warning  ProvisioningFailed  rpc error: code = InvalidArgument desc = multi writer with mount access type
     Multi-Attach error for volume "pvc-1f" Volume is already used by pod(s) mnist-worker-0
     list of unmounted volumes=[data]. list of unattached volumes=[data token]
+    The disk resource 'projects/p/disks/data' is already being used by 'projects/p/instances/n1'
   harmless: |
     FailedMount MountVolume.SetUp failed for volume "kube-api-access-x" : failed to sync configmap cache: timed out
     FailedScheduling pod has unbound immediate PersistentVolumeClaims⏎Started container tensorflow
+    FailedMount MountVolume.SetUp failed for volume "cert" : secret "cert" not found⏎Normal Pulling Pulling image "a:1"
 
 - cause: volume-unavailable
   means: a claim is still pending
@@ -121,16 +137,21 @@
     \d Insufficient memory|\bInsufficient (cpu|memory \(\d|pods|ephemeral-storage|\S+/\S*gpu\S*)|Node didn.t have enough resource|\bOutOf(cpu|memory|pods|nvidia)
     didn.t match (Pod.s )?node (selector|affinity)|untolerated taint|that the pod didn.t tolerate|(PodToleratesNodeTaints|MatchNodeSelector) \(\d
     tasks in gang unschedulable|pod\s?group is not ready|NotEnoughResources
-  cleared_by: Successfully assigned|Started container|Container started|TriggeredScaleUp|pod triggered scale-up
+    node\(s\) (were unschedulable|didn.t have free ports|didn.t match pod (anti-)?affinity)|couldn.t assign flavors to pod set
+  unless: skip schedule deleting pod|is already assigned to node
+  cleared_by: Successfully assigned|Started container|Container started|Pulling image|already present on machine|restarting failed container|TriggeredScaleUp|pod triggered scale-up
   examples: |
     0/5 nodes are available: 2 Insufficient memory, 3 node(s) had untolerated taint {dedicated: web}. preemption: 0/5 nodes are available
     Warning FailedScheduling No nodes are available that match all of the predicates: Insufficient alpha.kubernetes.io/nvidia-gpu (3).
     3/3 tasks in gang unschedulable: pod group is not ready, 3 Pending, 3 minAvailable
+    couldn't assign flavors to pod set worker: insufficient quota for cpu in flavor spot
   harmless: |
     FailedScheduling 0/1 nodes are available: 1 Insufficient cpu.⏎Scheduled Successfully assigned ml/j-worker-0 to n2
     Taints: <none>⏎Unschedulable: false
     mnist-worker-0   0/1   Pending   0   15m
     MemoryError: insufficient memory for the lookup table
+    Warning FailedScheduling skip schedule deleting pod: ml/j-worker-0
+    FailedScheduling 0/1 nodes are available: 1 node(s) had untolerated taint {not-ready: }⏎Container image "a:1" already present on machine
 
 - cause: pod-network-failed
   means: the node cannot give the pod a network
@@ -172,14 +193,28 @@
     upstream connect error or disconnect/reset|no healthy upstream|BlackHoleCluster
     Envoy proxy is NOT ready
     filter_chain_not_found|istio-(init|validation).*(CrashLoopBackOff|iptables.*(fail|denied))
+    not supported by RBAC network filter|TLS.error\W+\d+:SSL.routines:OPENSSL_internal|Unavailable\w*\W+upstream request timeout
   cleared_by: Envoy proxy is ready
   examples: |
     grpc_message:"RBAC: access denied", grpc_status:7
     UnavailableError: upstream connect error or disconnect/reset before headers. reset reason: connection termination
     warn Envoy proxy is NOT ready: config not received from Pilot
     [2026-03-02T10:00:00Z] "- - -" 0 NR filter_chain_not_found - "-" 0 0 0
+    Listener rejected: 10.8.0.4_2222: Found header(name: "user") rule, not supported by RBAC network filter
   harmless: |
     warn Envoy proxy is NOT ready: config not received⏎info Envoy proxy is ready
+
+- cause: sidecar-interference
+  means: a service mesh's init container keeps failing, so the pod never starts
+  seen_in: [status]
+  says: |
+    restarting failed container\W+(istio-(init|validation)|linkerd-init)
+    \b(istio-(init|validation)|linkerd-init):\n(\x20{4}.*\n)*?\x20{4}State: Waiting Reason: CrashLoopBackOff
+  examples: |
+    Back-off restarting failed container istio-validation in pod j-worker-0
+    Init Containers:⏎  istio-init:⏎    Image: a⏎    State:  Waiting⏎      Reason:  CrashLoopBackOff
+  harmless: |
+    Init Containers:⏎  istio-init:⏎    State: Terminated⏎Containers:⏎  tensorflow:⏎    State: Waiting⏎      Reason: CrashLoopBackOff
 
 - cause: sidecar-interference
   means: the training container has ended, and a sidecar keeps its pod running
