@@ -9,7 +9,7 @@ from harness.host.deadline import Deadline
 from harness.host.images.mapping import ImageMap
 from harness.kube.client import Kube
 from harness.model.failures import HarnessError
-from harness.model.objects import Json, dig, name_of
+from harness.model.objects import Json, dig
 from harness.operators import gate, inspection, manifests
 from harness.operators.installation import Installation
 from harness.specs.site import Site
@@ -40,7 +40,7 @@ class OperatorControl:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._originals and self._is_changed:
+        if self._is_changed:
             deadline = self.kube.deadline
             self.kube = self.kube.within(Deadline(max(deadline.remaining, _RESTORE_SECONDS), deadline.stop))
             self._set(self._originals)
@@ -105,8 +105,7 @@ class OperatorControl:
         return [pod for workload in self._originals.values() for pod in inspection.pods_of(self.kube, workload)]
 
     def _note_ready(self, pods: list[Json]) -> None:
-        running = {pod["metadata"]["uid"]: name_of(pod) for pod in pods if dig(pod, "status", "phase") == "Running"}
-        self.installation = self.installation.model_copy(update={"ready_pods": running})
+        self.installation = self.installation.with_ready(pods)
         self.remember(self.installation)
 
 

@@ -32,6 +32,10 @@ class Installation(Stored, frozen=True):
     earlier_restarts: dict[str, int] = Field(default_factory=dict)
     ready_pods: dict[str, str] = Field(default_factory=dict)
 
+    def with_ready(self, pods: list[Json]) -> "Installation":
+        running = {pod["metadata"]["uid"]: name_of(pod) for pod in pods if dig(pod, "status", "phase") == "Running"}
+        return self.model_copy(update={"ready_pods": running})
+
     @property
     def crds(self) -> list[str]:
         return sorted({f"{CRDS}/{tfjob.CRD_NAME}", *(path for path in self.paths if path.startswith(CRDS))})

@@ -108,7 +108,7 @@ def wait_ready(build: Build, deadline: Deadline) -> Outcome:
     kube, placed = _provider(build).connect(deadline), build.installation()
     gate.wait_until_ready(kube, placed, build.settings.namespace or "default", build.settings.site)
     pods = [pod for pod in inspection.all_pods(kube, placed) if dig(pod, "status", "phase") == "Running"]
-    build.store(placed.model_copy(update={"ready_pods": {pod["metadata"]["uid"]: name_of(pod) for pod in pods}}))
+    build.store(placed.with_ready(pods))
     return Outcome(note="a dry run of a TFJob is accepted", facts=inspection.images_of(pods))
 
 

@@ -92,7 +92,7 @@ def explain(found: Unmet, record: Record, declared: TestDocument, seconds: float
             return replicas.why_failed(record)
     if known and known.cause not in declared.tolerates:
         step = [f"at {found.where}: {lines[0]}"] if found.where.startswith("step") else []
-        return known.model_copy(update={"evidence": (*known.evidence, *Failure.of(known.cause, "", step).evidence)})
+        return known.showing(*step)
 
     failure = Failure.of("expectation-unmet", f"{found.where}: {lines[0]}", lines[1:])
     # The probe does only as it is told, which leaves the operator.

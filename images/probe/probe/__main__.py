@@ -12,7 +12,7 @@ if code := os.environ.get("PROBE_EXIT"):
 # Process 1 of a container ignores the signals that it does not handle.
 if not os.environ.get("PROBE_LINGER"):
     signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM))
-listen_in_background(int(os.environ.get("PROBE_PORT", 2222)))
+listen_in_background(2222)
 listen_in_background()
 while True:
     signal.pause()
