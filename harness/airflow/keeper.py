@@ -4,9 +4,11 @@ The launcher holds the other end of that pipe, so not even SIGKILL leaves an Air
 """
 
 import contextlib
+import gc
+import importlib
+import multiprocessing
 import os
 import select
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,12 +16,22 @@ import psutil
 
 # The log servers would listen on every interface.
 _SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])
+# Importing these takes seconds, so the services inherit them where a process can be copied.
+_SHARED_MODULES = ("airflow.__main__", "airflow.models.dagrun", "airflow.sdk.execution_time.supervisor")
 
 
-def _start(arguments: list[str]) -> subprocess.Popen[bytes]:
-    with Path(os.environ["AIRFLOW_HOME"], f"{arguments[0]}.log").open("wb") as log:
-        command = [sys.executable, "-P", "-m", "airflow", *arguments]
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+def _serve(arguments: list[str]) -> None:
+    with Path(os.environ["AIRFLOW_HOME"], f"{arguments[0]}.log").open("wb") as log, Path(os.devnull).open() as nothing:
+        for number, file in enumerate((nothing, log, log)):
+            os.dup2(file.fileno(), number)
+    from airflow.__main__ import main
+
+    if arguments[0] == "scheduler":
+        from harness.airflow import preloading
+
+        preloading.load()
+    sys.argv = ["airflow", *arguments]
+    main()  # type: ignore[no-untyped-call]
 
 
 def _offspring() -> set[psutil.Process]:
@@ -33,9 +45,17 @@ def _offspring() -> set[psutil.Process]:
 
 
 def _main() -> None:
-    services = {arguments[0]: _start(arguments) for arguments in _SERVICES}
+    gc.set_threshold(100_000)
+    for name in _SHARED_MODULES:
+        importlib.import_module(name)
+    gc.freeze()
+    copying, starting = multiprocessing.get_context("fork"), multiprocessing.get_context("spawn")
+    kind = copying.Process if sys.platform == "linux" else starting.Process
+    services = {arguments[0]: kind(target=_serve, args=[arguments]) for arguments in _SERVICES}
+    for service in services.values():
+        service.start()
     while not select.select([sys.stdin], [], [], 0.2)[0]:
-        if dead := [name for name, service in services.items() if service.poll() is not None]:
+        if dead := [name for name, service in services.items() if not service.is_alive()]:
             Path(os.environ["AIRFLOW_HOME"], "died.txt").write_text(dead[0])
             break
     while remaining := _offspring():
@@ -43,8 +63,10 @@ def _main() -> None:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         for service in services.values():
-            service.wait()
+            service.join()
 
 
 if __name__ == "__main__":
     _main()
+    # There is nothing to save, and unloading Airflow takes a second.
+    os._exit(0)

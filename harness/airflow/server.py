@@ -91,14 +91,17 @@ def running(home: Path, port: int, variables: Mapping[str, str], deadline: Deadl
     """Yields once it has the DAGs. Every call to the API first checks that no service has died."""
     login, began = login_for(home, port), time.time()
     (home / "died.txt").unlink(missing_ok=True)
-    with subprocess.Popen(
-        processes.python_module("harness.airflow.keeper"),
-        env={**variables, "AIRFLOW__API__PORT": str(port), "AIRFLOW__API__BASE_URL": login.url},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as keeper:
+    with (
+        (home / "keeper.log").open("wb") as log,
+        subprocess.Popen(
+            processes.python_module("harness.airflow.keeper"),
+            env={**variables, "AIRFLOW__API__PORT": str(port), "AIRFLOW__API__BASE_URL": login.url},
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ) as keeper,
+    ):
 
         def check_alive() -> None:
             if keeper.poll() is not None:

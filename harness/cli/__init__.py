@@ -1,5 +1,6 @@
 """The `tfjob-harness` command: one module a verb. Each imports its machinery on use, so that --help is quick."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -23,6 +24,8 @@ for _verb in (found.name for found in pkgutil.iter_modules(__path__)):
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. By default, searching them for it takes a fifth of the start.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="tfjob-harness")
     except Exception as exception:
@@ -32,3 +35,5 @@ def main() -> None:
         failure = explain(exception)
         terminal.show(f"FAIL {failure.describe()}")
         sys.exit(failure.exit_code)
+    finally:
+        gc.freeze()

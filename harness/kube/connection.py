@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 import urllib3
@@ -20,11 +21,17 @@ def _only_has_service_account() -> bool:
     return "KUBERNETES_SERVICE_HOST" in os.environ and not has_kubeconfig
 
 
+def import_client() -> tuple[Any, Any, Any]:
+    """Its modules `client`, `config` and `rest`. On use, as it takes longer than the whole of the harness."""
+    with importing:
+        from kubernetes import client, config
+        from kubernetes.client import rest
+    return client, config, rest
+
+
 def default_namespace(kubeconfig: Path | None, context: str | None) -> str:
     """Where kubectl would look."""
-    with importing:
-        from kubernetes import config
-
+    _, config, _ = import_client()
     try:
         contexts, current = config.list_kube_config_contexts(str(kubeconfig) if kubeconfig else None)
     except config.ConfigException:
@@ -47,10 +54,7 @@ class Connection:
 
         `explain_silence` may raise the reason why the server does not answer, which ends the retries.
         """
-        with importing:
-            from kubernetes import client, config
-            from kubernetes.client import rest
-
+        client, config, rest = import_client()
         self.explain_silence = explain_silence
         self._token = token
         self._config = client.Configuration()

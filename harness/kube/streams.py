@@ -75,9 +75,16 @@ class Watch:
     state is missed. Once the server has forgotten that version, it lists again and reports the difference.
     """
 
-    def __init__(self, connection: Connection, path: str, report: Callable[[Json, bool], None]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        path: str,
+        report: Callable[[Json, bool], None],
+        wants: Callable[[Json], bool] = lambda _: True,
+    ) -> None:
         self._path = path
         self._report = report
+        self._wants = wants
         self._stream = Stream(connection)
         self._present: dict[str, Json] = {}
         self._version: str | None = None
@@ -97,6 +104,7 @@ class Watch:
 
     def _run(self) -> None:
         while not self._stream.closed.is_set():
+            self._present = {uid: obj for uid, obj in self._present.items() if self._wants(obj)}
             try:
                 if self._version is None:
                     self._version, self.trouble = self._list(), None
@@ -138,10 +146,11 @@ class Watch:
                     self._see(event["object"], deleted=event["type"] == "DELETED")
 
     def _see(self, obj: Json, *, deleted: bool) -> None:
-        if deleted:
-            self._present.pop(obj["metadata"]["uid"], None)
-        else:
-            self._present[obj["metadata"]["uid"]] = obj
+        self._present.pop(uid := obj["metadata"]["uid"], None)
+        if not self._wants(obj):
+            return
+        if not deleted:
+            self._present[uid] = obj
         self._report(obj, deleted)
 
 

@@ -4,17 +4,20 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
+from harness.clusters.providers import provider_for
 from harness.host import files, locks
 from harness.host.deadline import Deadline
 from harness.host.images.mapping import ImageMap
 from harness.host.processes import Process
+from harness.kube.client import Kube
+from harness.kube.connection import Connection
 from harness.model import redaction
 from harness.model.failures import HarnessError, error
-from harness.model.outcomes import Case, Outcome, Status
+from harness.model.outcomes import Case, Kind, Outcome, Status
 from harness.model.verdict import Verdict, decide
 from harness.operators.installation import Installation
 from harness.pipeline import folder
@@ -22,12 +25,14 @@ from harness.pipeline.lease import Lease
 from harness.pipeline.plan import Plan
 from harness.reports import junit, prow
 from harness.runner.placement import Created
+from harness.runner.room import Room
+from harness.runner.watches import Watches
 from harness.specs import loading
 from harness.specs.schema import Spec
 from harness.stores.store import is_bucket
 
-_STATE_FILES = {Installation: "operator.json", ImageMap: "images.json"}
-_State = TypeVar("_State", Installation, ImageMap)
+_STATE_FILES = {Installation: "operator.json", ImageMap: "images.json", Room: "room.json"}
+_State = TypeVar("_State", Installation, ImageMap, Room)
 
 
 class Build:
@@ -39,9 +44,10 @@ class Build:
         self.stop = threading.Event()
         # Known to the process that opened the build; others find it in the lease.
         self.guardian: Process | None = None
-        # Each record is read again whenever any other changes. Finding and parsing it need not be done again.
-        self._record_path = cache(self._path_of_record)
-        self._parse_record = cache(Outcome.from_bytes)
+        self.watches = Watches(cluster_wide=plan.cluster.provider != "existing")
+        self._connection: Connection | None = None
+        # As of this process's last write.
+        self._records: dict[Case, Outcome] = {}
 
     @classmethod
     def at(cls, artifacts: Path) -> Self:
@@ -86,7 +92,7 @@ class Build:
                 raise error("invalid-job-spec", f"{test.source} no longer has the test {test.spec}", remedy=remedy)
         return {test.name: loaded[test.spec] for test in self.plan.tests}
 
-    def store(self, state: Installation | ImageMap) -> None:
+    def store(self, state: Installation | ImageMap | Room) -> None:
         """Leave something for later steps, which may run in other processes."""
         self.folder.write(self.folder.state / _STATE_FILES[type(state)], state.to_bytes())
 
@@ -95,6 +101,14 @@ class Build:
 
     def images(self) -> ImageMap | None:
         return self._stored(ImageMap)
+
+    def room(self) -> Room | None:
+        return self._stored(Room)
+
+    def connect(self, deadline: Deadline) -> Kube:
+        """For tests, which share one pool of connections."""
+        self._connection = self._connection or provider_for(self.plan.cluster).connect(deadline).connection
+        return Kube(self._connection, deadline)
 
     def remember_created(self, test: str, created: Created) -> None:
         self.folder.write(self.folder.state / "created" / f"{test}.json", created.to_bytes())
@@ -110,9 +124,9 @@ class Build:
         return kind.from_bytes(data, path) if data else None
 
     def outcome(self, case: Case) -> Outcome | None:
-        data = files.read(path := self._record_path(case))
+        data = files.read(path := self._path_of_record(case))
         try:
-            return None if data is None else self._parse_record(data, path)
+            return None if data is None else Outcome.from_bytes(data, path)
         except HarnessError as problem:
             return Outcome(failure=problem.failure)
 
@@ -121,7 +135,10 @@ class Build:
         return outcome is not None and outcome.status is Status.PASSED
 
     def verdict(self) -> Verdict:
-        return decide(self.plan.cases, {case: found for case in self.plan.cases if (found := self.outcome(case))})
+        return decide(self.plan.cases, self._read_records())
+
+    def _read_records(self) -> dict[Case, Outcome]:
+        return {case: found for case in self.plan.cases if (found := self.outcome(case))}
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -141,8 +158,12 @@ class Build:
     def overwrite(self, outcomes: Mapping[Case, Outcome]) -> None:
         """The caller holds the build exclusively."""
         for case, outcome in outcomes.items():
-            self.folder.write(self._record_path(case), _redacted(outcome).to_bytes())
-        for name, document in junit.render(self.verdict()).items():
+            self.folder.write(self._path_of_record(case), (redacted := _redacted(outcome)).to_bytes())
+            self._records[case] = redacted
+        # If the process that opened the build runs a test, it runs them all, and knows their records without reading.
+        if not (self.guardian and all(case.kind is Kind.TEST for case in outcomes)):
+            self._records = self._read_records()
+        for name, document in junit.render(decide(self.plan.cases, self._records)).items():
             if files.read(self.folder.artifacts / name) != document:
                 self.folder.write(self.folder.artifacts / name, document)
 

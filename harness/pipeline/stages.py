@@ -7,14 +7,15 @@ from harness.host.threads import side_by_side
 from harness.model import outcomes
 from harness.model.outcomes import Case, Kind, Outcome
 from harness.model.verdict import Verdict
-from harness.pipeline import closing, retries, steps
+from harness.pipeline import admission, closing, retries, steps
 from harness.pipeline.attempts import attempt
 from harness.pipeline.build import Build
 
 
 def run(build: Build, case: Case) -> Outcome:
     if case.kind is Kind.TEST:
-        return retries.run_test(build, case)
+        with admission.turn_of(build, case.name):
+            return retries.run_test(build, case)
     work = {
         outcomes.PLAN: steps.check_plan,
         outcomes.PROVISION: steps.provision,

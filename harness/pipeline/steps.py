@@ -20,7 +20,7 @@ from harness.pipeline.build import Build
 from harness.pipeline.mirror import Mirror
 from harness.pipeline.operator_source import OperatorSource
 from harness.reports.prow import COMMIT_FACT
-from harness.runner import evidence
+from harness.runner import evidence, room
 
 # How long one call to the bucket is retried.
 _BUCKET_PATIENCE_SECONDS = 30
@@ -105,10 +105,14 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
 
 
 def wait_ready(build: Build, deadline: Deadline) -> Outcome:
-    kube, placed = _provider(build).connect(deadline), build.installation()
+    provider, placed = _provider(build), build.installation()
+    kube = provider.connect(deadline)
     gate.wait_until_ready(kube, placed, build.settings.namespace or "default", build.settings.site)
     pods = [pod for pod in inspection.all_pods(kube, placed) if dig(pod, "status", "phase") == "Running"]
     build.store(placed.with_ready(pods))
+    # Someone else's cluster may grow, or fill up, at any time.
+    if provider.disposable:
+        build.store(room.left_on(list_nodes(kube), kube.items("/api/v1/pods")))
     return Outcome(note="a dry run of a TFJob is accepted", facts=inspection.images_of(pods))
 
 

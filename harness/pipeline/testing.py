@@ -28,19 +28,20 @@ def run_spec(spec: Spec, name: str, build: Build, deadline: Deadline, attempt: i
     """Each attempt has a namespace and a folder of its own."""
     settings, cluster, images = build.settings, build.plan.cluster, build.images()
     assert images, "load-images comes first"
-    provider = provider_for(cluster)
-    kube = provider.connect(deadline)
+    provider, kube = provider_for(cluster), build.connect(deadline)
     labels = {tfjob.BUILD_LABEL: cluster.name, tfjob.EXPIRY_LABEL: str(cluster.expires_at)}
     title, folder = (name, name) if attempt == 1 else (f"{name}+{attempt}", f"{name}/attempt-{attempt}")
     surroundings = Surroundings(
         placement=Placement(
             kube, title, labels, settings.site, settings.namespace, partial(build.remember_created, title)
         ),
+        watches=build.watches,
         images=images,
         installation=build.installation(),
         required=settings.required,
         may_disrupt=provider.disposable or settings.allow_disruptive,
         keep=settings.keep,
+        is_doomed=provider.disposable and not cluster.borrows,
         save=lambda file, text: build.folder.save_evidence(f"tests/{folder}/{file}", text),
         remember_operator=build.store,
     )

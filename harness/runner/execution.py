@@ -20,6 +20,7 @@ from harness.runner import capabilities, evidence, judging, submission
 from harness.runner.acting import Actor
 from harness.runner.checking import Observed
 from harness.runner.judging import Unmet
+from harness.runner.placement import NAMESPACES
 from harness.runner.recorder import Recorder
 from harness.runner.surroundings import Surroundings
 from harness.runner.waiting import Waiter
@@ -49,16 +50,23 @@ def run_test(kube: Kube, spec: Spec, surroundings: Surroundings) -> Result:
             if change := spec.declared.operator:
                 operator.roll_out(change.image, change.env)
             placement.prepare_namespace()
-            shared = bool(placement.shared_namespace)
-            recorder = Recorder(
-                kube, placement.namespace, name_of(spec.job), nodes, operator.installation, shared=shared
-            )
+            recorder = Recorder(kube, name_of(spec.job), nodes, operator.installation, surroundings)
             return _recorded(kube, spec, surroundings, recorder, operator)
     finally:
         if not (surroundings.keep or kube.deadline.stop.is_set()):
             # Only to make room for the next test. Teardown is what answers for it.
             with contextlib.suppress(HarnessError):
-                delete_ours(kube.within(Deadline(2)), reversed(placement.paths), placement.labels[tfjob.BUILD_LABEL])
+                _make_room(kube.within(Deadline(2)), spec, surroundings)
+
+
+def _make_room(kube: Kube, spec: Spec, surroundings: Surroundings) -> None:
+    placement = surroundings.placement
+    if surroundings.is_doomed and not spec.other_objects:
+        # Deleting a namespace takes the control plane a hundred requests, which is more than most tests do.
+        kube.delete(tfjob.jobs_path(placement.namespace))
+        kube.delete(f"{NAMESPACES}/{placement.namespace}/pods")
+    else:
+        delete_ours(kube, reversed(placement.paths), placement.labels[tfjob.BUILD_LABEL])
 
 
 def _recorded(

@@ -9,7 +9,6 @@ from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.kube.nodes import list_nodes
 from harness.kube.secrets import protect_secrets_of
-from harness.kube.streams import Watch
 from harness.model import tfjob
 from harness.model.failures import HarnessError
 from harness.model.objects import Json, dig, name_of
@@ -17,17 +16,19 @@ from harness.model.record import Action, Change, ContainerLog, Record
 from harness.operators import inspection
 from harness.operators.installation import Installation
 from harness.runner.logs import LogCollector
+from harness.runner.surroundings import Surroundings
 from harness.runner.termination_messages import drop_cut_lines
+from harness.runner.watches import Listener
 
 _CONTEXT_SECONDS = 3
 
 
 class Recorder:
     def __init__(
-        self, kube: Kube, namespace: str, job_name: str, nodes: list[Json], operator: Installation, *, shared: bool
+        self, kube: Kube, job_name: str, nodes: list[Json], operator: Installation, surroundings: Surroundings
     ) -> None:
         self._operator = operator
-        self._shared = shared
+        self._shared = bool(surroundings.placement.shared_namespace)
         self._kube = kube
         self._job_name = job_name
         self._nodes = tuple(nodes)
@@ -40,31 +41,29 @@ class Recorder:
         self._events: dict[str, Json] = {}
         self._logs = LogCollector(kube.connection)
         self._changed = threading.Event()
-        self._watches = [
-            Watch(kube.connection, tfjob.jobs_path(namespace), self._see_job),
-            Watch(kube.connection, f"/api/v1/namespaces/{namespace}/pods", self._see_pod),
-            Watch(kube.connection, f"/api/v1/namespaces/{namespace}/services", self._see_service),
-            Watch(kube.connection, f"/api/v1/namespaces/{namespace}/events", self._see_event),
-        ]
+        self._watches = surroundings.watches
+        self._listener = Listener(surroundings.placement.namespace, self._is_ours, self._see)
+        self._feed = self._watches.join(kube.connection, self._listener)
 
-    def _see_job(self, job: Json, deleted: bool) -> None:
-        if name_of(job) == self._job_name:
-            self._job, self._job_deleted = job, deleted
-            self._note_change(tfjob.KIND, job, deleted)
+    def _is_ours(self, kind: str, obj: Json) -> bool:
+        name: str = dig(obj, "involvedObject", "name", default="") if kind == "Event" else name_of(obj)
+        if kind == tfjob.KIND:
+            return name == self._job_name
+        # In a shared namespace the job's name is unique, and other people's logs are none of our business.
+        return not self._shared or name.startswith(self._job_name)
 
-    def _see_pod(self, pod: Json, deleted: bool) -> None:
-        if self._is_ours(name_of(pod)):
-            drop_cut_lines(pod)
-            self._pods[pod["metadata"]["uid"]] = pod
-            self._logs.see(pod, deleted=deleted)
-            self._note_change("Pod", pod, deleted)
-
-    def _see_service(self, service: Json, deleted: bool) -> None:
-        if self._is_ours(name_of(service)):
-            self._note_change("Service", service, deleted)
-
-    def _note_change(self, kind: str, obj: Json, deleted: bool) -> None:
+    def _see(self, kind: str, obj: Json, deleted: bool) -> None:
         obj["metadata"].pop("managedFields", None)
+        if kind == "Event":
+            drop_cut_lines(obj)
+            self._events[obj["metadata"]["uid"]] = obj
+            return
+        if kind == tfjob.KIND:
+            self._job, self._job_deleted = obj, deleted
+        elif kind == "Pod":
+            drop_cut_lines(obj)
+            self._pods[obj["metadata"]["uid"]] = obj
+            self._logs.see(obj, deleted=deleted)
         # The items of a listing do not say their kind.
         self._changes.append(Change(at=time.time(), object=obj | {"kind": kind}, deleted=deleted))
         self._changed.set()
@@ -72,24 +71,12 @@ class Recorder:
     def note_action(self, text: str) -> None:
         self._actions.append(Action(at=time.time(), text=text))
 
-    def _see_event(self, event: Json, _deleted: bool) -> None:
-        if self._is_ours(dig(event, "involvedObject", "name", default="")):
-            drop_cut_lines(event)
-            self._events[event["metadata"]["uid"]] = event
-
-    def _is_ours(self, name: str) -> bool:
-        # In a shared namespace the job's name is unique, and other people's logs are none of our business.
-        return not self._shared or name.startswith(self._job_name)
-
     def trouble(self) -> ApiError | None:
         """Why the record is not being kept up, if it is not."""
-        for watch in self._watches:
-            watch.check()
-        return next((watch.trouble for watch in self._watches if watch.trouble), None)
+        return self._feed.trouble()
 
     def wait_until_watching(self, seconds: float) -> None:
-        for watch in self._watches:
-            watch.tried.wait(seconds)
+        self._feed.wait_until_watching(seconds)
 
     def wait_for_change(self, seconds: float) -> None:
         self._changed.wait(seconds)
@@ -134,8 +121,7 @@ class Recorder:
         return self._kube.within(Deadline(_CONTEXT_SECONDS))
 
     def finish(self, deadline: Deadline) -> Record:
-        for watch in self._watches:
-            watch.close()
+        self._watches.leave(self._listener)
         record = self.so_far()
         protect_secrets_of(self._kube.within(Deadline(2)), record.pods)
         return record.model_copy(update={"logs": self._logs.finish(deadline)})

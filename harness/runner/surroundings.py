@@ -6,16 +6,20 @@ from dataclasses import dataclass
 from harness.host.images.mapping import ImageMap
 from harness.operators.installation import Installation
 from harness.runner.placement import Placement
+from harness.runner.watches import Watches
 
 
 @dataclass(frozen=True)
 class Surroundings:
     placement: Placement
+    watches: Watches
     images: ImageMap
     installation: Installation
     required: Collection[str]
     may_disrupt: bool
     keep: bool
+    # Whether the cluster goes with the build, so that whatever takes no room can stay until then.
+    is_doomed: bool
     # Takes a file's name and text.
     save: Callable[[str, str], None]
     # Told when a test replaces the operator's pods.

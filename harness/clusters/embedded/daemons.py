@@ -126,6 +126,7 @@ STORAGE_AND_API = _commands(
         --service-account-issuer=https://kubernetes.default.svc.cluster.local
         --service-account-key-file={_ETC}/service-accounts.key
         --service-account-signing-key-file={_ETC}/service-accounts.key
+        --enable-priority-and-fairness=false
         --enable-aggregator-routing --allow-privileged --profiling=false --feature-gates=WatchList=false
     """,
 )

@@ -16,7 +16,13 @@ NODE_NAME = "node"
 ROOT = "/run/node"
 LOGS = "/var/log"
 LAST_WORDS = "stopped.txt"
-_ENVIRONMENT = {"PATH": f"{ROOT}/bin:{ROOT}/programs/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": ROOT}
+_ENVIRONMENT = {
+    "PATH": f"{ROOT}/bin:{ROOT}/programs/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME": ROOT,
+    # Memory for speed: by default, collecting garbage is a quarter of the daemons' work.
+    "GOGC": "400",
+    "GOMEMLIMIT": "2GiB",
+}
 
 
 def isolate(binds: dict[str, str]) -> None:
