@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Modules are compiled as they are first used, which is a tenth of the work of compiling them all.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-kind fault-matrix seeded-faults benchmark schema lint lock
 
@@ -50,5 +52,5 @@ $(INSTALLED): pyproject.toml requirements.lock
 		{ echo "This Python cannot make environments. Run: sudo apt-get install python3-venv" >&2; exit 2; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check $$(grep '^uv==' requirements.lock)
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock -e .
 	@touch $@

@@ -1,6 +1,7 @@
 """`run --airflow`: open a build, have a local Airflow run the DAG on it, and follow along."""
 
 import contextlib
+import logging
 import shutil
 import time
 import uuid
@@ -22,10 +23,12 @@ _KEEP_HOMES_SECONDS = 3 * 24 * 3600
 
 def run(settings: Settings) -> Build:
     run_id = f"local-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-    return supervision.supervise(settings, {"driver": "airflow", "airflow-run-id": run_id}, partial(_drive, run_id))
+    facts, echo = {"driver": "airflow", "airflow-run-id": run_id}, _Echo()
+    terminal.log.addHandler(echo)
+    return supervision.supervise(settings, facts, partial(_drive, run_id, echo))
 
 
-def _drive(run_id: str, build: Build) -> None:
+def _drive(run_id: str, echo: "_Echo", build: Build) -> None:
     if build.plan.problem:
         # No need to start Airflow just to say so.
         stages.run_all(build)
@@ -47,13 +50,12 @@ def _drive(run_id: str, build: Build) -> None:
         terminal.show(f"PASS {'starting Airflow':<28} {time.monotonic() - began:5.1f} s  run {run_id}")
         # By then every step has had its time.
         whole_run = Deadline(build.plan.longest_run, build.stop)
-        echo = _Echo(build.folder.log)
         while (final := api.call("GET", run)["state"]) not in rest.ENDED:
             for _ in range(4):
                 whole_run.pause(0.15)
-                echo.catch_up()
+                echo.catch_up(build.folder.log)
             whole_run.check("the Airflow run to end", cause="airflow-failed")
-        echo.catch_up()
+        echo.catch_up(build.folder.log)
 
     terminal.show(f"     Airflow run {run_id}: {final}. Its logs are in {home}")
     if not build.is_closed:
@@ -71,16 +73,21 @@ def _new_home(run_id: str) -> Path:
     return places.private_folder(homes, run_id)
 
 
-class _Echo:
+class _Echo(logging.Handler):
     """Shows what the tasks add to the build's log, up to the summary, which the command prints itself."""
 
-    def __init__(self, log: Path) -> None:
-        self._log = log
-        self._shown = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen = 0
+        # This process's own lines are in the log too, and have been shown.
+        self._own: set[str] = set()
 
-    def catch_up(self) -> None:
-        text = self._log.read_text(encoding="utf-8", errors="replace") if self._log.exists() else ""
+    def emit(self, record: logging.LogRecord) -> None:
+        self._own.add(record.getMessage())
+
+    def catch_up(self, log: Path) -> None:
+        text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
         whole_lines = text.partition("\n\n")[0].split("\n") if "\n\n" in text else text.split("\n")[:-1]
-        for line in whole_lines[self._shown :]:
+        for line in (line for line in whole_lines[self._seen :] if line not in self._own):
             terminal.show(line)
-        self._shown = len(whole_lines)
+        self._seen = len(whole_lines)

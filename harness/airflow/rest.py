@@ -67,6 +67,10 @@ class Api:
             if (offset := offset + len(page)) >= answer["total_entries"]:
                 return
 
+    def wake_task_api(self) -> None:
+        """Airflow builds it on the first request, which can take longer than a task waits for an answer."""
+        self._send("GET", "/execution/health", None)
+
     def check_dags_load(self, since: float = 0) -> None:
         for broken in self.call("GET", "/importErrors", allow=[403]).get("import_errors", []):
             if "harness" in broken["stack_trace"] and timestamp(broken["timestamp"]) > since:

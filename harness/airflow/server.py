@@ -115,5 +115,6 @@ def running(home: Path, port: int, variables: Mapping[str, str], deadline: Deadl
             return timestamp(api.call("GET", path_of(ON_DEMAND), allow=[404]).get("last_parsed_time")) > began
 
         api = Api(login, deadline.seconds, deadline.stop, check_alive)
+        api.wake_task_api()
         deadline.wait_for("Airflow to load the DAGs", has_dags, cause="airflow-failed")
         yield api

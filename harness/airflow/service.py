@@ -44,6 +44,7 @@ def serve(port: int, database: str | None, stop: threading.Event) -> None:
     config: dict[str, object] = {
         "CORE__PARALLELISM": min(_MOST_TASKS, max(job.settings.parallel for job in service.jobs.values()) + 2),
         "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 60,
+        "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.4,
     }
     if database:
         redaction.protect(database)

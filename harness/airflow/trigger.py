@@ -34,6 +34,7 @@ _CANCEL_SECONDS = 10
 # Airflow takes half a minute to notice that one has ended.
 _EARLIER_BACKFILL_SECONDS = 90
 _POLL_SECONDS = 2
+_FOLLOW_SECONDS = 1
 _MARKS = {"running": "....", "success": "PASS", "failed": "FAIL", "skipped": "SKIP"}
 
 
@@ -163,7 +164,7 @@ class _Runs:
                     break
             if len(codes) == len(self._ids):
                 return max(codes.values())
-            deadline.pause(_POLL_SECONDS)
+            deadline.pause(_POLL_SECONDS if self._request.period else _FOLLOW_SECONDS)
             deadline.check("the Airflow run to end")
 
     def cancel(self, api: rest.Api) -> None:

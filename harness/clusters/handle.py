@@ -38,8 +38,12 @@ class ClusterHandle(BaseModel, frozen=True):
     gke: GkeOptions = GkeOptions()
 
     @property
+    def is_local(self) -> bool:
+        return self.provider in ("embedded", "kind")
+
+    @property
     def is_on_another_host(self) -> bool:
-        return self.provider in ("embedded", "kind") and self.host != socket.gethostname()
+        return self.is_local and self.host != socket.gethostname()
 
 
 def new_name() -> str:

@@ -27,6 +27,9 @@ class Kind(LocalProvider):
         own = {"KUBECONFIG": str(self.kubeconfig()), "KIND_EXPERIMENTAL_PROVIDER": "docker"}
         return commands.run(command, deadline, doing=doing, cause=cause, env=os.environ | own)
 
+    def fetch_programs(self, deadline: Deadline) -> None:
+        tools.find("kind", deadline)
+
     def create(self, deadline: Deadline) -> None:
         options, version = self.handle.kind, self.handle.version
         node_image = options.node_image or (version and f"kindest/node:v{version}")
@@ -36,7 +39,7 @@ class Kind(LocalProvider):
             raise error("image-pull-failed", "--offline forbids fetching kind's default node image", remedy=remedy)
         if options.offline and node_image:
             docker.forbid_public_pull(node_image, deadline)
-        tools.find("kind", deadline)
+        self.fetch_programs(deadline)
 
         registry.Entry(handle=self.handle).save()
         image = {"image": node_image} if node_image else {}

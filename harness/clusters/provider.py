@@ -79,4 +79,8 @@ class LocalProvider(Provider):
             entry.model_copy(update={"handle": self.handle.model_copy(update={"kept": True})}).save()
 
     @abstractmethod
+    def fetch_programs(self, deadline: Deadline) -> None:
+        """What `create` would fetch first."""
+
+    @abstractmethod
     def is_running(self) -> bool: ...

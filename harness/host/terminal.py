@@ -3,14 +3,19 @@
 import contextlib
 import functools
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
 from harness.model.redaction import redact
 from harness.model.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def _made_safe(record: logging.LogRecord) -> bool:
@@ -22,6 +27,7 @@ log = logging.getLogger("harness")
 # On the logger, so that it also covers handlers that are not ours, such as Airflow's.
 log.addFilter(_made_safe)
 
+_drawing = threading.Lock()
 _COLOURS = {"PASS": "green", "FAIL": "bold red", "SKIP": "yellow", "FLAKY": "bold magenta", "....": "dim"}
 
 
@@ -55,12 +61,26 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     if not _console().is_terminal:
         yield _ProgressLines(title)
         return
+    with _drawing:
+        bars = _bars()
+        task = bars.add_task(title, total=None)
+        bars.start()
+    try:
+        yield lambda done, total: bars.update(task, completed=done, total=total)
+    finally:
+        with _drawing:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
+
+
+@functools.cache
+def _bars() -> "Progress":
+    """One display for all, as downloads run side by side."""
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
     columns = TextColumn("     {task.description}"), BarColumn(), DownloadColumn()
-    with Progress(*columns, console=_console(), redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    return Progress(*columns, console=_console(), redirect_stdout=False, transient=True)
 
 
 class _ProgressLines:

@@ -74,7 +74,7 @@ class Build:
     def is_shared(self) -> bool:
         """Whether other hosts may work on it, so that the bucket can know more than this folder."""
         cluster = self.plan.cluster
-        is_bound_here = cluster.provider in ("embedded", "kind") and not cluster.is_on_another_host
+        is_bound_here = cluster.is_local and not cluster.is_on_another_host
         return bool(self.bucket) and not is_bound_here and self.lease.owner is None
 
     @property

@@ -1,4 +1,4 @@
-"""Deciding which image each name in a manifest stands for, and getting those onto the cluster's nodes."""
+"""Getting a build's images onto the cluster's nodes, and noting what each name then stands for."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -12,6 +12,7 @@ from harness.host.terminal import log
 from harness.kube.nodes import gpus_of, list_nodes
 from harness.model.failures import Failure, HarnessError, bad_input
 from harness.model.outcomes import Outcome
+from harness.pipeline import image_choices
 from harness.pipeline.build import Build
 from harness.pipeline.operator_source import OperatorSource
 from harness.pipeline.settings import Settings
@@ -22,19 +23,18 @@ def load_images(build: Build, provider: Provider, deadline: Deadline, more: Iter
     settings, operator, kube = build.settings, OperatorSource(build, deadline), provider.connect(deadline)
     can_load = settings.image_loading and provider.can_load_images(deadline)
     has_gpu = bool(gpus_of(list_nodes(kube), settings.site.gpu_resource))
-    specs = (spec for spec in (*build.specs.values(), *more) if not spec.unset)
-    will_run = [spec for spec in specs if has_gpu or "gpu" not in spec.requires - settings.required]
     built = operator.built_image() if settings.operator_build else None
     built_name = built.reference if built else None
     operator_names = named_in(operator.manifests(built_name))
     if not can_load:
-        check_needs_no_loading(settings, operator_names)
+        image_choices.check_needs_no_loading(settings, operator_names)
 
-    written = sorted(operator_names | named_in([spec.manifests for spec in will_run]))
-    ours = {name: image for name in written if (image := builtin.IMAGES.get(settings.images.get(name, name)))}
-    recipes = {name: recipe(image, settings) for name, image in ours.items() if can_load}
+    test_names = image_choices.named_by_tests((*build.specs.values(), *more), settings, has_gpu=has_gpu)
+    written = sorted(operator_names | test_names)
+    ours = image_choices.builtin_among(written, settings)
+    recipes = {name: image_choices.recipe(image, settings) for name, image in ours.items() if can_load}
     replacements = {
-        name: recipes[name].reference if name in recipes else _from_a_registry(name, settings) for name in written
+        name: recipes[name].reference if name in recipes else image_choices.from_a_registry(name, settings) for name in written
     }
     as_built = ours if can_load or settings.image_registry else {}
     # CUDA is gigabytes, and with no GPU the pod that wants it is never scheduled.
@@ -69,31 +69,6 @@ def load_images(build: Build, provider: Provider, deadline: Deadline, more: Iter
     titles = [*(image.title for image in loading), *(name for name in fetching if name not in unfetched)]
     note = ", ".join(titles) if can_load else f"the cluster pulls {', '.join(sorted(elsewhere))}"
     return Outcome(note=note, facts={"tensorflow-version": ", ".join(versions)} if versions else {})
-
-
-def check_needs_no_loading(settings: Settings, operator_names: Iterable[str]) -> None:
-    summary = "images cannot be loaded into this cluster"
-    if settings.load_image or settings.operator_build:
-        remedy = "Push the image to a registry, and name it in the spec or with --operator-image."
-        raise bad_input(f"{summary}, so --load-image and --operator-build cannot work", remedy=remedy)
-    if any(_from_a_registry(name, settings) in builtin.IMAGES for name in operator_names):
-        remedy = "Test another, such as --operator kubeflow@v1.9.4, or run `tfjob-harness images push`."
-        raise bad_input(f"{summary}, and the reference operator is in no public registry", remedy=remedy)
-
-
-def recipe(image: builtin.Image, settings: Settings) -> Loadable:
-    if settings.image_builder == "docker" or (settings.image_builder == "auto" and sys.platform != "linux"):
-        return docker.from_dockerfile(image, settings.docker_base_image, offline=settings.offline)
-    return image.loadable()
-
-
-def _from_a_registry(written: str, settings: Settings) -> str:
-    name = settings.images.get(written, written)
-    if not (image := builtin.IMAGES.get(name)):
-        return settings.site.mirrored(name)
-    if settings.image_registry:
-        return image.reference_in(settings.image_registry)
-    return settings.site.mirrored(image.stock) if image.stock else name
 
 
 def _fetch(

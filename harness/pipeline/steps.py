@@ -15,7 +15,7 @@ from harness.model.outcomes import Outcome
 from harness.model.redaction import redact
 from harness.model.text import plural
 from harness.operators import discovery, gate, inspection, installation, renewal
-from harness.pipeline import image_loading, preflight, reuse, teardown
+from harness.pipeline import image_choices, image_loading, preflight, reuse, teardown
 from harness.pipeline.build import Build
 from harness.pipeline.mirror import Mirror
 from harness.pipeline.operator_source import OperatorSource
@@ -44,7 +44,7 @@ def check_plan(build: Build, deadline: Deadline) -> Outcome:
     operator = OperatorSource(build, deadline)
     operator_images = named_in(operator.manifests())
     if build.plan.cluster.provider == "gke":
-        image_loading.check_needs_no_loading(build.settings, operator_images)
+        image_choices.check_needs_no_loading(build.settings, operator_images)
     for archive in build.settings.load_image:
         archives.from_archive(archive)
     for notice in (*build.plan.notices, *(notice for spec in build.specs.values() for notice in spec.notices)):

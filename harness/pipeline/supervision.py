@@ -8,7 +8,7 @@ from harness.host.processes import Process
 from harness.host.terminal import log
 from harness.host.threads import Background
 from harness.model.failures import EXIT_SIGNAL_BASE, Failure, explain
-from harness.pipeline import closing, ownership
+from harness.pipeline import closing, ownership, prefetching
 from harness.pipeline.build import Build
 from harness.pipeline.opening import open_build
 from harness.pipeline.settings import Settings
@@ -22,6 +22,7 @@ def supervise(settings: Settings, facts: dict[str, str], drive: Callable[[Build]
     with signals.noting() as received:
         build = open_build(settings, facts, Process.current())
         with ownership.attending(build):
+            prefetching.start(build)
             driver = Background(lambda: drive(build))
             while not (driver.ends_within(0.05) or received.first):
                 pass

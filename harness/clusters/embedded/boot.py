@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 def boot(cluster: "Embedded", deadline: Deadline) -> None:
     namespaces.check_host(deadline)
     with cache.in_use(deadline):
-        prefix, containerd = programs.kubernetes(deadline), programs.containerd(deadline)
-        PAUSE.build(deadline)
-        _start(cluster, prefix, containerd, deadline)
+        cluster.fetch_programs(deadline)
+        _start(cluster, programs.kubernetes(deadline), programs.containerd(deadline), deadline)
 
 
 def _start(cluster: "Embedded", prefix: Path, containerd: dict[str, Path], deadline: Deadline) -> None:

@@ -1,13 +1,17 @@
 """The embedded cluster as a provider."""
 
+from functools import partial
+
 from harness.clusters import registry
-from harness.clusters.embedded import namespaces
+from harness.clusters.embedded import namespaces, programs
 from harness.clusters.embedded.inside.init import LAST_WORDS
 from harness.clusters.embedded.runtime import Runtime
 from harness.clusters.provider import LocalProvider
 from harness.host import files
 from harness.host.deadline import Deadline
+from harness.host.images.builtin import PAUSE
 from harness.host.images.loadable import Loadable
+from harness.host.threads import side_by_side
 from harness.kube.client import Kube
 from harness.kube.connection import Connection
 from harness.model.failures import error
@@ -15,6 +19,9 @@ from harness.model.text import last_lines
 
 
 class Embedded(LocalProvider):
+    def fetch_programs(self, deadline: Deadline) -> None:
+        side_by_side(partial(fetch, deadline) for fetch in (programs.kubernetes, programs.containerd, PAUSE.build))
+
     def create(self, deadline: Deadline) -> None:
         from harness.clusters.embedded.boot import boot
 

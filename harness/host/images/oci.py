@@ -15,6 +15,7 @@ from harness.model.objects import Json
 
 _LAYER_FILE = "layer.tar"
 _DIGEST_FILE = "layer.sha256"
+_CHUNK_BYTES = 1 << 20
 _MEDIA_TYPE = "application/vnd.oci.image"
 MANIFEST_TYPE = f"{_MEDIA_TYPE}.manifest.v1+json"
 
@@ -68,7 +69,7 @@ class LayerWriter:
 
 @contextmanager
 def write_layer(folder: Path, deadline: Deadline) -> Iterator[LayerWriter]:
-    with tarfile.open(folder / _LAYER_FILE, "w") as archive:
+    with tarfile.TarFile(folder / _LAYER_FILE, "w", copybufsize=_CHUNK_BYTES) as archive:
         yield LayerWriter(archive, deadline)
     with (folder / _LAYER_FILE).open("rb") as layer:
         (folder / _DIGEST_FILE).write_text(hashlib.file_digest(layer, "sha256").hexdigest())
@@ -104,7 +105,9 @@ class ArchiveBuilder:
 
 @contextmanager
 def open_archive(stream: IO[bytes]) -> Iterator[ArchiveBuilder]:
-    with tarfile.open(fileobj=stream, mode="w|", bufsize=1 << 20) as archive:
+    with tarfile.open(fileobj=stream, mode="w|", bufsize=_CHUNK_BYTES) as archive:
+        # Or tarfile would copy its whole buffer again for every 16 kB that it adds.
+        archive.copybufsize = _CHUNK_BYTES  # type: ignore[attr-defined]
         yield ArchiveBuilder(archive)
 
 
