@@ -4,9 +4,10 @@ from pathlib import Path
 
 from harness.diagnosis import replicas
 from harness.model.failures import Failure, error
-from harness.model.outcomes import Case, Kind
+from harness.model.outcomes import Case, Kind, Mark
 from harness.pipeline import folder
 from harness.pipeline.build import Build
+from harness.reports import prow
 from harness.runner import evidence
 
 # From a build's artifacts, its own folder, its job's, and so on up to the results.
@@ -20,9 +21,13 @@ def latest_build_in(place: Path) -> Build | None:
 
 def failures_of(build: Build) -> dict[str, Failure]:
     """In the order of the plan, less the cases that an earlier failure kept from running."""
-    failures = build.verdict().failures
-    ran = {case: failure for case, failure in failures.items() if not failure.summary.startswith("not run,")}
-    return {case.name: _reconsidered(build, case, failure) for case, failure in (ran or failures).items()}
+    verdict = build.verdict()
+    ran = [case for case in verdict.failures if verdict.outcomes[case].mark is not Mark.NOT_RUN]
+    return {
+        case.name: _reconsidered(build, case, failure, attempt=len(verdict.outcomes[case].earlier) + 1)
+        for case, failure in verdict.failures.items()
+        if case in ran or not ran
+    }
 
 
 def diagnose_test(place: Path) -> Failure | None:
@@ -33,9 +38,9 @@ def diagnose_test(place: Path) -> Failure | None:
         raise error("unreadable-record", f"the record in {place} is damaged: {problem!r}") from problem
 
 
-def _reconsidered(build: Build, case: Case, failure: Failure) -> Failure:
+def _reconsidered(build: Build, case: Case, failure: Failure, *, attempt: int) -> Failure:
     """Rules that are newer than the build may know what it did not."""
-    place = build.folder.artifacts / "tests" / case.name
+    place = build.folder.artifacts / prow.evidence_folder(case.name, attempt)
     if case.kind is Kind.TEST and failure.cause in ("undetermined", "timed-out") and (place / evidence.RECORD).exists():
         found = diagnose_test(place)
         return found if found and found.cause != "undetermined" else failure

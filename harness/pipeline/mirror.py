@@ -22,6 +22,7 @@ from harness.reports import prow
 from harness.stores.local import LocalStore
 from harness.stores.store import is_bucket, open_store
 
+STATE = f"{prow.ARTIFACTS}/{folder.STATE}"
 PLAN = f"{prow.ARTIFACTS}/{folder.PLAN}"
 LEASE = f"{prow.ARTIFACTS}/{folder.LEASE}"
 _UPLOADERS = 8
@@ -203,7 +204,7 @@ def _is_inside(name: str) -> bool:
 
 def _is_state(name: str) -> bool:
     """What the verdict rests on, and changes while a build runs."""
-    prefixes = (f"{prow.ARTIFACTS}/{folder.STATE}/", f"{prow.ARTIFACTS}/junit_")
+    prefixes = (f"{STATE}/", f"{prow.ARTIFACTS}/junit_")
     return name.startswith(prefixes) or name in (prow.STARTED, prow.BUILD_LOG)
 
 

@@ -23,7 +23,6 @@ from harness.stores.store import Store, is_bucket, open_store
 
 _PATIENCE_SECONDS = 30
 _KEEP_UPLOADED_SECONDS = 24 * 3600
-_STATE = mirror.PLAN.rpartition("/")[0]
 
 
 class Swept(NamedTuple):
@@ -150,5 +149,5 @@ def _is_unsettled(store: Store, path: str) -> bool:
     finished = store.read(f"{path}/{prow.FINISHED}")
     if finished is None or b'"ABORTED"' not in finished:
         return finished is None
-    record = store.read(name := f"{path}/{_STATE}/steps/{TEARDOWN.name}.json")
+    record = store.read(name := f"{path}/{mirror.STATE}/steps/{TEARDOWN.name}.json")
     return record is None or Outcome.from_bytes(record, name).failure is not None

@@ -9,6 +9,7 @@ from harness.model.failures import HarnessError
 from harness.model.outcomes import Outcome
 from harness.pipeline import known_failures
 from harness.pipeline.build import Build
+from harness.reports import prow
 from harness.runner import execution
 from harness.runner.placement import Placement
 from harness.runner.surroundings import Surroundings
@@ -30,7 +31,7 @@ def run_spec(spec: Spec, name: str, build: Build, deadline: Deadline, attempt: i
     assert images, "load-images comes first"
     provider, kube = provider_for(cluster), build.connect(deadline)
     labels = {tfjob.BUILD_LABEL: cluster.name, tfjob.EXPIRY_LABEL: str(cluster.expires_at)}
-    title, folder = (name, name) if attempt == 1 else (f"{name}+{attempt}", f"{name}/attempt-{attempt}")
+    title, folder = name if attempt == 1 else f"{name}+{attempt}", prow.evidence_folder(name, attempt)
     surroundings = Surroundings(
         placement=Placement(
             kube, title, labels, settings.site, settings.namespace, partial(build.remember_created, title)
@@ -42,7 +43,7 @@ def run_spec(spec: Spec, name: str, build: Build, deadline: Deadline, attempt: i
         may_disrupt=provider.disposable or settings.allow_disruptive,
         keep=settings.keep,
         is_doomed=provider.disposable and not cluster.borrows,
-        save=lambda file, text: build.folder.save_evidence(f"tests/{folder}/{file}", text),
+        save=lambda file, text: build.folder.save_evidence(f"{folder}/{file}", text),
         remember_operator=build.store,
     )
     return execution.run_test(kube, spec, surroundings)

@@ -22,7 +22,6 @@ from harness.stores.store import Store, is_bucket, open_store
 if TYPE_CHECKING:
     from harness.stores.gcs import GcsStore
 
-_PAGE = f"{prow.ARTIFACTS}/{prow.PAGE}"
 _WATCHED = (prow.STARTED, prow.FINISHED, prow.PAGE, *junit.FILES.values())
 _FETCHERS = 8
 
@@ -39,7 +38,7 @@ def read(results: str, patterns: Sequence[str], most: int) -> list[BuildSummary]
     folders = [folder for folder in prow.job_folders(store) if _is_wanted(PurePosixPath(folder).name, patterns)]
     if not is_bucket(results):
         paths = _latest({folder: store.folders(folder) for folder in folders}, most)
-        return [summaries.read(path, store.read, has_page=_is_file(Path(results, path, _PAGE))) for path in paths]
+        return [summaries.read(path, store.read, has_page=_has_page(Path(results, path))) for path in paths]
 
     with ThreadPoolExecutor(_FETCHERS) as pool:
         listings = dict(zip(folders, pool.map(partial(_list, cast("GcsStore", store)), folders), strict=True))
@@ -53,9 +52,9 @@ def _is_wanted(job: str, patterns: Sequence[str]) -> bool:
     return any(fnmatch(name, pattern) for name in names for pattern in patterns or "*")
 
 
-def _is_file(path: Path) -> bool:
+def _has_page(build: Path) -> bool:
     with contextlib.suppress(OSError):
-        return path.is_file()
+        return (build / prow.PAGE_IN_BUILD).is_file()
     return False
 
 
@@ -92,7 +91,7 @@ def _fetch(store: Store, path: str, versions: dict[str, str]) -> BuildSummary:
             refused.append(name)
             raise OSError(errno.EIO, problem.failure.summary) from problem
 
-    summary = summaries.read(path, read_if_listed, has_page=_PAGE in versions)
+    summary = summaries.read(path, read_if_listed, has_page=prow.PAGE_IN_BUILD in versions)
     if refused:
         # It may be readable tomorrow, with no change to its files.
         return summary

@@ -152,7 +152,7 @@ def _trials(subject: Subject, name: str, outcome: Outcome, *, in_full: bool) -> 
     attempts: list[Attempt | Outcome] = [*outcome.earlier, outcome]
     for number, attempt in enumerate(attempts, 1):
         trial = Trial(attempt.failure, _evidence(attempt.failure))
-        folder = subject.artifacts / "tests" / name / (f"attempt-{number}" if number > 1 else "")
+        folder = subject.artifacts / prow.evidence_folder(name, number)
         if not in_full:
             yield trial._replace(note=f"To keep this page small, its logs are only in artifacts/tests/{name}/.")
             continue

@@ -20,7 +20,6 @@ from harness.stores.store import Store, is_bucket, web_address
 
 State = Literal["green", "red", "dead", "stopped"]
 
-_PAGE = f"{prow.ARTIFACTS}/{prow.PAGE}"
 _HEADLINES = {"green": "has recovered", "red": "has turned red", "dead": "died before it could report"}
 _LATE_HEADLINES = {"red": "had an earlier run that failed", "dead": "had an earlier run that died"}
 _LOOK_BACK_BUILDS = 10
@@ -43,8 +42,8 @@ def link_to(results: str, path: str, template: str | None) -> str:
     if template:
         return template.replace("{path}", path)
     if is_bucket(results):
-        return f"{web_address(results)}/{path}/{_PAGE}"
-    return Path(results, path, _PAGE).as_uri()
+        return f"{web_address(results)}/{path}/{prow.PAGE_IN_BUILD}"
+    return Path(results, path, prow.PAGE_IN_BUILD).as_uri()
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ FINISHED = "finished.json"
 BUILD_LOG = "build-log.txt"
 ARTIFACTS = "artifacts"
 PAGE = "build.html"
+PAGE_IN_BUILD = f"{ARTIFACTS}/{PAGE}"
 # A job's backfills are published as another job, with this after its name.
 BACKFILL_SUFFIX = "-backfill"
 COMMIT_FACT = "operator-commit"
@@ -58,6 +59,11 @@ class Job(BaseModel, frozen=True):
     @property
     def commit(self) -> str | None:
         return self.pull_sha or self.base_sha
+
+
+def evidence_folder(test: str, attempt: int = 1) -> str:
+    """Under artifacts/."""
+    return f"tests/{test}" + (f"/attempt-{attempt}" if attempt > 1 else "")
 
 
 def latest_build(store: Store, job: Job) -> int:

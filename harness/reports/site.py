@@ -24,8 +24,7 @@ def write(history: History, out: Path) -> Path:
     results = history.results
     root = web_address(results) if is_bucket(results) else _relative(results, out)
     builds = [build for job in history.jobs for build in job.builds]
-    page = f"{prow.ARTIFACTS}/{prow.PAGE}"
-    links = {b.path: f"{root}/{_quoted(b.path)}/{page if b.has_page else prow.BUILD_LOG}" for b in builds}
+    links = {b.path: f"{root}/{_quoted(b.path)}/{prow.PAGE_IN_BUILD if b.has_page else prow.BUILD_LOG}" for b in builds}
     names = {job.name: _page_name(job.name) for job in history.jobs}
     common = {"history": history, "links": links, "sparkline": _sparkline}
     pages = {

@@ -1,11 +1,15 @@
 """Retries and repeats, with the running of a test scripted. tests/e2e/test_quick_loop.py has them on a cluster."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.host.deadline import Stopped
 from harness.model.failures import Failure
 from harness.model.outcomes import Outcome
-from harness.pipeline import closing, stages, testing
+from harness.pipeline import closing, hindsight, stages, testing
+from harness.runner import evidence
+from tests.support import records
 from tests.support.builds import open_build, pass_everything
 from tests.support.results import Published
 
@@ -88,6 +92,24 @@ def test_a_build_that_is_stopped_during_a_retry_keeps_the_first_failure(run):
 
     Published.only_in().assert_red("job", "interrupted")
     assert "Attempt 1 failed: expectation-unmet" in Published.only_in().cases["job"].findtext("system-out")
+
+
+def test_a_saved_test_is_diagnosed_again_from_its_last_attempt(run):
+    def dies_saying(words, folder):
+        def die(build):
+            record = records.record(
+                records.pod(state=records.exited(1)), records.job("Failed"), logs={"worker-0": words}
+            )
+            for name, text in evidence.files_of(record):
+                build.folder.save_evidence(f"{folder}/{name}", text)
+            return Outcome(failure=Failure.of("undetermined", "worker-0 exited with code 1"))
+
+        return die
+
+    first = dies_saying("KeyError: 'TF_CONFIG'", "tests/job")
+    last = dies_saying("ModuleNotFoundError: No module named 'data'", "tests/job/attempt-2")
+    run([first, last], retries=1)
+    assert hindsight.failures_of(hindsight.latest_build_in(Path("results")))["job"].cause == "module-missing"
 
 
 def test_the_cluster_is_planned_to_outlive_every_attempt():
