@@ -21,6 +21,10 @@ class GitSource:
     ref: str
     path: str
 
+    def at(self, commit: str) -> str:
+        """As `--operator` takes it."""
+        return f"git+{self.url}@{commit}#{self.path}"
+
 
 def git_source(source: str) -> GitSource | None:
     if source.startswith("kubeflow@"):
@@ -50,8 +54,12 @@ def normalised(source: str) -> str:
     if re.search(r"(?i)https?://[^/]*@|://[^/]*:[^/]*@|[?&][\w-]*(token|sig|signature|key)=", source):
         raise ValueError("should hold no login, as it is stored with the results; use a git credential helper")
     if git := git_source(source):
-        is_path = source.startswith("git+") and ":" not in git.url
-        return source.replace(git.url, str(Path(git.url).absolute()), 1) if is_path else source
+        if ":" in git.url:
+            return source
+        folder = Path(git.url).absolute()
+        # Only an address can escape these, which would be taken for the start of REF or PATH.
+        url = folder.as_uri() if re.search("[@#]", str(folder)) else folder
+        return f"git+{url}{source.removeprefix(f'git+{git.url}')}"
     if source in (REFERENCE, NONE) or is_address(source):
         return source
     return str(Path(os.path.expanduser(source)).absolute())  # noqa: PTH111 (leaves an unknown ~user alone)

@@ -54,7 +54,7 @@ def of(job: NamedJob, run: Run, now: datetime) -> Occasion:
 
     if (commit := chosen.job.commit) and commit != job.settings.job.commit and chosen.operator == job.settings.operator:
         if git and re.search(rf"(?i)[/:]{re.escape(chosen.repo or '')}(\.git)?/?$", git.url):
-            changes["operator"] = f"git+{git.url}@{commit}#{git.path}"
+            changes["operator"] = git.at(commit)
         else:
             notices.append(f"the operator is not taken from {chosen.repo}, so {commit[:12]} was not checked out")
     if notices:

@@ -73,7 +73,7 @@ def command(plan: Plan, *selection: str, commit: str | None = None) -> str:
     settings = plan.settings
     git = sources.git_source(settings.operator_source)
     if commit and git and not sources.is_kubeflow_release(settings.operator_source):
-        settings = settings.model_copy(update={"operator": f"git+{git.url}@{commit}#{git.path}"})
+        settings = settings.model_copy(update={"operator": git.at(commit)})
     words = [*settings.specs, *selection, *_flags(settings)]
     return shlex.join(["tfjob-harness", "run", *(_relative(word, plan.working_folder) for word in words)])
 

@@ -11,7 +11,7 @@ import pytest
 from harness.host.deadline import Deadline
 from harness.host.images import archives
 from harness.model.failures import HarnessError
-from harness.operators import git, manifests
+from harness.operators import git, manifests, sources
 from tests.support import specs
 from tests.support.repository import Repository
 
@@ -33,6 +33,17 @@ def test_every_way_to_name_a_commit_finds_it():
     assert {ref: git.check_out(str(repository.folder), ref, Path("out"), Deadline(60)) for ref in refs} == refs
     with pytest.raises(HarnessError, match="operator-source-failed: could not get absent"):
         git.check_out(str(repository.folder), "absent", Path("out"), Deadline(60))
+
+
+@pytest.mark.parametrize(("working_folder", "path"), [("work", "git"), ("job@2", "."), ("c#", ".")])
+def test_a_repository_is_found_whatever_its_folder_is_called(working_folder, path, monkeypatch):
+    Path(working_folder).mkdir()
+    monkeypatch.chdir(working_folder)
+    commit = Repository(path).commit()
+    stored = sources.normalised(f"git+{path}@main#config")
+    source = sources.git_source(stored)
+    assert (source.ref, source.path, sources.normalised(stored)) == ("main", "config", stored)
+    assert git.check_out(source.url, source.ref, Path("../out"), Deadline(60)) == commit
 
 
 def test_a_kustomization_at_an_address():
