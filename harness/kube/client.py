@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import urllib3
 
 from harness.host.deadline import Deadline
+from harness.kube import paths
 from harness.kube.connection import Connection
 from harness.kube.errors import ApiError
 from harness.model import tfjob
@@ -132,7 +133,7 @@ class Kube:
 
     def resource_of(self, obj: Json) -> Json | None:
         """The server's description of the object's kind, asked for afresh because CRDs come and go."""
-        resources: list[Json] = dig(self.find(_group_path(obj)), "resources", default=[])
+        resources: list[Json] = dig(self.find(paths.group(obj["apiVersion"])), "resources", default=[])
         return next((r for r in resources if r["kind"] == obj["kind"] and "/" not in r["name"]), None)
 
     def collection_of(self, obj: Json, namespace: str) -> str:
@@ -140,9 +141,5 @@ class Kube:
         if not resource:
             remedy = "Check its apiVersion and kind, and that its CRD is installed."
             raise error("crd-not-served", f"the cluster has no {obj['apiVersion']} {obj['kind']}", remedy=remedy)
-        scope = f"/namespaces/{namespace}" if resource["namespaced"] else ""
-        return f"{_group_path(obj)}{scope}/{resource['name']}"
-
-
-def _group_path(obj: Json) -> str:
-    return f"{'/apis' if '/' in obj['apiVersion'] else '/api'}/{obj['apiVersion']}"
+        scope = namespace if resource["namespaced"] else None
+        return paths.collection(paths.group(obj["apiVersion"]), resource["name"], scope)

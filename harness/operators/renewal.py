@@ -2,6 +2,7 @@
 
 import contextlib
 
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.model import tfjob
@@ -15,7 +16,7 @@ _KINDS = {
     "/apis/admissionregistration.k8s.io/v1": ("mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
     _APPS: tuple(WORKLOADS),
     "/apis/rbac.authorization.k8s.io/v1": ("clusterrolebindings", "clusterroles", "rolebindings", "roles"),
-    "/api/v1": ("services", "configmaps", "secrets", "serviceaccounts"),
+    paths.CORE: ("services", "configmaps", "secrets", "serviceaccounts"),
 }
 
 
@@ -42,7 +43,7 @@ def remove(kube: Kube) -> None:
         pods = [pod for workload in workloads for pod in inspection.pods_of(kube, workload)]
         for pod in (pod for pod in pods if dig(pod, "metadata", "deletionGracePeriodSeconds", default=2) > 1):
             with contextlib.suppress(ApiError):
-                kube.attempt("DELETE", _path("/api/v1", "pods", pod), {"gracePeriodSeconds": 1})
+                kube.attempt("DELETE", _path(paths.CORE, "pods", pod), {"gracePeriodSeconds": 1})
         return not pods
 
     kube.deadline.wait_for("the earlier operator's pods to stop", are_gone)
@@ -56,5 +57,4 @@ def _workloads(kube: Kube) -> list[Json]:
 
 
 def _path(group: str, plural: str, obj: Json) -> str:
-    namespace = dig(obj, "metadata", "namespace")
-    return f"{group}{f'/namespaces/{namespace}' if namespace else ''}/{plural}/{name_of(obj)}"
+    return f"{paths.collection(group, plural, dig(obj, 'metadata', 'namespace'))}/{name_of(obj)}"

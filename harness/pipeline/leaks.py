@@ -8,6 +8,7 @@ from typing import NamedTuple
 from harness.clusters import registry
 from harness.clusters.providers import provider_for
 from harness.host.deadline import Deadline
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.removal import delete_ours
 from harness.model import tfjob
@@ -15,7 +16,6 @@ from harness.model.failures import error
 from harness.model.objects import dig, label_of, name_of
 from harness.pipeline.plan import handle_for
 from harness.pipeline.settings import Settings
-from harness.runner.placement import NAMESPACES
 
 _LOOK_SECONDS = 120
 _SHARED_KINDS = ("configmaps", "secrets", "persistentvolumeclaims", "services", "serviceaccounts")
@@ -39,8 +39,8 @@ def in_gke(settings: Settings) -> Iterator[Leak]:
     from harness.clusters.gke.api import Api
 
     api = Api(settings.gke.endpoint)
-    paths, silent_zones = janitor.expired_clusters(api, settings.gke.project, Deadline(_LOOK_SECONDS))
-    for path in paths:
+    expired, silent_zones = janitor.expired_clusters(api, settings.gke.project, Deadline(_LOOK_SECONDS))
+    for path in expired:
         yield Leak(path, partial(provider.delete_clusters, api, [path]))
     if silent_zones:
         raise error(
@@ -54,9 +54,9 @@ def in_existing_cluster(settings: Settings) -> Iterator[Leak]:
     kube = provider_for(handle_for(settings, "existing", 0)).connect(Deadline(_LOOK_SECONDS))
     shared = settings.namespace
     collections = (
-        [tfjob.jobs_path(shared), *(f"{NAMESPACES}/{shared}/{kind}" for kind in _SHARED_KINDS)]
+        [tfjob.jobs_path(shared), *(paths.collection(paths.CORE, kind, shared) for kind in _SHARED_KINDS)]
         if shared
-        else [NAMESPACES]
+        else [paths.collection(paths.CORE, "namespaces", None)]
     )
     for position, collection in enumerate(collections):
         # Of the kinds that a test may bring along, this user could not have made those that it may not list.
