@@ -1,5 +1,8 @@
 """The readiness gate. An operator is ready when it would accept a job, which is later than it looks."""
 
+from typing import Literal
+
+from harness.diagnosis.history import line_of
 from harness.diagnosis.obstacles import obstacle, obstacles
 from harness.host.patience import Patience
 from harness.kube.client import Kube
@@ -29,9 +32,9 @@ def wait_until_ready(kube: Kube, installation: Installation, namespace: str, sit
     health = _Health(kube, installation)
     # Some operators register their own CRD, so while we wait for it we watch them too.
     for path in installation.crds:
-        while not condition(crd := _find_crd(kube, path), "Established"):
+        while (state := _state_of_crd(kube, path)) != "established":
             name = path.rpartition("/")[2]
-            if not crd and not installation.workloads:
+            if state == "absent" and not installation.workloads:
                 remedy = "Install an operator first, or name one with --operator (such as --operator reference)."
                 raise error("crd-not-served", f"the cluster has no CRD {name}", remedy=remedy)
             health.wait(f"the CRD {name} to be Established", "crd-not-served")
@@ -42,18 +45,17 @@ def wait_until_ready(kube: Kube, installation: Installation, namespace: str, sit
         health.wait("a dry run of a TFJob to be accepted", refusal.failure.cause, refusal.failure.summary)
 
 
-def _find_crd(kube: Kube, path: str) -> Json | None:
+def _state_of_crd(kube: Kube, path: str) -> Literal["absent", "pending", "established"]:
     try:
-        return kube.find(path)
+        crd = kube.find(path)
     except ApiError as problem:
         if problem.status != 403:
             raise
-    # Any user may read discovery, which lists a kind once its CRD is Established.
-    return (
-        {"status": {"conditions": [{"type": "Established", "status": "True"}]}}
-        if kube.resource_of(_TRIAL_JOB)
-        else None
-    )
+        # Any user may read discovery, which lists a kind once its CRD is Established.
+        return "established" if kube.resource_of(_TRIAL_JOB) else "absent"
+    if not crd:
+        return "absent"
+    return "established" if condition(crd, "Established") else "pending"
 
 
 def rolled_out(workload: Json) -> bool:
@@ -107,6 +109,6 @@ class _Health:
             raise HarnessError(found[0].failure)
 
         states = [f"{name_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in pods]
-        warnings = [f"{e.get('reason')}: {e.get('message')}" for e in events if e.get("type") == "Warning"]
+        warnings = [line_of(event) for event in events if event.get("type") == "Warning"]
         kube.deadline.check(what, [*evidence, *states, *warnings[-5:]], cause=cause)
         kube.deadline.pause(_POLL_SECONDS)

@@ -30,6 +30,18 @@ def test_an_established_crd_is_not_enough_for_the_gate(tmp_path):
     assert [request.query for request in api.requests if request.method == "POST"] == [{"dryRun": "All"}] * 3
 
 
+def test_a_user_who_may_not_read_crds_gets_through_the_gate_once_the_kind_is_served(tmp_path):
+    def answer(request):
+        return status(403, "forbidden") if "customresourcedefinitions" in request.path else (200, {"resources": served})
+
+    served = []
+    with FakeApi(answer) as api:
+        with pytest.raises(HarnessError, match="crd-not-served: the cluster has no CRD"):
+            gate.wait_until_ready(api.kube(tmp_path), Installation(), "n", Site())
+        served.append({"kind": "TFJob", "name": "tfjobs"})
+        gate.wait_until_ready(api.kube(tmp_path), Installation(), "n", Site())
+
+
 @pytest.mark.parametrize("body", [b"404 page not found\n", b"<html>Not Found</html>", b"", b"[]", b"\xff", b"null"])
 def test_an_error_that_is_not_json_is_reported_as_it_came(body, tmp_path):
     with FakeApi(lambda request: (404, body)) as api, pytest.raises(ApiError) as raised:
