@@ -9,7 +9,7 @@ from harness.diagnosis.history import last_words
 from harness.model import tfjob
 from harness.model.causes import Blame
 from harness.model.failures import Failure
-from harness.model.objects import containers, dig
+from harness.model.objects import Json, containers, dig
 from harness.model.record import Record
 from harness.runner.checking import Observed, objections, written
 from harness.runner.states import State, as_committed
@@ -47,14 +47,22 @@ def forbidden(observed: Observed, expect: Expectations) -> Unmet | None:
     return None
 
 
+def pods_bear_out(observed: Observed) -> bool:
+    """Whether one of the job's pods has ended as the job is said to have."""
+    final = tfjob.final_condition(observed.record.job)
+    return final is not None and any(dig(pod, "status", "phase") == final["type"] for pod in _pods_of_job(observed))
+
+
+def _pods_of_job(observed: Observed) -> list[Json]:
+    pods = observed.record.pods
+    return [pod for pod in pods if pod["metadata"]["uid"] not in observed.own and not tfjob.is_anothers(pod)]
+
+
 def unmet(observed: Observed, expect: Expectations) -> Unmet | None:
     if found := forbidden(observed, expect) or wrong_outcome(observed.record, expect):
         return found
-    pods = [
-        pod for pod in observed.record.pods if pod["metadata"]["uid"] not in observed.own and not tfjob.is_anothers(pod)
-    ]
-    if expect.outcome == tfjob.SUCCEEDED and not any(dig(pod, "status", "phase") == "Succeeded" for pod in pods):
-        phases = [f"{tfjob.replica_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in pods]
+    if expect.outcome == tfjob.SUCCEEDED and not pods_bear_out(observed):
+        phases = [f"{tfjob.replica_of(pod)} is {dig(pod, 'status', 'phase')}" for pod in _pods_of_job(observed)]
         summary = "the job is marked Succeeded, but none of its pods succeeded"
         return Unmet("expect.outcome", [summary], Failure.of("operator-misbehaved", summary, phases))
     if reasons := objections(expect.final_checks, State(observed.own).at_end_of(observed.record.changes), observed):
@@ -82,14 +90,15 @@ def _first_true(check: Check, observed: Observed) -> int | None:
 def explain(found: Unmet, record: Record, declared: TestDocument, seconds: float) -> Failure:
     """A cause that the record proves comes first: an expectation is often unmet only because of one."""
     lines = [line for reason in found.reasons[:20] for line in reason.splitlines()]
-    known = found.obstacle or (None if found.is_answer else replicas.known_cause(record))
     is_steered = any(step.verb not in ("wait", "hold", "http", "create") for step in declared.steps)
     if not (is_steered or found.obstacle or found.is_answer):
-        if not tfjob.final_condition(record.job) and found.where == "expect.outcome":
+        outcome = dig(tfjob.final_condition(record.job), "type")
+        if not outcome and found.where == "expect.outcome":
             gone = Failure.of("undetermined", lines[0])
             return gone if record.job_deleted else replicas.why_unfinished(record, seconds)
-        if declared.expect.outcome == tfjob.SUCCEEDED and dig(tfjob.final_condition(record.job), "type") == "Failed":
+        if declared.expect.outcome == tfjob.SUCCEEDED and outcome == tfjob.FAILED:
             return replicas.why_failed(record)
+    known = found.obstacle or (None if found.is_answer else replicas.known_cause(record))
     if known and known.cause not in declared.tolerates:
         step = [f"at {found.where}: {lines[0]}"] if found.where.startswith("step") else []
         return known.showing(*step)

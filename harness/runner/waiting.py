@@ -78,7 +78,7 @@ class Waiter:
         self.until("expect.outcome", self._why_not_ended, None)
         checks, give_up = (*self._expect.final_checks, *self._expect.never), time.monotonic() + _CATCH_UP_SECONDS
         while judging.unmet(observed := self._observe(checks), self._expect) and time.monotonic() < give_up:
-            if judging.wrong_outcome(observed.record, self._expect) and self._pods_bear_out(observed.record):
+            if judging.wrong_outcome(observed.record, self._expect) and judging.pods_bear_out(observed):
                 return
             self._kube.deadline.pause(0)
             self._recorder.wait_for_change(0.1)
@@ -87,10 +87,6 @@ class Waiter:
         record = observed.record
         is_done = self._expect.outcome == "Unfinished" or tfjob.final_condition(record.job) or record.job_deleted
         return [] if is_done else ["the job did not finish"]
-
-    def _pods_bear_out(self, record: Record) -> bool:
-        outcome = dig(tfjob.final_condition(record.job), "type")
-        return any(dig(pod, "status", "phase") == outcome for pod in record.pods)
 
     def until(
         self,
