@@ -25,7 +25,9 @@ CAUSES = {
     "cache-in-use": Cause(Blame.INFRASTRUCTURE, "Stop the builds and clusters that use it."),
     "checkpoint-dir-not-shared": Cause(Blame.SPEC, "Save checkpoints on a volume or bucket that all replicas share."),
     "ci-host-exhausted": Cause(Blame.INFRASTRUCTURE, "Free disk space or memory on this host."),
-    "cloud-access-denied": Cause(Blame.INFRASTRUCTURE, "Check the credentials, and the IAM roles in docs/gke.md."),
+    "cloud-access-denied": Cause(
+        Blame.INFRASTRUCTURE, "Check the credentials and their roles: docs/gke.md, or docs/training.md for a bucket."
+    ),
     "cloud-quota-exceeded": Cause(Blame.INFRASTRUCTURE, "Ask for more quota, or `sweep` away leaked clusters."),
     "cloud-stockout": Cause(Blame.INFRASTRUCTURE, "Add zones to gke.zones, or choose another machine or GPU."),
     "cluster-crashed": Cause(Blame.INFRASTRUCTURE, "Read the daemon's log in artifacts/cluster/."),
