@@ -13,9 +13,11 @@ def command(
     from harness.model.failures import HarnessError, bad_input
     from harness.model.redaction import redact
     from harness.model.text import plural, printable
-    from harness.specs import documents, json_schema, selection
+    from harness.specs import documents, selection
 
     if schema:
+        from harness.specs import json_schema
+
         print(json.dumps(json_schema.of_a_spec(), indent=1))
         return
     if not specs or not all("=" in assignment for assignment in var or []):

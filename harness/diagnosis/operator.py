@@ -8,12 +8,12 @@ from harness.diagnosis.exits import ended_runs
 from harness.diagnosis.rulebook import Source
 from harness.diagnosis.text import recognise
 from harness.diagnosis.waits import Obstacle
+from harness.model import tfjob
 from harness.model.failures import Failure
 from harness.model.objects import Json, dig, name_of
 from harness.model.record import Record
 from harness.model.text import last_lines
 
-_OWN_MANAGER = "kubeflow.org/training-operator"
 # Trouble that keeps an operator from every job.
 _AFFECTS_ALL = re.compile(r"failed to (list|watch)|at the cluster scope|no matches for kind", re.IGNORECASE)
 
@@ -43,7 +43,7 @@ def down(record: Record) -> Iterator[Obstacle]:
 
 def silent(record: Record) -> Iterator[Obstacle]:
     job, policy = record.job, dig(record.job, "spec", "runPolicy", default={})
-    is_left_alone = policy.get("suspend") or policy.get("managedBy", _OWN_MANAGER) != _OWN_MANAGER
+    is_left_alone = policy.get("suspend") or policy.get("managedBy", tfjob.OWN_MANAGER) != tfjob.OWN_MANAGER
     if not job or job.get("status") or record.pods or record.job_deleted or is_left_alone or _is_stopped(record):
         return
     lines = [line for log in record.operator_logs for line in log.text.splitlines()]

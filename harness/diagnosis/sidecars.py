@@ -41,9 +41,7 @@ def _has_ended(pod: Json) -> bool:
 def _decides(record: Record, pod: Json) -> bool:
     """Whether the job's success waits for it."""
     role = label_of(pod, tfjob.REPLICA_TYPE_LABEL)
-    if leaders := {"chief", "master"} & {
-        name.lower() for name in dig(record.job, "spec", "tfReplicaSpecs", default={})
-    }:
+    if leaders := {"chief", "master"} & {name.lower() for name in tfjob.roles(record.job or {})}:
         return role in leaders
     needs_all = dig(record.job, "spec", "successPolicy") == "AllWorkers"
     return role == "worker" and (needs_all or tfjob.replica_of(pod) == "worker-0")

@@ -1,15 +1,22 @@
 """Every name and label of the TFJob API, and those that the harness puts on what it creates."""
 
+from typing import Literal
+
 from harness.model.objects import Json, condition, containers, dig, label_of, name_of
 
 GROUP = "kubeflow.org"
 API_VERSION = f"{GROUP}/v1"
 KIND = "TFJob"
-CRD_NAME = f"tfjobs.{GROUP}"
+PLURAL = "tfjobs"
+CRD_NAME = f"{PLURAL}.{GROUP}"
 CONTAINER = "tensorflow"
 PORT_NAME = "tfjob-port"
 ROLES = ("Chief", "Evaluator", "Master", "PS", "Worker")
 GPU_RESOURCE = "nvidia.com/gpu"
+
+# For `runPolicy.managedBy`. The operator leaves a job alone if it names another.
+Manager = Literal["kubeflow.org/training-operator", "kueue.x-k8s.io/multikueue"]
+OWN_MANAGER: Manager = "kubeflow.org/training-operator"
 
 REPLICA_TYPE_LABEL = "training.kubeflow.org/replica-type"
 REPLICA_INDEX_LABEL = "training.kubeflow.org/replica-index"
@@ -25,7 +32,7 @@ FAILED = "Failed"
 
 
 def jobs_path(namespace: str) -> str:
-    return f"/apis/{API_VERSION}/namespaces/{namespace}/tfjobs"
+    return f"/apis/{API_VERSION}/namespaces/{namespace}/{PLURAL}"
 
 
 def final_condition(job: Json | None) -> Json | None:

@@ -52,4 +52,4 @@ def _is_an_operators(role: Json) -> bool:
             for rule in role.get("rules") or []
         )
 
-    return allows(tfjob.GROUP, "tfjobs/status", "update", "patch") and allows("", "pods", "create")
+    return allows(tfjob.GROUP, f"{tfjob.PLURAL}/status", "update", "patch") and allows("", "pods", "create")

@@ -30,7 +30,7 @@ def _needs(build: Build, kube: Kube) -> Iterator[Need]:
             yield Need("create", "serviceaccounts")
         if settings.site.pull_secrets:
             yield Need("get create", "secrets")
-    yield Need("create get list watch delete", "tfjobs", tfjob.GROUP, namespace)
+    yield Need("create get list watch delete", tfjob.PLURAL, tfjob.GROUP, namespace)
     yield Need("list watch", "pods", "", namespace)
     yield Need("get", "pods/log", "", namespace)
     yield Need("list watch", "services", "", namespace)
@@ -54,7 +54,7 @@ def _needs(build: Build, kube: Kube) -> Iterator[Need]:
 
 def _for_step(step: Step, namespace: str | None) -> Iterator[Need]:
     if step.verb in ("patch", "scale", "suspend"):
-        yield Need("patch", "tfjobs", tfjob.GROUP, namespace)
+        yield Need("patch", tfjob.PLURAL, tfjob.GROUP, namespace)
     if step.exit or step.http:
         yield Need("get create" if step.exit else "get", "pods/proxy", "", namespace)
     if step.delete and (step.delete.replica or step.delete.service):

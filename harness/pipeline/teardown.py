@@ -59,7 +59,7 @@ def _remove_what_we_made(build: Build, kube: Kube, courtesy: Deadline) -> str:
     placed = build.installation()
     made = [path for path in reversed(placed.paths) if path not in placed.inherited]
     # Deleting the CRD would delete every TFJob.
-    jobs = kube.items(f"/apis/{tfjob.API_VERSION}/tfjobs") if made else []
+    jobs = kube.items(f"/apis/{tfjob.API_VERSION}/{tfjob.PLURAL}") if made else []
     in_use = any(label_of(job, tfjob.BUILD_LABEL) != owner for job in jobs)
     for path in (*tests, *delete_ours(kube, [] if in_use else made, owner)):
         kube.wait_until_gone(path)

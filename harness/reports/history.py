@@ -24,7 +24,11 @@ _TREND_RUNS = 10
 _RED = (Mark.FAILED, Mark.NOT_RUN, Mark.UNFINISHED)
 
 
-class Landmark(BaseModel, frozen=True):
+class _Model(BaseModel, frozen=True, defer_build=True):
+    """Every step imports this module, and few use it."""
+
+
+class Landmark(_Model, frozen=True):
     path: str
     id: str
     tested_at: float | None
@@ -35,13 +39,13 @@ class Landmark(BaseModel, frozen=True):
         return cls(path=build.path, id=build.id, tested_at=build.tested_at, commit=build.commit)
 
 
-class Streak(BaseModel, frozen=True):
+class Streak(_Model, frozen=True):
     builds: int
     first_red: Landmark | None
     last_green: Landmark | None
 
 
-class Rates(BaseModel, frozen=True):
+class Rates(_Model, frozen=True):
     runs: int
     # A flaky run is not a pass.
     pass_rate: float | None
@@ -58,7 +62,7 @@ class TestHistory(Rates, frozen=True):
     failing: Streak | None
 
 
-class CauseHistory(BaseModel, frozen=True):
+class CauseHistory(_Model, frozen=True):
     cause: str
     blame: Blame
     failures: int
@@ -82,7 +86,7 @@ class JobHistory(Rates, frozen=True):
     builds: list[BuildSummary]
 
 
-class History(Stored, frozen=True):
+class History(Stored, frozen=True, defer_build=True):
     results: str
     generated_at: float
     jobs: list[JobHistory]

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field
 Capability = Literal["builtin-images", "gpu", "multi-gpu", "multi-node", "own-namespace", "storage"]
 
 
-class Part(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True):
+class Part(BaseModel, frozen=True, extra="forbid", defer_build=True):
     """A field's docstring reaches editors through the JSON Schema."""
 
 

@@ -1,10 +1,14 @@
 """The JSON Schema of a spec, for editors. It knows shapes only; `validate` checks the rest."""
 
+import ast
+import inspect
+from itertools import pairwise
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from harness.model.objects import Json
+from harness.specs.fields import Part
 from harness.specs.schema import TestDocument
 
 _VARIABLE = {"$ref": "#/$defs/Variable"}
@@ -16,6 +20,24 @@ class _Terse(GenerateJsonSchema):
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        made, part = super().model_schema(schema), schema["cls"]
+        for name, text in _field_docstrings(part).items():
+            made["properties"][part.model_fields[name].alias or name]["description"] = text
+        return made
+
+
+def _field_docstrings(part: type[Part]) -> dict[str, str]:
+    """Pydantic can find these too, but then it parses the source at every start of the program."""
+    found = {}
+    for base in (base for base in reversed(part.__mro__) if issubclass(base, Part)):
+        (definition,) = ast.parse(inspect.getsource(base)).body
+        for pair in pairwise(ast.iter_child_nodes(definition)):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found[name] = text
+    return found
 
 
 def of_a_spec() -> Json:

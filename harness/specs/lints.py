@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from harness.host.images import builtin
+from harness.host.images import names
 from harness.model import tfjob
 from harness.model.objects import Json, containers, dig
 from harness.specs import problems
@@ -34,7 +34,7 @@ class RunPolicy(_Part, frozen=True):
     active_deadline_seconds: _Count | None = None
     backoff_limit: _Count | None = None
     clean_pod_policy: Literal["All", "None", "Running"] | None = None
-    managed_by: Literal["kubeflow.org/training-operator", "kueue.x-k8s.io/multikueue"] | None = None
+    managed_by: tfjob.Manager | None = None
     scheduling_policy: SchedulingPolicy | None = None
     suspend: bool | None = None
     ttl_seconds_after_finished: _Count | None = None
@@ -121,8 +121,8 @@ def _containers(listed: Any, at: Location, role: str) -> Iterator[Finding]:
 
 def unknown_images(manifests: object) -> Iterator[str]:
     for image in dict.fromkeys(str(container.get("image")) for container in containers(manifests)):
-        if image.startswith(builtin.SCHEME) and image not in builtin.IMAGES:
-            yield f"there is no {image}; {problems.suggest(image, builtin.IMAGES)}"
+        if image.startswith(names.BUILTIN_SCHEME) and image not in names.BUILTIN_IMAGES:
+            yield f"there is no {image}; {problems.suggest(image, names.BUILTIN_IMAGES)}"
 
 
 def doubts_about(job: Json) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.host import places
-from harness.host.images import builtin
+from harness.host.images import names
 from harness.model.failures import HarnessError
 from harness.specs import documents, problems
 from harness.specs.assembly import SpecFile
@@ -42,7 +42,7 @@ def load(sources: Sequence[str], variables: Mapping[str, object] = {}) -> list[S
 
 
 def _locate(source: str) -> Path:
-    if suite := suites().get(source.removeprefix(builtin.SCHEME)):
+    if suite := suites().get(source.removeprefix(names.BUILTIN_SCHEME)):
         if Path(source).resolve() != suite.resolve() and any(map(_looks_like_a_spec, documents.files_in(Path(source)))):
             raise invalid(f"{source} is both a bundled suite and a path here; write ./{source} or builtin:{source}")
         return suite

@@ -143,8 +143,6 @@ class Spec:
     companions: tuple[Json, ...]
     declared: TestDocument
     notices: tuple[str, ...] = ()
-    # The other files that it is made from.
-    includes: frozenset[Path] = frozenset()
     # A plain TFJob has no variables, whatever its text looks like.
     is_plain: bool = False
     # Variables that still have no value.

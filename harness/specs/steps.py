@@ -75,7 +75,7 @@ def _job_by_word(given: Any) -> Any:
     return {"job": True} if given == "job" else given
 
 
-def whole_object(obj: Json) -> Json:
+def _whole_object(obj: Json) -> Json:
     if not all(
         isinstance(part, str) for part in (obj.get("apiVersion"), obj.get("kind"), dig(obj, "metadata", "name"))
     ):
@@ -98,7 +98,7 @@ class Step(Part, frozen=True):
     scale: Annotated[dict[str, Annotated[int, Field(ge=0)]], Field(min_length=1)] | None = None
     """Replicas, by role."""
     suspend: bool | None = None
-    create: Annotated[Json, AfterValidator(whole_object)] | None = None
+    create: Annotated[Json, AfterValidator(_whole_object)] | None = None
     http: Http | None = None
     """A GET, repeated until the answer is right."""
     operator: (

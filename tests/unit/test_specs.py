@@ -1,10 +1,13 @@
 import json
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
 import pytest
 import yaml
 
+from harness.host.images import builtin, names
 from harness.model.failures import HarnessError
 from harness.specs import loading
 from tests.support import specs
@@ -118,3 +121,9 @@ def test_a_time_of_day_and_an_escaped_emoji_stay_text():
         {"at": "12:30"},
         specs.job("b", "print('😀', r'\\ud83d\\ude00')"),
     )
+
+
+def test_validating_does_not_load_what_builds_images():
+    probe = "import sys, harness.specs.selection; sys.exit('harness.host.images.builtin' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
+    assert set(names.BUILTIN_IMAGES) == builtin.IMAGES.keys()

@@ -6,12 +6,11 @@ from pathlib import PurePosixPath
 
 from harness.host import cache
 from harness.host.deadline import Deadline
-from harness.host.images import oci
+from harness.host.images import names, oci
 from harness.host.images.layers import PackagesLayer, ProgramsLayer, PythonLayer
 from harness.host.images.loadable import REPOSITORY, ArchiveWriter, Loadable
 from harness.model.objects import Json
 
-SCHEME = "builtin:"
 USER = 65532
 VARIABLES = {"PYTHONPATH": "/opt", "PYTHONUNBUFFERED": "1", "HOME": "/tmp"}
 CONFIG = {
@@ -69,7 +68,7 @@ _PROBE = ProgramsLayer("probe/probe")
 _WORKLOADS = ProgramsLayer("tensorflow/workloads")
 PAUSE = Image("pause", ("sleep", "infinity"))
 IMAGES = {
-    f"{SCHEME}{image.name}": image
+    f"{names.BUILTIN_SCHEME}{image.name}": image
     for image in (
         Image("probe", ("python",), (_PROBE,), stock="python:3.12-slim"),
         Image(

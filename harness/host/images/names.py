@@ -2,6 +2,9 @@
 
 import re
 
+# Apart from builtin.py, so that reading a spec need not load what builds them.
+BUILTIN_SCHEME = "builtin:"
+BUILTIN_IMAGES = tuple(BUILTIN_SCHEME + name for name in ("probe", "tensorflow", "tensorflow-gpu", "operator"))
 _HUB = "docker.io"
 
 
