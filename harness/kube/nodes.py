@@ -1,5 +1,6 @@
 """What a cluster's nodes offer."""
 
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.model import tfjob
 from harness.model.objects import Json, condition, dig
@@ -22,6 +23,6 @@ def take_pods(kube: Kube, count: int) -> bool:
     return bool(
         sum(bool(condition(node, "Ready")) for node in nodes) >= count
         and not any(key.startswith("node.kubernetes.io/") for key in taints)
-        and kube.find("/api/v1/namespaces/default/serviceaccounts/default")
-        and kube.find("/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
+        and kube.find(paths.core("serviceaccounts", "default", "default"))
+        and kube.find(paths.core("configmaps", "default", "kube-root-ca.crt"))
     )

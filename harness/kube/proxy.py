@@ -4,9 +4,10 @@ from urllib.parse import quote
 
 import urllib3
 
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
-from harness.model.objects import Json, name_of
+from harness.model.objects import Json
 
 _MAX_BYTES = 1 << 20
 _SECONDS = 10
@@ -14,7 +15,7 @@ _SECONDS = 10
 
 def call(kube: Kube, pod: Json, port: int, path: str, method: str = "GET") -> tuple[int, str]:
     """One try. Returns the status, which is 0 if there was no answer, and the text."""
-    address = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{name_of(pod)}:{port}/proxy"
+    address = f"{paths.of_pod(pod)}:{port}/proxy"
     try:
         response = kube.connection.open(method, address + quote(path, safe="/?&=%+,:;@"), timeout=_SECONDS)
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from harness.diagnosis import operator
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.kube.secrets import protect_secrets_of
@@ -19,11 +20,11 @@ _RECENT_LINES = 1000
 def pods_of(kube: Kube, workload: Json) -> list[Json]:
     labels = dig(workload, "spec", "selector", "matchLabels", default={})
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    return kube.items_if_allowed(f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods", selector)
+    return kube.items_if_allowed(paths.core("pods", workload["metadata"]["namespace"]), selector)
 
 
 def events_near(kube: Kube, workload: Json) -> list[Json]:
-    return kube.items_if_allowed(f"/api/v1/namespaces/{workload['metadata']['namespace']}/events")
+    return kube.items_if_allowed(paths.core("events", workload["metadata"]["namespace"]))
 
 
 def logs_of(kube: Kube, pod: Json) -> Iterator[tuple[str, str]]:
@@ -98,7 +99,7 @@ def images_of(pods: list[Json]) -> dict[str, str]:
 
 def log_of(kube: Kube, pod: Json, container: str, *, previous: bool) -> str:
     protect_secrets_of(kube, [pod])
-    path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{name_of(pod)}/log"
+    path = f"{paths.of_pod(pod)}/log"
     try:
         data = read_log(kube.connection, path, {"container": container, "previous": str(previous).lower()})
     except ApiError as problem:

@@ -1,21 +1,19 @@
 """Getting a build's images onto the cluster's nodes, and noting what each name then stands for."""
 
-import sys
 from collections.abc import Callable, Iterable
 
 from harness.clusters.provider import Provider
 from harness.host.deadline import Deadline
-from harness.host.images import archives, builtin, docker, names, registries
+from harness.host.images import archives, builtin, names, registries
 from harness.host.images.loadable import Loadable
 from harness.host.images.mapping import ImageMap, named_in
 from harness.host.terminal import log
 from harness.kube.nodes import gpus_of, list_nodes
-from harness.model.failures import Failure, HarnessError, bad_input
+from harness.model.failures import Failure, HarnessError
 from harness.model.outcomes import Outcome
 from harness.pipeline import image_choices
 from harness.pipeline.build import Build
 from harness.pipeline.operator_source import OperatorSource
-from harness.pipeline.settings import Settings
 from harness.specs.schema import Spec
 
 
@@ -33,9 +31,8 @@ def load_images(build: Build, provider: Provider, deadline: Deadline, more: Iter
     written = sorted(operator_names | test_names)
     ours = image_choices.builtin_among(written, settings)
     recipes = {name: image_choices.recipe(image, settings) for name, image in ours.items() if can_load}
-    replacements = {
-        name: recipes[name].reference if name in recipes else image_choices.from_a_registry(name, settings) for name in written
-    }
+    replacements = {name: image_choices.from_a_registry(name, settings) for name in written}
+    replacements |= {name: recipe.reference for name, recipe in recipes.items()}
     as_built = ours if can_load or settings.image_registry else {}
     # CUDA is gigabytes, and with no GPU the pod that wants it is never scheduled.
     needed = [name for name in recipes if has_gpu or not ours[name].needs_gpu]

@@ -54,9 +54,9 @@ def in_existing_cluster(settings: Settings) -> Iterator[Leak]:
     kube = provider_for(handle_for(settings, "existing", 0)).connect(Deadline(_LOOK_SECONDS))
     shared = settings.namespace
     collections = (
-        [tfjob.jobs_path(shared), *(paths.collection(paths.CORE, kind, shared) for kind in _SHARED_KINDS)]
+        [tfjob.jobs_path(shared), *(paths.core(kind, shared) for kind in _SHARED_KINDS)]
         if shared
-        else [paths.collection(paths.CORE, "namespaces", None)]
+        else [paths.NAMESPACES]
     )
     for position, collection in enumerate(collections):
         # Of the kinds that a test may bring along, this user could not have made those that it may not list.

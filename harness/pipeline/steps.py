@@ -7,6 +7,7 @@ from harness.host.deadline import Deadline
 from harness.host.images import archives
 from harness.host.images.mapping import ImageMap, named_in
 from harness.host.terminal import log
+from harness.kube import paths
 from harness.kube.nodes import list_nodes
 from harness.model import outcomes
 from harness.model.failures import HarnessError
@@ -112,7 +113,7 @@ def wait_ready(build: Build, deadline: Deadline) -> Outcome:
     build.store(placed.with_ready(pods))
     # Someone else's cluster may grow, or fill up, at any time.
     if provider.disposable:
-        build.store(room.left_on(list_nodes(kube), kube.items("/api/v1/pods")))
+        build.store(room.left_on(list_nodes(kube), kube.items(paths.core("pods", None))))
     return Outcome(note="a dry run of a TFJob is accepted", facts=inspection.images_of(pods))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.kube import proxy
+from harness.kube import paths, proxy
 from harness.kube.client import Kube
 from harness.model import tfjob
 from harness.model.objects import Json, dig, name_of
@@ -90,7 +90,7 @@ class Actor:
             if not (present := self.waiter.present().children(kind, replica)):
                 raise Unmet(where, [f"the {kind.lower()} of {replica} went before it could be deleted"])
             title, found = f"the {kind.lower()} {replica}", present[0]
-            path = f"/api/v1/namespaces/{self.placement.namespace}/{kind.lower()}s/{name_of(found)}"
+            path = paths.core(f"{kind.lower()}s", self.placement.namespace, name_of(found))
         self._announce(f"deleted {title}")
         self.kube.delete(path, uid=dig(found, "metadata", "uid"), grace=target.grace)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.diagnosis.replicas import fell_back_to_cpu
 from harness.host.deadline import Deadline
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.nodes import list_nodes
 from harness.kube.removal import delete_ours
@@ -20,7 +21,6 @@ from harness.runner import capabilities, evidence, judging, submission
 from harness.runner.acting import Actor
 from harness.runner.checking import Observed
 from harness.runner.judging import Unmet
-from harness.runner.placement import NAMESPACES
 from harness.runner.recorder import Recorder
 from harness.runner.surroundings import Surroundings
 from harness.runner.waiting import Waiter
@@ -64,7 +64,7 @@ def _make_room(kube: Kube, spec: Spec, surroundings: Surroundings) -> None:
     if surroundings.is_doomed and not spec.other_objects:
         # Deleting a namespace takes the control plane a hundred requests, which is more than most tests do.
         kube.delete(tfjob.jobs_path(placement.namespace))
-        kube.delete(f"{NAMESPACES}/{placement.namespace}/pods")
+        kube.delete(paths.core("pods", placement.namespace))
     else:
         delete_ours(kube, reversed(placement.paths), placement.labels[tfjob.BUILD_LABEL])
 

@@ -6,6 +6,7 @@ import threading
 from harness.diagnosis.exits import ended_runs
 from harness.host.deadline import Deadline
 from harness.host.threads import Background
+from harness.kube import paths
 from harness.kube.connection import Connection
 from harness.kube.errors import ApiError
 from harness.kube.streams import Stream, log_chunks, read_log
@@ -26,7 +27,7 @@ class _Follower:
         # The run that the kubelet now serves as the container's log.
         self.current_run = identity.run
         self._connection = connection
-        self._path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{name_of(pod)}/log"
+        self._path = f"{paths.of_pod(pod)}/log"
         self._identity = identity
         self._log = BoundedLog()
         self._stream = Stream(connection)

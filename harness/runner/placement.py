@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.model import redaction, tfjob
 from harness.model.objects import Json, dig, name_of, walk, with_metadata
 from harness.model.stored import Stored
 from harness.specs.site import Site
 
-NAMESPACES = "/api/v1/namespaces"
 # By kind: the fields that hold its name, and the fields that hold `{name: ...}`.
 _REFERENCES = {
     "ConfigMap": ((), ("configMap", "configMapRef", "configMapKeyRef")),
@@ -59,11 +59,11 @@ class Placement:
     def prepare_namespace(self) -> None:
         if self.shared_namespace:
             return
-        self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}, NAMESPACES)
+        self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}, paths.NAMESPACES)
         if self.site.service_account not in (None, "default"):
             self.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": self.site.service_account}})
         for source, _, name in (secret.rpartition("/") for secret in self.site.pull_secrets):
-            original = self.kube.request("GET", f"{NAMESPACES}/{source or 'default'}/secrets/{name}")
+            original = self.kube.request("GET", paths.core("secrets", source or "default", name))
             redaction.protect_secrets_in(original)
             self.create(original | {"metadata": {"name": name}})
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from harness.diagnosis.exits import ended_runs
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.nodes import list_nodes
 from harness.model import redaction, tfjob
@@ -19,16 +20,16 @@ def snapshot(kube: Kube, namespace: str, name: str) -> Record:
         remedy = "Name its namespace with --namespace: `kubectl get tfjobs -A` lists them."
         raise bad_input(f"there is no TFJob {name} in the namespace {namespace}", remedy=remedy)
     redaction.protect_secrets_in(job)
-    uid, place = job["metadata"]["uid"], f"/api/v1/namespaces/{namespace}"
+    uid = job["metadata"]["uid"]
     pods = [
         pod
-        for pod in kube.items(f"{place}/pods")
+        for pod in kube.items(paths.core("pods", namespace))
         if any(owner["uid"] == uid for owner in dig(pod, "metadata", "ownerReferences", default=[]))
     ]
     uids, claims = {uid, *(pod["metadata"]["uid"] for pod in pods)}, {node.get("claimName") for node in walk(pods)}
     events = [
         event
-        for event in kube.items_if_allowed(f"{place}/events")
+        for event in kube.items_if_allowed(paths.core("events", namespace))
         if dig(event, "involvedObject", "uid") in uids or dig(event, "involvedObject", "name", default="") in claims
     ]
     operator = inspection.all_pods(kube, Installation(found=tuple(discovery.installed_workloads(kube))))

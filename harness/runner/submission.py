@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.model import tfjob
@@ -56,9 +57,7 @@ def check_templates(kube: Kube, job: Json, namespace: str) -> None:
         spec = template["spec"] | {"restartPolicy": "Never"}
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
         try:
-            kube.attempt(
-                "POST", f"/api/v1/namespaces/{namespace}/pods", pod, {"dryRun": "All", "fieldValidation": "Strict"}
-            )
+            kube.attempt("POST", paths.core("pods", namespace), pod, {"dryRun": "All", "fieldValidation": "Strict"})
         except ApiError as problem:
             # Quota and policy are for the real pod to meet, and this user need not be allowed to make pods.
             if problem.status in (400, 422) and "denied" not in problem.message:

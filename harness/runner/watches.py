@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from harness.kube import paths
 from harness.kube.connection import Connection
 from harness.kube.errors import ApiError
 from harness.kube.streams import Watch
@@ -12,10 +13,10 @@ from harness.model import tfjob
 from harness.model.objects import Json, dig
 
 _COLLECTIONS = {
-    tfjob.KIND: (f"/apis/{tfjob.API_VERSION}", "tfjobs"),
-    "Pod": ("/api/v1", "pods"),
-    "Service": ("/api/v1", "services"),
-    "Event": ("/api/v1", "events"),
+    tfjob.KIND: (paths.group(tfjob.API_VERSION), tfjob.PLURAL),
+    "Pod": (paths.CORE, "pods"),
+    "Service": (paths.CORE, "services"),
+    "Event": (paths.CORE, "events"),
 }
 # Long enough for the next test to find them still open.
 _LINGER_SECONDS = 1
@@ -34,10 +35,14 @@ class Feed:
 
     def __init__(self, connection: Connection, namespace: str | None) -> None:
         self.listeners: tuple[Listener, ...] = ()
-        scope = f"/namespaces/{namespace}" if namespace else ""
         self._watches = [
-            Watch(connection, f"{group}{scope}/{plural}", partial(self._tell, kind), partial(self._is_wanted, kind))
-            for kind, (group, plural) in _COLLECTIONS.items()
+            Watch(
+                connection,
+                paths.collection(*place, namespace),
+                partial(self._tell, kind),
+                partial(self._is_wanted, kind),
+            )
+            for kind, place in _COLLECTIONS.items()
         ]
 
     def _audience(self, kind: str, obj: Json) -> list[Listener]:

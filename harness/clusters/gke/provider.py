@@ -8,6 +8,7 @@ from harness.clusters.provider import Provider
 from harness.host.deadline import Deadline
 from harness.host.terminal import log
 from harness.host.threads import side_by_side
+from harness.kube import paths
 from harness.kube.client import Kube
 from harness.kube.nodes import gpus_of, list_nodes, take_pods
 from harness.model.failures import HarnessError, error
@@ -113,15 +114,15 @@ class Gke(Provider):
             for v in kube.items("/api/v1/persistentvolumes")
             if dig(v, "spec", "persistentVolumeReclaimPolicy") == "Delete"
         ]
-        paths = [f"/api/v1/namespaces/{s['metadata']['namespace']}/services/{name_of(s)}" for s in services]
-        for path in paths:
+        balancers = [paths.core("services", s["metadata"]["namespace"], name_of(s)) for s in services]
+        for path in balancers:
             kube.delete(path)
         for claim in filter(None, (dig(volume, "spec", "claimRef") for volume in volumes)):
             # With its namespace, since a claim stays for as long as a pod uses it.
-            space = f"/api/v1/namespaces/{claim['namespace']}"
+            space = f"{paths.NAMESPACES}/{claim['namespace']}"
             is_permanent = claim["namespace"] == "default" or claim["namespace"].startswith("kube-")
             kube.delete(f"{space}/persistentvolumeclaims/{claim['name']}" if is_permanent else space)
-        for path in (*paths, *(f"/api/v1/persistentvolumes/{name_of(volume)}" for volume in volumes)):
+        for path in (*balancers, *(f"/api/v1/persistentvolumes/{name_of(volume)}" for volume in volumes)):
             kube.wait_until_gone(path)
 
     def delete(self, deadline: Deadline) -> None:
@@ -130,9 +131,9 @@ class Gke(Provider):
             delete_clusters(self._api, self._paths, deadline)
 
 
-def delete_clusters(api: Api, paths: list[str], deadline: Deadline) -> bool:
+def delete_clusters(api: Api, places: list[str], deadline: Deadline) -> bool:
     """Returns whether there was any. Side by side, so that trouble in one zone holds up no other."""
-    return any(side_by_side(partial(_delete_cluster, api, path, deadline) for path in paths))
+    return any(side_by_side(partial(_delete_cluster, api, path, deadline) for path in places))
 
 
 def _delete_cluster(api: Api, path: str, deadline: Deadline) -> bool:
