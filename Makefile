@@ -22,9 +22,7 @@ fault-matrix: $(INSTALLED)
 	$(BIN)/pytest -m '' tests/e2e -k 'fault_matrix or huge_log' $(ARGS)
 
 benchmark: $(INSTALLED)
-	$(BIN)/python -m benchmarks.report
-	$(BIN)/python -m benchmarks.diagnose
-	$(BIN)/python -m benchmarks.quick_loop
+	$(BIN)/python -m benchmarks $(ARGS)
 
 seeded-faults: $(INSTALLED)
 	$(BIN)/pytest -m '' tests/e2e/test_seeded_faults.py $(ARGS)

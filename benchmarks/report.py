@@ -1,19 +1,15 @@
-"""Times `tfjob-harness report` on 1,000 builds of 70 tests, beside the least that any reader of those files must do."""
+"""`report` on 1,000 builds of 70 tests, beside the least that any reader of those files must do."""
 
 import hashlib
 import random
-import resource
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.measuring import compare, harness, timed
 from harness.stores.local import LocalStore
 from tests.support import histories
 
-BUILDS, TESTS, ROUNDS = 1000, 70, 3
+BUILDS, TESTS = 1000, 70
 BASELINE = """
 import json, pathlib
 from xml.etree import ElementTree
@@ -23,11 +19,6 @@ for build in pathlib.Path("results/logs/nightly").iterdir():
     for path in build.glob("artifacts/*.xml"):
         ElementTree.parse(path)
 """
-COMMANDS = {
-    "baseline: only parse the JSON and JUnit": ["-c", BASELINE],
-    "report: the table and the site": ["-m", "harness", "report"],
-    "report --json": ["-m", "harness", "report", "--json"],
-}
 
 
 def make_builds(results: Path) -> None:
@@ -43,25 +34,12 @@ def make_builds(results: Path) -> None:
         histories.publish(LocalStore(results), number, tests, facts=facts)
 
 
-def measure(arguments: list[str], folder: str) -> tuple[float, float]:
-    """Seconds on the clock, and of CPU."""
-
-    def cpu() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    start, used = time.monotonic(), cpu()
-    subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-    return time.monotonic() - start, cpu() - used
-
-
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        make_builds(Path(folder, "results"))
-        print(f"{BUILDS} builds of {TESTS} tests; the median of {ROUNDS} runs")
-        for title, arguments in COMMANDS.items():
-            clock, cpu = map(statistics.median, zip(*(measure(arguments, folder) for _ in range(ROUNDS)), strict=True))
-            print(f"{title:<42} {clock:5.1f} s  ({cpu:.1f} s of CPU)")
-
-
-if __name__ == "__main__":
-    main()
+    make_builds(Path("results"))
+    compare(
+        {
+            "baseline: only parse the JSON and JUnit": lambda: timed(sys.executable, "-c", BASELINE).seconds,
+            "report: the table and the site": lambda: harness("report").seconds,
+            "report --json": lambda: harness("report", "--json").seconds,
+        }
+    )

@@ -1,0 +1,21 @@
+"""The smoke suite under Airflow, beside the plain command."""
+
+from pathlib import Path
+
+from benchmarks.measuring import compare, harness, judge
+from harness.pipeline import jobs
+from tests.support.service import Service
+
+
+def main() -> None:
+    # No job is scheduled, so that only the triggered runs use the machine.
+    Path("harness.toml").write_text('cluster = "embedded"\n[jobs]\n')
+    harness("run", "--airflow")
+    plain = {"baseline: run": lambda: harness("run").seconds}
+    alone, cold = compare(plain | {"run --airflow": lambda: harness("run", "--airflow").seconds}).values()
+    judge("added, starting Airflow too", cold - alone, 40, "s")
+
+    with Service(Path.cwd()).running() as service:
+        service.ended(jobs.JANITOR)
+        (warm,) = compare({"trigger": lambda: harness("trigger").seconds}).values()
+    judge("added, with Airflow up", warm - alone, 15, "s")

@@ -1,0 +1,88 @@
+"""What the benchmarks share: timing a command, the tests that they run, and printing a figure."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.model.objects import Json
+from tests.support import specs
+from tests.support.results import Published
+
+HARNESS = str(Path(sys.executable).with_name("tfjob-harness"))
+ROUNDS = 3
+
+
+class Unavailable(Exception):
+    """This host lacks a program that the baseline needs."""
+
+
+class Timing(NamedTuple):
+    seconds: float
+    # Of the process and the children that it waited for, which leaves out a cluster.
+    cpu_seconds: float
+    peak_megabytes: float
+    output: str
+
+
+def timed(*command: object, stdin: Path = Path(os.devnull), **variables: str) -> Timing:
+    """From start to exit. A command that fails has no time."""
+    words = [str(word) for word in command]
+    with stdin.open("rb") as given, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        start = time.monotonic()
+        process = subprocess.Popen(words, stdin=given, stdout=output, stderr=errors, env=os.environ | variables)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.monotonic() - start, os.waitstatus_to_exitcode(status)
+        said, complaints = (os.pread(file.fileno(), 1 << 26, 0).decode(errors="replace") for file in (output, errors))
+    if process.returncode:
+        raise SystemExit(f"{said[-3000:]}{complaints[-3000:]}\n{' '.join(words)} exited with {process.returncode}")
+    return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, said)
+
+
+def harness(*arguments: object, **variables: str) -> Timing:
+    return timed(HARNESS, *arguments, **variables)
+
+
+def compare(contenders: Mapping[str, Callable[[], float]], rounds: int = ROUNDS) -> dict[str, float]:
+    """Prints and returns medians. They take turns, so that a slow minute of the machine falls on all."""
+    times = [[measure() for measure in contenders.values()] for _ in range(rounds)]
+    return {title: show(title, each) for title, each in zip(contenders, zip(*times, strict=True), strict=True)}
+
+
+def show(title: str, seconds: Sequence[float]) -> float:
+    median = statistics.median(seconds)
+    spread = f"  ({min(seconds):.2f} to {max(seconds):.2f}, {len(seconds)} times)" if seconds[1:] else ""
+    print(f"  {title:<52} {median:7.2f} s{spread}", flush=True)
+    return median
+
+
+def judge(title: str, figure: float, limit: float, unit: str) -> None:
+    verdict = "met" if figure <= limit else "MISSED"
+    print(f"  {title:<52} {figure:7.2f} {unit}  target {limit:g} {unit}: {verdict}", flush=True)
+
+
+def probe_job() -> Json:
+    """One replica that prints a line and succeeds."""
+    return specs.job("probe", command=["python", "-m", "probe"], env=[{"name": "PROBE_EXIT", "value": "0"}])
+
+
+def write_probe_tests(count: int) -> str:
+    expect = {"outcome": "Succeeded", "logs": [{"replica": "worker-0", "matches": "^TF_CONFIG="}]}
+    rows = [{"number": number} for number in range(count)]
+    test = {"kind": "Test", "name": "probe-${{number}}", "parameters": rows, "job": probe_job(), "expect": expect}
+    return specs.write(f"probes-{count}.yaml", test)
+
+
+def latest_build() -> Published:
+    return Published(max(Path("results/logs/tfjob-e2e").glob("[0-9]*")))
+
+
+def keep_a_cluster() -> str:
+    """With the reference operator and the probe's image on it. Returns its kubeconfig."""
+    harness("run", write_probe_tests(1), "--reuse", "--cluster", "embedded")
+    return harness("cluster", "list").output.split()[-1]
