@@ -4,13 +4,16 @@ INSTALLED := .venv/installed
 # Modules are compiled as they are first used, which is a tenth of the work of compiling them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-kind fault-matrix seeded-faults benchmark schema lint lock
+.PHONY: run test test-install test-slow test-kind fault-matrix seeded-faults benchmark schema lint lock
 
 run: $(INSTALLED)
 	$(BIN)/tfjob-harness run --airflow $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
+
+test-install: $(INSTALLED)
+	$(BIN)/pytest -m install $(ARGS)
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow $(ARGS)

@@ -53,7 +53,10 @@ def _run_as_child(
         main()
         code = 0
     except SystemExit as ending:
-        code = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        if ending.code is None or isinstance(ending.code, int):
+            code = ending.code or 0
+        else:
+            print(ending.code, file=sys.stderr)
     except BaseException:
         traceback.print_exc()
     finally:

@@ -129,6 +129,7 @@ def test_an_ordinary_user_with_a_private_home_can_run_from_an_empty_cache_and_cl
 
         assert done.returncode == 0
         Published.only_in(home / "results").assert_green()
+        assert done.stderr.index("fetching Python for the images") < done.stderr.index("PASS provision")
         assert not (home / "cache").exists()
         assert stat.S_IMODE(home.stat().st_mode) == 0o700
 

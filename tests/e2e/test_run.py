@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import specs
@@ -75,6 +76,23 @@ def test_each_way_for_a_job_to_go_wrong_is_reported_with_its_cause():
     assert "still going" in build.failures["too-slow"].text
     assert "succesPolicy" in build.failures["misspelt"].text
     assert "container with name tensorflow" in build.failures["wrong-container"].text
+
+
+def test_tests_that_fit_only_one_at_a_time_take_turns_and_each_gives_its_room_back():
+    most_of_the_node = {"requests": {"memory": int(psutil.virtual_memory().total * 0.6)}}
+    lingering = specs.job(script="import time; time.sleep(600)", resources=most_of_the_node)
+    jobs = [specs.job(name) for name in ("first", "second")]
+    for job in jobs:
+        job["spec"]["tfReplicaSpecs"]["PS"] = lingering["spec"]["tfReplicaSpecs"]["Worker"]
+        job["spec"]["runPolicy"] = {"cleanPodPolicy": "None"}
+    running = [{"wait": {"replica": "ps-0", "phase": "Running"}}]
+    tests = [{"kind": "Test", "name": job["metadata"]["name"], "job": job, "steps": running} for job in jobs]
+
+    done = harness("run", specs.write("jobs.yaml", *tests), "--timeout", 60)
+
+    Published.only_in().assert_green()
+    assert done.stderr.count("waits for room in the cluster") == 1
+    assert done.stderr.index("PASS test") < done.stderr.rindex(".... test")
 
 
 def test_a_run_in_which_every_test_is_skipped_is_red():

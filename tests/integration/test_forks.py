@@ -1,0 +1,60 @@
+"""A function that is run in place of a program must behave as the program would."""
+
+import os
+import select
+import signal
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from harness.host import commands
+from harness.host.deadline import Deadline
+from harness.model.failures import HarnessError
+
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+
+
+def run(main, seconds=30, **options):
+    return commands.run(["it"], Deadline(seconds), doing="work", cause="harness-error", in_a_fork=main, **options)
+
+
+def test_it_has_its_own_streams_folder_and_variables(tmp_path):
+    (folder := tmp_path / "elsewhere").mkdir()
+    said = run(
+        lambda: print(sys.stdin.read(), Path.cwd().name, dict(os.environ)),
+        cwd=folder,
+        env={"ONLY": "this"},
+        feed=lambda stream: stream.write(b"order"),
+    )
+    assert said == "order elsewhere {'ONLY': 'this'}\n"
+
+
+@pytest.mark.parametrize(
+    ("main", "expected"),
+    [
+        (lambda: sys.exit(3), "exit code 3"),
+        (lambda: sys.exit("last words"), "last words"),
+        (lambda: 1 / 0, "ZeroDivisionError"),
+        (lambda: signal.raise_signal(signal.SIGINT), "exit code -2"),
+    ],
+)
+def test_however_it_fails_the_caller_hears(main, expected):
+    with pytest.raises(HarnessError) as raised:
+        run(main)
+    assert expected in raised.value.failure.describe()
+
+
+def test_it_cannot_write_to_the_parents_files():
+    reading, writing = os.pipe()
+    run(lambda: os.write(writing, b"meddling"))
+    assert select.select([reading], [], [], 0)[0] == []
+
+
+def test_it_is_killed_at_its_deadline():
+    said = []
+    with pytest.raises(HarnessError, match="timed-out"):
+        run(lambda: (print(os.getpid(), flush=True), time.sleep(600)), 2, on_line=said.append)
+    assert not psutil.pid_exists(int(said[0]))

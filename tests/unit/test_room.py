@@ -1,0 +1,37 @@
+import pytest
+
+from harness.model import tfjob
+from harness.runner import room
+from tests.support import specs
+
+
+def pod(cpu, phase="Running", **labels):
+    containers = [{"resources": {"requests": {"cpu": cpu}}}]
+    return {"metadata": {"labels": labels}, "spec": {"containers": containers}, "status": {"phase": phase}}
+
+
+def test_a_job_requests_what_all_its_replicas_do_and_a_limit_stands_for_a_missing_request():
+    job = specs.job(replicas=3, resources={"requests": {"cpu": "500m"}, "limits": {"cpu": 2, "memory": "1Ki"}})
+    assert room.requested_by(job) == {"pods": 3, "cpu": 1.5, "memory": 3072}
+
+
+@pytest.mark.parametrize(
+    "job",
+    [specs.job(replicas="many"), specs.job(resources={"requests": {"cpu": "lots"}}), {"spec": {"tfReplicaSpecs": 1}}],
+)
+def test_a_job_that_makes_no_sense_requests_nothing(job):
+    assert room.requested_by(job) == {}
+
+
+def test_room_is_what_the_nodes_offer_less_what_will_stay_on_them():
+    nodes = [{"status": {"allocatable": {"cpu": "2", "pods": "10"}}}] * 2
+    leaving = pod("1", **{tfjob.REPLICA_TYPE_LABEL: "worker"})
+    assert room.left_on(nodes, [pod("250m"), pod("1", "Succeeded"), leaving]).amounts == {"cpu": 3.75, "pods": 19}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [(room.total([{"cpu": 0.1}] * 30), True), ({"cpu": 3.001}, False), ({"nvidia.com/gpu": 1}, False), ({}, True)],
+)
+def test_what_fits(wanted, expected):
+    assert room.fits(wanted, {"cpu": 3}) is expected
