@@ -33,18 +33,19 @@ def test_it_has_its_own_streams_folder_and_variables(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("main", "expected"),
+    ("main", "code", "last_words"),
     [
-        (lambda: sys.exit(3), "exit code 3"),
-        (lambda: sys.exit("last words"), "last words"),
-        (lambda: 1 / 0, "ZeroDivisionError"),
-        (lambda: signal.raise_signal(signal.SIGINT), "exit code -2"),
+        (lambda: sys.exit(3), 3, "$ it"),
+        (lambda: sys.exit("goodbye"), 1, "goodbye"),
+        (lambda: 1 / 0, 1, "ZeroDivisionError: division by zero"),
+        (lambda: signal.raise_signal(signal.SIGINT), -signal.SIGINT.value, "$ it"),
     ],
 )
-def test_however_it_fails_the_caller_hears(main, expected):
+def test_however_it_fails_the_caller_hears(main, code, last_words):
     with pytest.raises(HarnessError) as raised:
         run(main)
-    assert expected in raised.value.failure.describe()
+    failure = raised.value.failure
+    assert (failure.summary, failure.evidence[-1]) == (f"could not work (exit code {code})", last_words)
 
 
 def test_it_cannot_write_to_the_parents_files():
