@@ -48,7 +48,7 @@ def command(
     job_name: Annotated[str | None, _option("NAME", "The job's name on dashboards. Default: tfjob-e2e.")] = None,
     timeout: Annotated[float | None, _option("SECONDS", "For each test. Default: the spec's, or 300.")] = None,
     ready_timeout: Annotated[float | None, _option("SECONDS", "For the operator to be ready. Default: 300.")] = None,
-    parallel: Annotated[int | None, _option("N", "Tests at a time. Default: 4.")] = None,
+    parallel: Annotated[int | None, _option("N", "Tests at a time. Default: 8.")] = None,
     retries: Annotated[int | None, _option("N", "Run a failed test again; a pass is then flaky. Default: 0.")] = None,
     fail_on_flaky: Annotated[bool | None, Option("--fail-on-flaky", help="A flaky test fails the build.")] = None,
     repeat: Annotated[int | None, _option("N", "Run each test N times, to hunt for flakes.")] = None,

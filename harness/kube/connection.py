@@ -40,6 +40,18 @@ def default_namespace(kubeconfig: Path | None, context: str | None) -> str:
     return str(chosen["context"].get("namespace") or "default")
 
 
+def _load_certificates_once(options: dict[str, Any]) -> None:
+    """Each watch and log opens a connection, and by default most of its cost is reading these files again."""
+    context = options["ssl_context"] = urllib3.util.create_urllib3_context(cert_reqs=options["cert_reqs"])
+    authority = {"cafile": options.pop("ca_certs", None), "cadata": options.pop("ca_cert_data", None)}
+    if any(authority.values()):
+        context.load_verify_locations(**authority)
+    else:
+        context.load_default_certs()
+    if certificate := options.pop("cert_file", None):
+        context.load_cert_chain(certificate, options.pop("key_file", None))
+
+
 class Connection:
     def __init__(
         self,
@@ -69,6 +81,13 @@ class Connection:
                 file = str(kubeconfig) if kubeconfig else None
                 self.context = context or config.list_kube_config_contexts(file)[1]["name"]
                 config.load_kube_config(file, self.context, persist_config=False, **into)
+            self.server: str = self._config.host
+            if urlsplit(self.server).hostname in ("127.0.0.1", "localhost", "::1"):
+                self._config.proxy = None
+            self._config.connection_pool_maxsize = 32
+            self._pool: urllib3.PoolManager = rest.RESTClientObject(self._config).pool_manager
+            if self.server.startswith("https:"):
+                _load_certificates_once(self._pool.connection_pool_kw)
         except Exception as problem:
             # Only the first line: a YAML error goes on to quote the file, keys and all.
             reason = str(problem).partition("\n")[0]
@@ -76,11 +95,6 @@ class Connection:
             raise bad_input(
                 f"cannot use {source}: {reason}", remedy="Give a working kubeconfig with --kubeconfig."
             ) from None
-        self.server: str = self._config.host
-        if urlsplit(self.server).hostname in ("127.0.0.1", "localhost", "::1"):
-            self._config.proxy = None
-        self._config.connection_pool_maxsize = 32
-        self._pool: urllib3.PoolManager = rest.RESTClientObject(self._config).pool_manager
 
     def open(
         self,

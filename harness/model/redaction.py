@@ -80,8 +80,12 @@ def redact(text: str) -> str:
     for secret in _known:
         text = text.replace(secret, MASK)
     for shape in _SHAPES:
-        text = shape.sub(rf"\g<keep>{MASK}", text)
+        text = shape.sub(_masked, text)
     return text
+
+
+def _masked(found: re.Match[str]) -> str:
+    return found["keep"] + MASK
 
 
 def redact_values(data: Any) -> Any:

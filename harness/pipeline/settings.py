@@ -46,7 +46,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     known_failures: dict[str, Text] = Field(default_factory=dict)
     require: tuple[Capability, ...] = ()
     timeout: Seconds | None = None
-    parallel: int = Field(4, ge=1, le=256)
+    parallel: int = Field(8, ge=1, le=256)
     retries: int = Field(0, ge=0, le=20)
     fail_on_flaky: bool = False
     repeat: int = Field(1, ge=1, le=1000)

@@ -10,9 +10,13 @@ import tempfile
 from pathlib import Path
 
 import psutil
+import pytest
+from urllib3.exceptions import InsecureRequestWarning
 
 from harness.clusters import registry
 from harness.host import places
+from harness.kube.connection import Connection
+from harness.kube.errors import ApiError
 from tests.support import specs
 from tests.support.program import COMMAND, eventually, harness, processes_of
 from tests.support.results import Published
@@ -27,6 +31,21 @@ def host_state():
         "cgroups": [path for name in ("*kube*", "*k8s*") for path in Path("/sys/fs/cgroup").rglob(name)],
         "home": (Path.home().stat().st_mode, Path.home().joinpath(".kube").exists()),
     }
+
+
+def check_that_only_a_clusters_own_authority_vouches_for_it(kubeconfig, another):
+    config, others = (json.loads(path.read_text()) for path in (kubeconfig, another))
+    server = config["clusters"][0]["cluster"]["server"]
+
+    def ask_trusting(trust):
+        config["clusters"][0]["cluster"] = trust | {"server": server}
+        return Connection(config).open("GET", "/readyz", timeout=30).data
+
+    for trust in (others["clusters"][0]["cluster"], {}):
+        with pytest.raises(ApiError, match="CERTIFICATE_VERIFY_FAILED"):
+            ask_trusting(trust)
+    with pytest.warns(InsecureRequestWarning):
+        assert ask_trusting({"insecure-skip-tls-verify": True}) == b"ok"
 
 
 def test_two_clusters_run_at_once_apart_from_each_other_and_from_the_host(tmp_path):
@@ -48,6 +67,7 @@ def test_two_clusters_run_at_once_apart_from_each_other_and_from_the_host(tmp_pa
         assert all(psutil.Process(pid).uids().real != 0 for pid in daemons)
         listening = [c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN" and c.pid in daemons]
         assert listening == ["127.0.0.1"] * 2
+        check_that_only_a_clusters_own_authority_vouches_for_it(*kubeconfigs)
         assert "cache-in-use" in harness("cache", "clean").stderr
         assert harness("cluster", "down").returncode == 2
     finally:
@@ -112,13 +132,13 @@ def test_a_kept_cluster_stops_at_its_expiry_and_sweep_removes_its_files():
     assert "deleted, as it has expired" in harness("sweep").stderr
 
 
-def test_an_ordinary_user_with_a_private_home_can_run_from_an_empty_cache_and_clean_it():
+def test_an_ordinary_user_with_a_private_home_fills_an_empty_cache_once_and_can_clean_it():
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         writes_as_another_user = specs.job(script="import os; os.mkdir('/tmp/own', 0o700); open('/tmp/own/x', 'w')")
         specs.write(home / "job.yaml", writes_as_another_user)
         cli = shlex.join(COMMAND)
-        script = f"cd {home} && {cli} run job.yaml && {cli} cache clean"
+        script = f"cd {home} && {cli} run job.yaml && {cli} run job.yaml --results again 2>&1 && {cli} cache clean"
         variables = {
             "HOME": scratch,
             "TFJOB_HARNESS_CACHE_DIR": f"{home}/cache",
@@ -130,6 +150,8 @@ def test_an_ordinary_user_with_a_private_home_can_run_from_an_empty_cache_and_cl
         assert done.returncode == 0
         Published.only_in(home / "results").assert_green()
         assert done.stderr.index("fetching Python for the images") < done.stderr.index("PASS provision")
+        for work in ("fetching", "importing"):
+            assert (work in done.stderr, work in done.stdout) == (True, False)
         assert not (home / "cache").exists()
         assert stat.S_IMODE(home.stat().st_mode) == 0o700
 

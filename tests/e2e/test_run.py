@@ -13,7 +13,7 @@ from tests.support.program import harness, started, wait_for_log
 from tests.support.results import Published
 
 
-def test_the_smoke_suite_passes_with_real_tensorflow_and_a_second_run_builds_nothing():
+def test_the_smoke_suite_passes_with_real_tensorflow():
     assert harness("run").returncode == 0
 
     build = Published.only_in()
@@ -29,10 +29,6 @@ def test_the_smoke_suite_passes_with_real_tensorflow_and_a_second_run_builds_not
     assert metadata["kubernetes-version"].startswith("v1.")
     assert metadata["tensorflow-version"].startswith("2.")
     assert "operator" in metadata["operator-image"]
-
-    again = harness("run", "--select", "cpu-single-worker")
-    assert again.returncode == 0
-    assert not [word for word in ("fetching", "installing", "importing") if word in again.stderr]
 
 
 def test_each_way_for_a_job_to_go_wrong_is_reported_with_its_cause():

@@ -41,6 +41,7 @@ NOW = datetime.datetime.now(datetime.UTC)
 LATEST_SLOT = NOW.replace(minute=0, second=0, microsecond=0) - datetime.timedelta(hours=12)
 DAYS = [LATEST_SLOT - datetime.timedelta(days=back) for back in (3, 2, 1)]
 slow = pytest.mark.slow
+pytestmark = pytest.mark.xdist_group("service")
 
 
 def history_with_a_bad_middle(folder):

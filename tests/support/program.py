@@ -41,13 +41,14 @@ def wait_for_log(text, under="."):
 
 def processes_of(folder):
     """Those that mention the test's folder: the harness and Airflow by their variables, a cluster by its mounts."""
-    found = {}
+    # A mount shows its path from the top of its own file system. Workers' folders differ in their parents.
+    found, mark = {}, f"{folder.parent.name}/{folder.name}/".encode()
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             traces = b"".join((process / name).read_bytes() for name in ("cmdline", "environ", "mountinfo"))
             is_alive = (process / "stat").read_text().rpartition(") ")[2][0] != "Z"
             in_folder = (process / "cwd").readlink().is_relative_to(folder)
-            if is_alive and int(process.name) != os.getpid() and (in_folder or f"{folder.name}/".encode() in traces):
+            if is_alive and int(process.name) != os.getpid() and (in_folder or mark in traces):
                 found[int(process.name)] = (process / "cmdline").read_bytes().replace(b"\0", b" ").decode()
     return found
 
