@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Tests wait for their clusters about as long as they compute, so three keep two cores busy.
+WORKERS ?= 3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 # Modules are compiled as they are first used, which is a tenth of the work of compiling them all.
@@ -10,7 +12,7 @@ run: $(INSTALLED)
 	$(BIN)/tfjob-harness run --airflow $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(ARGS)
 
 test-install: $(INSTALLED)
 	$(BIN)/pytest -m install $(ARGS)

@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -30,18 +29,27 @@ class Timing(NamedTuple):
     output: str
 
 
+# A child's peak memory counts from its parent's, so the parent is as small as a Python can be.
+_STOPWATCH = """
+import os, sys, time
+start = time.monotonic()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.monotonic() - start} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss / 1024}", end="")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def timed(*command: object, stdin: Path = Path(os.devnull), **variables: str) -> Timing:
     """From start to exit. A command that fails has no time."""
     words = [str(word) for word in command]
     with stdin.open("rb") as given, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        start = time.monotonic()
-        process = subprocess.Popen(words, stdin=given, stdout=output, stderr=errors, env=os.environ | variables)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.monotonic() - start, os.waitstatus_to_exitcode(status)
+        stopwatch = [sys.executable, "-IS", "-c", _STOPWATCH, *words]
+        code = subprocess.call(stopwatch, stdin=given, stdout=output, stderr=errors, env=os.environ | variables)
         said, complaints = (os.pread(file.fileno(), 1 << 26, 0).decode(errors="replace") for file in (output, errors))
-    if process.returncode:
-        raise SystemExit(f"{said[-3000:]}{complaints[-3000:]}\n{' '.join(words)} exited with {process.returncode}")
-    return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, said)
+    if code:
+        raise SystemExit(f"{said[-3000:]}{complaints[-3000:]}\n{' '.join(words)} exited with {code}")
+    said, _, figures = said.rpartition("\n")
+    return Timing(*map(float, figures.split()), said)
 
 
 def harness(*arguments: object, **variables: str) -> Timing:

@@ -9,8 +9,6 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from setproctitle import setproctitle
-
 _MODULES = (
     "airflow.sdk.execution_time.task_runner",
     "airflow.providers.standard.decorators.python",
@@ -42,6 +40,9 @@ def command(verb: str) -> Callable[[], None] | None:
 
 
 def _run(verb: str) -> None:
+    # Not at the top: someone else's Airflow imports this module, and may lack the library.
+    from setproctitle import setproctitle
+
     sys.argv = ["tfjob-harness", verb]
     setproctitle(" ".join(sys.argv))
     runpy.run_module("harness", run_name="__main__")

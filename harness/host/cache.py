@@ -40,7 +40,8 @@ def entry(name: str, make: Callable[[Path, Path], None], deadline: Deadline) -> 
     final = folder("entries") / name
     if final.is_dir():
         return final
-    with in_use(deadline), locks.locked(folder("locks") / name, deadline):
+    being_made = f"{name} to be fetched or built, which this run or another had begun"
+    with in_use(deadline), locks.locked(folder("locks") / name, deadline, waiting_for=being_made):
         if not final.is_dir():
             work = folder("work", name)
             for abandoned in work.glob("draft-*"):

@@ -1,5 +1,6 @@
 """Running a function of ours as if it were a program: in a copy of this process, which has its modules loaded."""
 
+import atexit
 import contextlib
 import gc
 import logging
@@ -43,6 +44,7 @@ def _run_as_child(
 ) -> NoReturn:
     code = 1
     try:
+        atexit._clear()
         os.setsid()
         _replace_descriptors(streams)
         _forget_handlers()
@@ -62,6 +64,8 @@ def _run_as_child(
     finally:
         # Whatever happens, it must not go on as the parent would.
         with contextlib.suppress(BaseException):
+            # Kubernetes' client removes its copies of a kubeconfig's keys only here.
+            atexit._run_exitfuncs()
             sys.stdout.flush()
             sys.stderr.flush()
         os._exit(code)

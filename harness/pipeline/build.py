@@ -1,5 +1,6 @@
 """One run's plan and records. JUnit is rewritten with every record, so at any moment it tells the truth."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -31,6 +32,8 @@ from harness.specs import loading
 from harness.specs.schema import Spec
 from harness.stores.store import is_bucket
 
+# Someone else's kubeconfig may hold credentials that are replaced while a build runs.
+_RELOAD_SECONDS = 10
 _STATE_FILES = {Installation: "operator.json", ImageMap: "images.json", Room: "room.json"}
 _State = TypeVar("_State", Installation, ImageMap, Room)
 
@@ -46,6 +49,8 @@ class Build:
         self.guardian: Process | None = None
         self.watches = Watches(cluster_wide=plan.cluster.provider != "existing")
         self._connection: Connection | None = None
+        self._connection_is_good_until = 0.0
+        self._connecting = threading.Lock()
         # As of this process's last write.
         self._records: dict[Case, Outcome] = {}
 
@@ -107,8 +112,14 @@ class Build:
 
     def connect(self, deadline: Deadline) -> Kube:
         """For tests, which share one pool of connections."""
-        self._connection = self._connection or provider_for(self.plan.cluster).connect(deadline).connection
-        return Kube(self._connection, deadline)
+        with self._connecting:
+            if not self._connection or time.monotonic() > self._connection_is_good_until:
+                provider = provider_for(self.plan.cluster)
+                self._connection = provider.connect(deadline).connection
+                self._connection_is_good_until = time.monotonic() + (
+                    math.inf if provider.disposable else _RELOAD_SECONDS
+                )
+            return Kube(self._connection, deadline)
 
     def remember_created(self, test: str, created: Created) -> None:
         self.folder.write(self.folder.state / "created" / f"{test}.json", created.to_bytes())

@@ -3,23 +3,37 @@
 Nothing rests on this. A step waits for an entry that is being made, and makes, or reports, one that failed here.
 """
 
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from harness.clusters.providers import local_provider_for
 from harness.host.deadline import Deadline
 from harness.host.images import names
-from harness.host.threads import Background
-from harness.model.outcomes import LOAD_IMAGES
+from harness.host.threads import Background, side_by_side
+from harness.model.outcomes import LOAD_IMAGES, PROVISION
 from harness.operators import sources
 from harness.pipeline import image_choices
 from harness.pipeline.build import Build
 
+# A download that is told to stop does so well within this, and takes its bar off the terminal.
+_WIND_DOWN_SECONDS = 1
 
-def start(build: Build) -> None:
-    if build.plan.cluster.is_local and not build.plan.problem:
-        deadline = Deadline(build.plan.seconds_for(LOAD_IMAGES), build.stop)
-        Background(lambda: local_provider_for(build.plan.cluster).fetch_programs(deadline))
-        Background(lambda: _build_images(build, deadline))
+
+@contextmanager
+def beside(build: Build) -> Iterator[None]:
+    plan, stop = build.plan, threading.Event()
+    works: list[Callable[[], None]] = [
+        lambda: local_provider_for(plan.cluster).fetch_programs(Deadline(plan.seconds_for(PROVISION), stop)),
+        lambda: _build_images(build, Deadline(plan.seconds_for(LOAD_IMAGES), stop)),
+    ]
+    fetching = Background(partial(side_by_side, works if plan.cluster.is_local and not plan.problem else []))
+    try:
+        yield
+    finally:
+        stop.set()
+        fetching.ends_within(_WIND_DOWN_SECONDS)
 
 
 def _build_images(build: Build, deadline: Deadline) -> None:
@@ -29,6 +43,5 @@ def _build_images(build: Build, deadline: Deadline) -> None:
     written = image_choices.named_by_tests(build.specs.values(), settings, has_gpu=False)
     if settings.operator_source == sources.REFERENCE and not (settings.operator_image or settings.operator_build):
         written.add(f"{names.BUILTIN_SCHEME}operator")
-    for image in image_choices.builtin_among(written, settings).values():
-        if not image.needs_gpu:
-            Background(partial(image.build, deadline))
+    images = image_choices.builtin_among(written, settings).values()
+    side_by_side(partial(image.build, deadline) for image in images if not image.needs_gpu)

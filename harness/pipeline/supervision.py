@@ -21,8 +21,7 @@ def supervise(settings: Settings, facts: dict[str, str], drive: Callable[[Build]
     """Open a build and drive it. However that ends, the build is closed when this returns."""
     with signals.noting() as received:
         build = open_build(settings, facts, Process.current())
-        with ownership.attending(build):
-            prefetching.start(build)
+        with ownership.attending(build), prefetching.beside(build):
             driver = Background(lambda: drive(build))
             while not (driver.ends_within(0.05) or received.first):
                 pass

@@ -73,6 +73,8 @@ class Recorder:
 
     def trouble(self) -> ApiError | None:
         """Why the record is not being kept up, if it is not."""
+        if self._listener.broken_by:
+            raise self._listener.broken_by
         return self._feed.trouble()
 
     def wait_until_watching(self, seconds: float) -> None:
@@ -121,7 +123,7 @@ class Recorder:
         return self._kube.within(Deadline(_CONTEXT_SECONDS))
 
     def finish(self, deadline: Deadline) -> Record:
-        self._watches.leave(self._listener)
+        self._watches.leave(self._feed, self._listener)
         record = self.so_far()
         protect_secrets_of(self._kube.within(Deadline(2)), record.pods)
         return record.model_copy(update={"logs": self._logs.finish(deadline)})

@@ -22,18 +22,21 @@ _COLLECTIONS = {
 _LINGER_SECONDS = 1
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Listener:
     namespace: str
     # Each takes a kind and an object, and `see` also whether that was deleted. One thread calls for each kind.
     wants: Callable[[str, Json], bool]
     see: Callable[[str, Json, bool], None]
+    # What `see` raised. It ends this listener's test, and not the watch that others share.
+    broken_by: Exception | None = None
 
 
 class Feed:
     """A watch on each kind, in one namespace or in all. A listener hears of what changes once it has joined."""
 
     def __init__(self, connection: Connection, namespace: str | None) -> None:
+        self.key = connection, namespace
         self.listeners: tuple[Listener, ...] = ()
         self._watches = [
             Watch(
@@ -54,7 +57,10 @@ class Feed:
 
     def _tell(self, kind: str, obj: Json, deleted: bool) -> None:
         for listener in self._audience(kind, obj):
-            listener.see(kind, obj, deleted)
+            try:
+                listener.see(kind, obj, deleted)
+            except Exception as exception:
+                listener.broken_by = exception
 
     def wait_until_watching(self, seconds: float) -> None:
         for watch in self._watches:
@@ -76,29 +82,24 @@ class Watches:
 
     def __init__(self, *, cluster_wide: bool) -> None:
         self._cluster_wide = cluster_wide
-        self._feeds: dict[str | None, Feed] = {}
+        self._feeds: dict[tuple[Connection, str | None], Feed] = {}
         self._guard = threading.Lock()
 
     def join(self, connection: Connection, listener: Listener) -> Feed:
-        scope = self._scope_of(listener)
+        key = connection, None if self._cluster_wide else listener.namespace
         with self._guard:
-            feed = self._feeds[scope] = self._feeds.get(scope) or Feed(connection, scope)
+            feed = self._feeds[key] = self._feeds.get(key) or Feed(*key)
             feed.listeners += (listener,)
             return feed
 
-    def leave(self, listener: Listener) -> None:
-        scope = self._scope_of(listener)
+    def leave(self, feed: Feed, listener: Listener) -> None:
         with self._guard:
-            feed = self._feeds[scope]
             feed.listeners = tuple(each for each in feed.listeners if each is not listener)
-        closing = threading.Timer(_LINGER_SECONDS, self._close_if_unused, [scope])
+        closing = threading.Timer(_LINGER_SECONDS, self._close_if_unused, [feed])
         closing.daemon = True
         closing.start()
 
-    def _scope_of(self, listener: Listener) -> str | None:
-        return None if self._cluster_wide else listener.namespace
-
-    def _close_if_unused(self, scope: str | None) -> None:
+    def _close_if_unused(self, feed: Feed) -> None:
         with self._guard:
-            if scope in self._feeds and not self._feeds[scope].listeners:
-                self._feeds.pop(scope).close()
+            if self._feeds.get(feed.key) is feed and not feed.listeners:
+                self._feeds.pop(feed.key).close()

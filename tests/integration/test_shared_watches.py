@@ -5,7 +5,9 @@ import time
 
 import pytest
 
+from harness.host.deadline import Deadline
 from harness.runner.watches import Listener, Watches
+from tests.support import builds
 from tests.support.fake_api import FakeApi
 from tests.support.program import eventually
 
@@ -45,11 +47,12 @@ def test_tests_share_watches_and_read_only_their_namespaces_of_someone_elses_clu
     watches, listeners = Watches(cluster_wide=cluster_wide), [listener(namespace, []) for namespace in "aab"]
     with Cluster() as cluster:
         connection = cluster.kube(tmp_path).connection
-        for each in listeners:
-            watches.join(connection, each).wait_until_watching(20)
+        feeds = {each: watches.join(connection, each) for each in listeners}
+        for feed in feeds.values():
+            feed.wait_until_watching(20)
         assert cluster.listings_of_pods() == expected
-        for each in listeners:
-            watches.leave(each)
+        for each, feed in feeds.items():
+            watches.leave(feed, each)
 
         def has_gone_quiet():
             before = len(cluster.requests)
@@ -65,16 +68,50 @@ def test_a_test_hears_only_what_it_wants_of_its_own_namespace_and_only_until_it_
     with Cluster() as cluster:
         connection = cluster.kube(tmp_path).connection
         for each in (first, second):
-            watches.join(connection, each)
+            feed = watches.join(connection, each)
         for namespace, name in (("a", "unwanted"), ("a", "one"), ("c", "nobodys"), ("b", "two")):
             cluster.add_pod(namespace, name)
         eventually(lambda: heard["b"], 20)
-        watches.leave(first)
+        watches.leave(feed, first)
         # Past the moment at which watches that nobody uses are closed.
         time.sleep(1.2)
         cluster.add_pod("a", "late")
         cluster.add_pod("b", "three")
         eventually(lambda: "three" in heard["b"], 20)
-        watches.leave(second)
+        watches.leave(feed, second)
 
     assert heard == {"a": ["one"], "b": ["two", "three"]}
+
+
+def test_a_listener_that_breaks_does_not_end_the_watch_of_the_others(tmp_path):
+    watches, heard = Watches(cluster_wide=True), []
+    broken, sound = Listener("a", lambda *_: True, lambda *_: 1 / 0), listener("b", heard)
+    with Cluster() as cluster:
+        connection = cluster.kube(tmp_path).connection
+        for each in (broken, sound):
+            feed = watches.join(connection, each)
+            cluster.add_pod(each.namespace, f"in-{each.namespace}")
+        eventually(lambda: heard == ["in-b"], 20)
+        for each in (broken, sound):
+            watches.leave(feed, each)
+
+    assert (type(broken.broken_by), sound.broken_by) == (ZeroDivisionError, None)
+
+
+def test_later_tests_and_their_watches_get_a_token_that_was_replaced_in_mid_build(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.pipeline.build._RELOAD_SECONDS", 0)
+    with Cluster() as cluster:
+        config = json.loads((kubeconfig := cluster.kubeconfig(tmp_path)).read_text())
+        config["users"][0]["user"] = {"tokenFile": str(token := tmp_path / "token")}
+        kubeconfig.write_text(json.dumps(config))
+        token.write_text("the-first-token")
+        build, feeds = builds.open_build(cluster="existing", kubeconfig=kubeconfig), {}
+        for text in ("the-first-token", "the-second-token"):
+            token.write_text(text)
+            each = listener("shared", [])
+            feeds[each] = build.watches.join(build.connect(Deadline(20)).connection, each)
+            feeds[each].wait_until_watching(20)
+        for each, feed in feeds.items():
+            build.watches.leave(feed, each)
+
+    assert {each.headers["Authorization"] for each in cluster.requests} == {"Bearer the-first-token", f"Bearer {text}"}
