@@ -14,6 +14,7 @@ import pytest
 from urllib3.exceptions import InsecureRequestWarning
 
 from harness.clusters import registry
+from harness.clusters.embedded.inside.init import ROOT
 from harness.host import places
 from harness.kube.connection import Connection
 from harness.kube.errors import ApiError
@@ -76,27 +77,28 @@ def test_two_clusters_run_at_once_apart_from_each_other_and_from_the_host(tmp_pa
 
 def test_a_pod_on_the_nodes_network_is_turned_away_by_etcd_and_the_kubelet():
     script = """
-import ssl, urllib.request
+import errno, socket, ssl, urllib.request
 def answer(url):
     try:
         return urllib.request.urlopen(url, timeout=10, context=ssl._create_unverified_context()).status
     except OSError as refusal:
         return getattr(refusal, "code", None) or repr(refusal)
 for port in (2379, 2380):
-    print("etcd", answer(f"https://127.0.0.1:{port}/version"))
+    by_file = errno.errorcode.get(socket.socket(socket.AF_UNIX).connect_ex(f"/node/etcd:{port}"))
+    print("etcd", answer(f"https://127.0.0.1:{port}/version"), by_file)
 print("kubelet", answer("https://127.0.0.1:10250/pods"))
 print("read-only", answer("http://127.0.0.1:10255/pods"))
 print("api", answer("https://kubernetes.default.svc/api"))
 """
-    job = specs.job(script=script)
+    job = specs.job(script=script, volumeMounts=[{"name": "node", "mountPath": "/node"}])
     job["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"].update(
-        hostNetwork=True, dnsPolicy="ClusterFirstWithHostNet"
+        hostNetwork=True, dnsPolicy="ClusterFirstWithHostNet", volumes=[{"name": "node", "hostPath": {"path": ROOT}}]
     )
 
     assert harness("run", specs.write("job.yaml", job)).returncode == 0
 
     said = (Published.only_in().artifacts / "tests/job/job-worker-0.tensorflow.log").read_text().splitlines()
-    assert all("SSL" in line or "Reset" in line or "BrokenPipe" in line for line in said[:2]), said
+    assert all("ConnectionRefused" in line and line.endswith("EACCES") for line in said[:2]), said
     assert (said[2], said[4]) == ("kubelet 401", "api 401")
     assert "ConnectionRefused" in said[3]
 

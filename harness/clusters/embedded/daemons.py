@@ -9,8 +9,11 @@ from harness.clusters.embedded.programs import PREFIX
 from harness.clusters.embedded.runtime import SOCKET
 
 _ETC = f"{ROOT}/etc"
-_ETCD_URL = "https://127.0.0.1:2379"
-_ETCD_PEER_URL = "https://127.0.0.1:2380"
+# Sockets in ROOT, which only the cluster's root may open. That does without TLS, a third of etcd's work.
+# etcd takes only a name with a port, in its working folder.
+_ETCD_SOCKET = "etcd:2379"
+_ETCD_URL = f"unix://{_ETCD_SOCKET}"
+_ETCD_PEER_URL = "unix://etcd:2380"
 DNS_READY_LINE = "CoreDNS-"
 
 _KUBELET_CONFIG = {
@@ -64,8 +67,6 @@ _COREFILE = f""".:53 {{
 
 
 def files(authority: pki.Authority) -> dict[str, str]:
-    # etcd trusts whatever its authority signed, so it has one of its own.
-    etcd_authority = pki.Authority("etcd")
     api_names = (
         "kubernetes",
         "kubernetes.default",
@@ -73,7 +74,6 @@ def files(authority: pki.Authority) -> dict[str, str]:
         "kubernetes.default.svc.cluster.local",
     )
     identities = {
-        "etcd": etcd_authority.issue("etcd", hosts=("127.0.0.1",)),
         "api": authority.issue("api", "system:masters", ("127.0.0.1", API_SERVICE_IP, NODE_IP, *api_names)),
         "kubelet": authority.issue("kubelet", hosts=(NODE_IP, NODE_NAME)),
     }
@@ -85,7 +85,6 @@ def files(authority: pki.Authority) -> dict[str, str]:
     server = f"https://127.0.0.1:{API_PORT}"
     contents = {
         "ca.crt": authority.certificate,
-        "etcd-ca.crt": etcd_authority.certificate,
         "service-accounts.key": pki.new_signing_key(),
         "kubelet.json": json.dumps(_KUBELET_CONFIG),
         "Corefile": _COREFILE,
@@ -103,14 +102,10 @@ def _commands(**flags: str) -> dict[str, list[str]]:
 
 STORAGE_AND_API = _commands(
     etcd=f"""
-        --data-dir=/var/lib/etcd --unsafe-no-fsync --logger=zap --heartbeat-interval=10 --election-timeout=50
+        --data-dir=/var/lib/etcd --unsafe-no-fsync --logger=zap --heartbeat-interval=40 --election-timeout=200
         --listen-client-urls={_ETCD_URL} --advertise-client-urls={_ETCD_URL} --enable-grpc-gateway=false
         --listen-peer-urls={_ETCD_PEER_URL} --initial-advertise-peer-urls={_ETCD_PEER_URL}
         --initial-cluster=default={_ETCD_PEER_URL}
-        --client-cert-auth --trusted-ca-file={_ETC}/etcd-ca.crt
-        --cert-file={_ETC}/etcd.crt --key-file={_ETC}/etcd.key
-        --peer-client-cert-auth --peer-trusted-ca-file={_ETC}/etcd-ca.crt
-        --peer-cert-file={_ETC}/etcd.crt --peer-key-file={_ETC}/etcd.key
     """,
     # Aggregator routing sends webhook calls straight to a pod, as ClusterIPs do not work here.
     # WatchList needs a newer etcd; with this one, a watch that names no version times out.
@@ -119,8 +114,7 @@ STORAGE_AND_API = _commands(
         --tls-cert-file={_ETC}/api.crt --tls-private-key-file={_ETC}/api.key --client-ca-file={_ETC}/ca.crt
         --authorization-mode=Node,RBAC --anonymous-auth=false
         --enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement
-        --etcd-servers={_ETCD_URL} --etcd-cafile={_ETC}/etcd-ca.crt
-        --etcd-certfile={_ETC}/etcd.crt --etcd-keyfile={_ETC}/etcd.key
+        --etcd-servers=unix://{ROOT}/{_ETCD_SOCKET}
         --kubelet-client-certificate={_ETC}/api.crt --kubelet-client-key={_ETC}/api.key
         --kubelet-certificate-authority={_ETC}/ca.crt --kubelet-preferred-address-types=InternalIP
         --service-account-issuer=https://kubernetes.default.svc.cluster.local

@@ -56,6 +56,7 @@ def isolate(binds: dict[str, str]) -> None:
 
 def serve(channel: Channel, listener: socket.socket, expires_at: float) -> None:
     """Follow orders until the cluster has booted, then last until a daemon dies or time is up."""
+    os.chdir(ROOT)
     threading.Thread(target=network.relay_to_api, args=(listener,), daemon=True).start()
     daemons: dict[int, str] = {}
     open_volumes: set[Path] = set()
