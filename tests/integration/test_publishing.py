@@ -1,8 +1,6 @@
 """Builds from opening to closing, with no cluster."""
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -21,38 +19,37 @@ from tests.support.fake_gcs import BUCKET
 from tests.support.program import harness
 from tests.support.results import Published
 
+# Twenty copies of one process, each with a state folder of its own, which all set off together.
 PUBLISH = """
-import sys
+import multiprocessing, os, sys
+import harness.stores.gcs
 from harness.pipeline import closing
 from tests.support.builds import open_build, pass_everything
-print("ready", flush=True)
-sys.stdin.read()
-sys.exit(closing.finish(pass_everything(open_build(results=sys.argv[1]))).exit_code)
+def publish(number):
+    os.environ["TFJOB_HARNESS_STATE_DIR"] += f"/{number}"
+    start.wait()
+    sys.exit(closing.finish(pass_everything(open_build(results=sys.argv[1]))).exit_code)
+forking = multiprocessing.get_context("fork")
+start = forking.Barrier(20)
+publishers = [forking.Process(target=publish, args=[number]) for number in range(20)]
+for publisher in publishers:
+    publisher.start()
+for publisher in publishers:
+    publisher.join()
+    print(publisher.exitcode)
 """
 
 
 @pytest.mark.parametrize("results", ["results", f"gs://{BUCKET}"])
-def test_twenty_processes_that_publish_at_once_get_twenty_builds(results, gcs, tmp_path):
+def test_twenty_processes_that_publish_at_once_get_twenty_builds(results, gcs):
     # Ahead of every clock, so that all of them reach for the same next id.
     store, seed = open_store(results), 9 * 10**18
     store.write("logs/tfjob-e2e/latest-build.txt", b"%d" % seed)
     specs.write("job.yaml", specs.job())
-    publishers = [
-        subprocess.Popen(
-            [sys.executable, "-c", PUBLISH, results],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": str(places.bundled()), "TFJOB_HARNESS_STATE_DIR": f"{tmp_path}/{number}"},
-        )
-        for number in range(20)
-    ]
-    for publisher in publishers:
-        with publisher.stdout:
-            publisher.stdout.readline()
-    for publisher in publishers:
-        publisher.stdin.close()
 
-    assert [publisher.wait(300) for publisher in publishers] == [0] * 20
+    done = harness(results, command=[sys.executable, "-c", PUBLISH], PYTHONPATH=str(places.bundled()))
+
+    assert done.stdout.split() == ["0"] * 20
     ids = [int(name) for name in store.folders("logs/tfjob-e2e")]
     assert len(ids) == 20
     assert min(ids) > seed
