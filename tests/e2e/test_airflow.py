@@ -75,6 +75,7 @@ def test_an_operator_that_never_becomes_ready_fails_the_run_and_the_cluster_stil
     assert from_airflow("select state from dag_run") == [("failed",)]
 
 
+@pytest.mark.extended
 def test_killing_the_command_ends_airflow_the_cluster_and_the_build(tmp_path):
     with started("run", "--airflow", specs.write("job.yaml", specs.endless_job())) as process:
         wait_for_log(".... test endless")

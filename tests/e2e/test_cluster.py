@@ -134,6 +134,7 @@ def test_a_kept_cluster_stops_at_its_expiry_and_sweep_removes_its_files():
     assert "deleted, as it has expired" in harness("sweep").stderr
 
 
+@pytest.mark.extended
 def test_an_ordinary_user_with_a_private_home_fills_an_empty_cache_once_and_can_clean_it():
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)

@@ -13,7 +13,7 @@ from tests.support.program import harness
 from tests.support.repository import Repository
 from tests.support.results import Published
 
-pytestmark = pytest.mark.install
+pytestmark = pytest.mark.extended
 CHECKOUT = Path(__file__).parents[2]
 
 

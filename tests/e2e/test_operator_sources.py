@@ -97,6 +97,7 @@ def test_a_build_command_does_not_outlive_a_killed_run(tmp_path):
     Published.only_in().assert_red("build-operator", "harness-killed")
 
 
+@pytest.mark.extended
 def test_an_image_template_fetches_the_commits_image_from_a_registry(repository, tmp_path):
     commit = repository.commit()
     with packaging.loopback_registry(tmp_path) as registry:
@@ -115,6 +116,7 @@ def test_an_image_template_fetches_the_commits_image_from_a_registry(repository,
         )
 
 
+@pytest.mark.extended
 def test_a_loaded_image_is_run_and_a_later_build_does_not_inherit_it():
     image = "--operator-image", "my-operator"
     archive = packaging.as_archive("image.tar", "docker.io/library/my-operator:latest")
@@ -161,6 +163,7 @@ def test_none_finds_the_installed_operator_and_nothing_is_installed_over_someone
     assert kept.kube.find(crd)
 
 
+@pytest.mark.extended
 def test_a_new_image_under_an_old_tag_replaces_the_operator_that_a_kept_cluster_still_runs(kept):
     Path("broken").mkdir()
     Path("broken/__main__.py").write_text("raise SystemExit('the new code is broken')")

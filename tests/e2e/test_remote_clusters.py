@@ -43,6 +43,7 @@ def mirror(stock_registry, kept):
 
 
 @pytest.mark.xdist_group("registry")
+@pytest.mark.extended
 def test_the_smoke_suite_passes_on_gke_in_its_second_zone_with_results_in_a_bucket(kept, mirror, gke, emulator):
     gke.hand_out(kept.kubeconfig)
     gke.trouble = {"a": "stockout", "b": "lost-reply"}
@@ -98,6 +99,7 @@ def snapshot(kube):
 
 
 @pytest.mark.xdist_group("registry")
+@pytest.mark.extended
 def test_a_run_beside_someone_elses_job_changes_nothing_also_for_a_confined_user_under_a_quota(kept, mirror):
     install_operator(kept)
     kube, image = kept.kube, f"{mirror}/hub/tensorflow/tensorflow:2.17.0"

@@ -96,6 +96,7 @@ def test_a_run_in_which_every_test_is_skipped_is_red():
     Published.only_in().assert_red("finish", "no-tests-ran")
 
 
+@pytest.mark.extended
 def test_a_node_that_advertises_a_gpu_and_has_none_fails_the_gpu_test(kept):
     capacity = {"status": {part: {"nvidia.com/gpu": "1"} for part in ("capacity", "allocatable")}}
     kept.kube.request("PATCH", "/api/v1/nodes/node/status", capacity, content_type="application/merge-patch+json")

@@ -110,6 +110,7 @@ def test_the_training_suite_passes():
     assert {path.stem for path in places.bundled("test_specs", "training").iterdir()} < build.cases.keys()
 
 
+@pytest.mark.extended
 def test_the_canary_skips_what_it_is_not_given_and_passes_on_stand_ins():
     build = run(
         "cluster",

@@ -5,11 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import clusterless, dag_runs, specs
 from tests.support.program import eventually, leftovers
 from tests.support.results import Published
 
 
+@pytest.mark.extended
 def test_each_way_to_end_badly_is_red_in_airflow_and_in_the_results_and_leaves_no_cluster(tmp_path):
     command = json.dumps([sys.executable, "-P", clusterless.__file__])
     Path("harness.toml").write_text(f'specs = "job.yaml"\n[airflow]\ncommand = {command}\ngoogle_connection = "ci"')

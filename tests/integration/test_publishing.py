@@ -40,7 +40,7 @@ for publisher in publishers:
 """
 
 
-@pytest.mark.parametrize("results", ["results", f"gs://{BUCKET}"])
+@pytest.mark.parametrize("results", ["results", pytest.param(f"gs://{BUCKET}", marks=pytest.mark.extended)])
 def test_twenty_processes_that_publish_at_once_get_twenty_builds(results, gcs):
     # Ahead of every clock, so that all of them reach for the same next id.
     store, seed = open_store(results), 9 * 10**18
