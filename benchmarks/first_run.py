@@ -11,7 +11,7 @@ def main() -> None:
     timed("git", "clone", "--quiet", CHECKOUT, "clone")
     caches = {f"{owner}_CACHE_DIR": str(Path(owner).absolute()) for owner in ("TFJOB_HARNESS", "UV", "PIP")}
     try:
-        first, second = (timed("make", "-C", "clone", "run", **caches).seconds for _ in range(2))
+        first, second = (timed("make", "-C", "clone", "run", "ARGS=", **caches).seconds for _ in range(2))
     finally:
         harness("cache", "clean", **caches)
     show("baseline: the second", [second])
