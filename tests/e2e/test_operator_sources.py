@@ -104,7 +104,12 @@ def test_an_image_template_fetches_the_commits_image_from_a_registry(repository,
         digest = packaging.push(packaging.as_archive("image.tar"), f"{registry}/operator:{commit}")
         by_digest = specs.job("by-digest", image=f"{registry}/operator@{digest}", imagePullPolicy="Always")
         flags = "--operator", "git+repository#manifests", "--operator-image", f"{registry}/operator:{{sha}}"
-        runs = [harness("run", specs.write("job.yaml", by_digest), *flags, "--results", name) for name in ("a", "b")]
+        # On one cluster: a second might be given another test's containerd root, which lacks the image.
+        command = "run", specs.write("job.yaml", by_digest), "--reuse", *flags
+        try:
+            runs = [harness(*command, "--results", name) for name in ("a", "b")]
+        finally:
+            harness("cluster", "down", "--all")
 
     assert [done.returncode for done in runs] == [0, 0]
     assert ["importing 127.0.0.1" in done.stderr for done in runs] == [True, False]
