@@ -32,8 +32,13 @@ class Kept:
 
 
 @pytest.fixture
-def kept(_nothing_is_left):
+def _clusters_go_down(_nothing_is_left):
+    yield
+    assert harness("cluster", "down", "--all").returncode == 0
+
+
+@pytest.fixture
+def kept(_clusters_go_down):
     up = harness("cluster", "up", "--hours", "0.5")
     assert up.returncode == 0
-    yield Kept(up.stdout.strip())
-    assert harness("cluster", "down", "--all").returncode == 0
+    return Kept(up.stdout.strip())

@@ -98,6 +98,7 @@ def test_a_build_command_does_not_outlive_a_killed_run(tmp_path):
 
 
 @pytest.mark.extended
+@pytest.mark.usefixtures("_clusters_go_down")
 def test_an_image_template_fetches_the_commits_image_from_a_registry(repository, tmp_path):
     commit = repository.commit()
     with packaging.loopback_registry(tmp_path) as registry:
@@ -106,10 +107,7 @@ def test_an_image_template_fetches_the_commits_image_from_a_registry(repository,
         flags = "--operator", "git+repository#manifests", "--operator-image", f"{registry}/operator:{{sha}}"
         # On one cluster: a second might be given another test's containerd root, which lacks the image.
         command = "run", specs.write("job.yaml", by_digest), "--reuse", *flags
-        try:
-            runs = [harness(*command, "--results", name) for name in ("a", "b")]
-        finally:
-            harness("cluster", "down", "--all")
+        runs = [harness(*command, "--results", name) for name in ("a", "b")]
 
     assert [done.returncode for done in runs] == [0, 0]
     assert ["importing 127.0.0.1" in done.stderr for done in runs] == [True, False]

@@ -21,11 +21,7 @@ NAMESPACE = "open('/var/run/secrets/kubernetes.io/serviceaccount/namespace').rea
 # A second attempt's namespace has a 2 before its hash.
 SHAKY = specs.job("shaky", f"raise SystemExit(0 if {NAMESPACE}.split('-')[-2] == '2' else 'lost a race')")
 
-
-@pytest.fixture(autouse=True)
-def _cluster_down(_nothing_is_left):
-    yield
-    assert harness("cluster", "down", "--all").returncode == 0
+pytestmark = pytest.mark.usefixtures("_clusters_go_down")
 
 
 def latest():
