@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel
 
 from harness.model.failures import Failure
+from harness.model.sections import Section
 from harness.model.stored import Stored
 
 
@@ -101,6 +102,10 @@ class Outcome(Stored, frozen=True):
     not_compared: str = ""
     # A test whose spec has metrics says what it ran on and with, since only values from like builds can be compared.
     hardware: str = ""
+    # A tool may add these to the case's card in the page.
+    sections: tuple[Section, ...] = ()
+    # This is where its record and logs are, relative to artifacts/, if that is not the test's usual folder.
+    folder: str = ""
 
     @classmethod
     def from_bytes(cls, data: bytes, source: object) -> Self:

@@ -279,7 +279,7 @@ def _make_attempt_views(page: PageData, name: str, outcome: Outcome, *, in_full:
     attempts: list[Attempt | Outcome] = [*outcome.earlier, outcome]
     for number, attempt in enumerate(attempts, 1):
         view = AttemptView(attempt.failure, _format_evidence(attempt.failure))
-        folder = page.artifacts / prow.get_test_folder(name, number)
+        folder = page.artifacts / ((attempt is outcome and outcome.folder) or prow.get_test_folder(name, number))
         if not in_full:
             yield view._replace(note=f"To keep this page small, its logs are only in artifacts/tests/{name}/.")
             continue

@@ -1,0 +1,21 @@
+"""A tool adds sections of its own to a case's card in the build's page."""
+
+from pydantic import BaseModel
+
+
+class Section(BaseModel, frozen=True):
+    """The page shows whichever parts it has, in this order, and all of them as text."""
+
+    title: str
+    # Words in backticks are shown as code.
+    text: str = ""
+    # These are numbered.
+    steps: tuple[str, ...] = ()
+    rows: tuple[tuple[str, ...], ...] = ()
+    # These are the indexes, from 0, of the steps or rows that failed.
+    failed: tuple[int, ...] = ()
+    code: str = ""
+    # One click selects all of a command.
+    is_command: bool = False
+    # Only its text is shown until the reader opens it.
+    is_folded: bool = False
