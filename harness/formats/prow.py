@@ -35,12 +35,17 @@ RUN_KEY = "airflow-run-id"
 RUN_DATE_KEY = "run-date"
 # It records the date here too, but only if it tested what its job would have tested then.
 TESTED_DATE_KEY = "tested-date"
+# A run that changed its job's settings records which, with their values.
+CHANGES_KEY = "changed-settings"
 # A scheduled job records the longest gap to expect between its runs.
 SCHEDULE_KEY = "schedule-seconds"
 # A build that ran only some of its specs' tests records which.
 SELECTION_KEY = "selection"
 # A build records a warning if it did not test what its labels suggest.
 WARNING_KEY = "warning"
+TODAYS_OPERATOR = "the operator does not follow a git branch, so this run tests it as it is today"
+# The history needs these to place and label a build that has not finished.
+_STARTED_KEYS = (TESTED_DATE_KEY, SCHEDULE_KEY, RUN_DATE_KEY, CHANGES_KEY, WARNING_KEY)
 # This field of started.json is random, so that writing the file claims the build's id. It also marks the build as ours.
 CLAIM_FIELD = "tfjob-harness-claim"
 _LATEST_BUILD = "latest-build.txt"
@@ -74,6 +79,11 @@ class ProwJob(BaseModel, frozen=True):
 def list_dashboard_jobs(name: str) -> tuple[str, ...]:
     """Return the names under which a scheduled job's runs are published."""
     return name, name + BACKFILL_SUFFIX, name + MANUAL_SUFFIX
+
+
+def get_usual_job(name: str) -> str:
+    """Return the job whose history holds the builds that are published under this name."""
+    return name.removesuffix(BACKFILL_SUFFIX if name.endswith(BACKFILL_SUFFIX) else MANUAL_SUFFIX) or name
 
 
 def get_entry_file(*, has_page: bool, has_log: bool = True) -> str:
@@ -134,7 +144,7 @@ def render_started(job: ProwJob, timestamp: float, node: str, metadata: Mapping[
             "pull": str(job.pull or ""),
             "repos": {job.repo: ",".join(filter(None, refs))} if job.repo else None,
             "repo-commit": job.commit,
-            "metadata": {name: metadata[name] for name in (TESTED_DATE_KEY, SCHEDULE_KEY) if name in metadata} or None,
+            "metadata": {name: metadata[name] for name in _STARTED_KEYS if name in metadata} or None,
             CLAIM_FIELD: uuid.uuid4().hex,
         }
     )

@@ -1,7 +1,7 @@
 """Find the values that a test's metrics had in the earlier builds of its dashboard job."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harness.history import summaries
 from harness.history.summaries import BuildSummary
@@ -49,20 +49,21 @@ class EarlierBuilds:
                 del self._unread[:_BATCH_BUILDS]
             return position < len(self._read)
 
-    def list_passing_values(self, test: str, metric: str, hardware: str) -> list[float]:
-        """Return the metric's latest values, from finished builds in which the test passed in the same set-up."""
-        values = []
-        gap = 0
-        for build in self:
-            result = build.tests.get(test)
-            if result and result.hardware == hardware and metric in result.metrics:
-                gap = 0
-                # A test that lacked only a baseline gives the first one. Otherwise a job in CI could never get any.
-                is_sound = result.mark in (Mark.PASSED, Mark.FLAKY) or result.cause == NO_BASELINE
-                if build.has_verdict and is_sound:
-                    values.append(result.metrics[metric])
-            else:
-                gap += 1
-            if len(values) == _MOST_BUILDS or gap == _LONGEST_GAP:
-                break
-        return values
+
+def list_passing_values(builds: Iterable[BuildSummary], test: str, metric: str, hardware: str) -> list[float]:
+    """Return the metric's latest values, from finished builds in which the test passed in the same set-up."""
+    values = []
+    gap = 0
+    for build in builds:
+        result = build.tests.get(test)
+        if result and result.hardware == hardware and metric in result.metrics:
+            gap = 0
+            # A test that lacked only a baseline gives the first one. Otherwise a job in CI could never get any.
+            is_sound = result.mark in (Mark.PASSED, Mark.FLAKY) or result.cause == NO_BASELINE
+            if build.has_verdict and is_sound:
+                values.append(result.metrics[metric])
+        else:
+            gap += 1
+        if len(values) == _MOST_BUILDS or gap == _LONGEST_GAP:
+            break
+    return values

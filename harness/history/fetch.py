@@ -87,7 +87,7 @@ def _make_stamp(build: str) -> int:
 
 
 def _is_wanted(job: str, patterns: Sequence[str]) -> bool:
-    names = job, job.removesuffix(prow.BACKFILL_SUFFIX)
+    names = job, prow.get_usual_job(job)
     return any(fnmatch(name, pattern) for name in names for pattern in patterns or "*")
 
 

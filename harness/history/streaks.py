@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel
 
 from harness.formats import prow
-from harness.history import bisections, commits, summaries
+from harness.history import bisections, commits, origins, summaries
 from harness.history.bisections import Bisection, Symptom
 from harness.history.commits import CommitLog
 from harness.history.summaries import BuildSummary, CaseResult, Read
@@ -46,6 +46,7 @@ class Streak(BaseModel, frozen=True, defer_build=True):
     message: str
     builds: int
     first_red: BuildRef
+    last_red: BuildRef | None = None
     last_green: BuildRef | None
     # This build is the last to have run the case before `first_red`. It passed there, or failed with `previous_cause`.
     previous: BuildRef | None
@@ -96,7 +97,7 @@ def sort_by_date(builds: Iterable[BuildSummary]) -> list[BuildSummary]:
 
 
 class Dater:
-    """This dates the failures among the builds of one job and its backfills, which are given as sorted by date."""
+    """This dates the failures among the builds of one job and its side runs, given as sorted by date."""
 
     def __init__(
         self, builds: Sequence[BuildSummary], read_in_results: Read, logs: Mapping[str, CommitLog | None] | None = None
@@ -132,6 +133,7 @@ class Dater:
             message=own.message,
             builds=len(red),
             first_red=BuildRef.of(red[-1]),
+            last_red=BuildRef.of(build),
             last_green=BuildRef.of(green) if green else None,
             previous=BuildRef.of(previous) if previous else None,
             previous_cause=previous_cause,
@@ -141,7 +143,7 @@ class Dater:
 
     def _find_bisection(self, symptom: Symptom, red: list[BuildSummary]) -> Bisection | None:
         paths = {build.path for build in red}
-        known = self._read_bisections(red[0].job.removesuffix(prow.BACKFILL_SUFFIX))
+        known = self._read_bisections(prow.get_usual_job(red[0].job))
         return next((each for each in known if each.build in paths and symptom in each.symptoms), None)
 
     def _find_commits(self, old: str, red: list[BuildSummary]) -> list[Commit] | None:
@@ -157,8 +159,9 @@ class Dater:
 
 
 def _is_comparable(earlier: BuildSummary, build: BuildSummary) -> bool:
-    has_tested_its_date = not earlier.job.endswith(prow.BACKFILL_SUFFIX) or prow.TESTED_DATE_KEY in earlier.facts
-    return has_tested_its_date and earlier.pull == build.pull
+    if earlier.job == build.job and earlier.job.endswith(prow.MANUAL_SUFFIX):
+        return earlier.facts.get(prow.CHANGES_KEY) == build.facts.get(prow.CHANGES_KEY)
+    return origins.stands_for_its_day(earlier) and earlier.pull == build.pull
 
 
 def read_streaks(
@@ -168,10 +171,11 @@ def read_streaks(
 
     The build need not be published yet. In that case, give its commit log.
     """
-    own = build.path.rpartition("/")[0].removesuffix(prow.BACKFILL_SUFFIX)
+    published = build.path.rpartition("/")[0]
+    own = prow.get_usual_job(published)
     waiting = [
         (int(name), f"{folder}/{name}")
-        for folder in (own, own + prow.BACKFILL_SUFFIX)
+        for folder in {own, own + prow.BACKFILL_SUFFIX, published}
         for name in summaries.sort_newest_first(store.folders(folder))[:DEFAULT_BUILDS]
     ]
     paths = [path for _, path in sorted(waiting, reverse=True) if path != build.path]

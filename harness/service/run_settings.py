@@ -1,5 +1,6 @@
 """This module settles what one run of a job tests, and its published name, so that an old pass hides no new failure."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from harness.config.layers import FILE
 from harness.config.settings import Settings
 from harness.formats import prow
 from harness.model.failures import bad_input
+from harness.model.redaction import redact
+from harness.model.text import shorten
 from harness.operators import sources
 from harness.service import params, scheduled_jobs
 from harness.service.scheduled_jobs import ScheduledJob
@@ -22,6 +25,7 @@ _SELECTING = {"select", "tag"}
 _NEUTRAL = {"parallel", "results", "verbose"}
 # With one of these, a run can name code that was built from a pull request.
 _NAMING_CODE = ("operator", "operator_image", "images", "load_image")
+_MAX_CHANGE_LENGTH = 120
 
 
 class RunSettings(NamedTuple):
@@ -42,10 +46,12 @@ def resolve_run_settings(job: ScheduledJob, run: DagRun, now: datetime) -> RunSe
 
     date = _find_past_date(job, run, now)
     is_changed = chosen != job.settings
+    if is_changed:
+        metadata[prow.CHANGES_KEY] = _describe_changes(job.settings, chosen)
     if date:
         metadata[prow.RUN_DATE_KEY] = date.astimezone(UTC).isoformat(timespec="seconds")
         if not _is_following_a_branch(chosen):
-            notices.append("the operator does not follow a git branch, so this run tests it as it is today")
+            notices.append(prow.TODAYS_OPERATOR)
         elif chosen.model_dump(exclude=_SELECTING) == job.settings.model_dump(exclude=_SELECTING):
             metadata[prow.TESTED_DATE_KEY] = metadata[prow.RUN_DATE_KEY]
     if run.type == "backfill" or (date and not is_changed):
@@ -99,9 +105,31 @@ def name_command_run(job: ScheduledJob, chosen: Settings) -> RunSettings:
         return RunSettings(chosen, {}, [])
     if chosen.model_dump(exclude=_NEUTRAL) != job.settings.model_dump(exclude=_NEUTRAL):
         suffix = "" if chosen.job_type in ("presubmit", "batch") else prow.MANUAL_SUFFIX
-        return RunSettings(chosen.model_copy(update={"job_name": chosen.job_name + suffix}), {}, [])
+        changed = {prow.CHANGES_KEY: _describe_changes(job.settings, chosen)}
+        return RunSettings(chosen.model_copy(update={"job_name": chosen.job_name + suffix}), changed, [])
     metadata = {prow.SCHEDULE_KEY: str(scheduled_jobs.get_longest_gap(job.schedule))} if job.schedule else {}
     return RunSettings(chosen, metadata, [])
+
+
+def _describe_changes(usual: Settings, chosen: Settings) -> str:
+    before, after = usual.model_dump(mode="json"), chosen.model_dump(mode="json")
+    changed: dict[str, object] = {}
+    for name, value in after.items():
+        if isinstance(value, dict) and isinstance(old := before[name], dict):
+            changed |= {f"{name}.{key}": value.get(key) for key in old | value if value.get(key) != old.get(key)}
+        elif value != before[name]:
+            changed[name] = value
+    # A secret is masked first, since part of one would not be recognised.
+    pairs = (redact(f"{name}={_format_value(value)}") for name, value in changed.items())
+    return ", ".join(shorten(pair, _MAX_CHANGE_LENGTH) for pair in pairs)
+
+
+def _format_value(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _is_only_commit_changed(usual: Settings, chosen: Settings) -> bool:

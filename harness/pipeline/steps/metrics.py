@@ -1,4 +1,4 @@
-"""This module compares a test's metrics with those of its dashboard job's earlier builds."""
+"""This module compares a test's metrics with those of its job's earlier builds."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ import re
 import statistics
 
 from harness.containers.image_map import find_image_names
-from harness.history.baselines import NO_BASELINE
+from harness.history.baselines import NO_BASELINE, list_passing_values
 from harness.host.threads import Background
 from harness.model.failures import Failure, HarnessError, explain
 from harness.model.metrics import format_number
@@ -39,7 +39,11 @@ def compare_with_history(outcome: Outcome, spec: Spec, build: Build, seconds_lef
 
     def read_values() -> dict[str, list[float]]:
         names = [metric.name for metric in metrics if metric.needs_history]
-        return {name: build.earlier_builds.list_passing_values(spec.name, name, hardware) for name in names}
+        return {
+            name: list_passing_values(build.earlier_builds, spec.name, name, hardware)
+            or list_passing_values(build.earlier_side_runs or [], spec.name, name, hardware)
+            for name in names
+        }
 
     try:
         earlier = Background(read_values).result(max(seconds_left, _LEAST_SECONDS))
