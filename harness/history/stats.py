@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from harness.formats import prow
-from harness.history import notifications, streaks
+from harness.history import notifications, origins, side_runs, streaks
 from harness.history.streaks import BuildRef, Dater, Streak
 from harness.history.summaries import BuildState, BuildSummary, CaseResult, Read
 from harness.model import formatting
@@ -28,6 +28,8 @@ _MIN_INTERVAL_SECONDS = 600
 _TREND_RUNS = 10
 _GREEN = (Mark.PASSED, Mark.FLAKY)
 _RED = (Mark.FAILED, Mark.NOT_RUN, Mark.UNFINISHED)
+# A skip does not show that a failure is over.
+_NOT_CLEARED = (*_RED, Mark.SKIPPED)
 
 
 # These models are built on first use, which keeps the import quick.
@@ -62,14 +64,14 @@ class JobStats(Rates, frozen=True):
     name: str
     state: Literal["passed", "flaky", "failed", "aborted", "unfinished", "damaged", "stopped"]
     headline: str
-    # The job's state is taken from this build, which is a backfill only if there is no other.
+    # The job's state is taken from this build: its own latest, or a later manual run that did not pass.
     latest: BuildRef
     failed_steps: dict[str, CaseResult]
     step_streaks: dict[str, Streak]
     # Failing and flaky tests come first.
     tests: list[TestHistory]
     causes: list[CauseHistory]
-    # Builds are ordered newest first, by the date that they tested.
+    # Builds are ordered newest first, by the day that they were run for.
     builds: list[BuildSummary]
 
 
@@ -85,7 +87,7 @@ def compute_history(results: str, builds: Iterable[BuildSummary], now: float, re
     read = read or open_store(results).read
     by_job = defaultdict(list)
     for build in builds:
-        by_job[build.job.removesuffix(prow.BACKFILL_SUFFIX) or build.job].append(build)
+        by_job[prow.get_usual_job(build.job)].append(build)
     jobs = [_compute_job_history(name, streaks.sort_by_date(found), now, read) for name, found in by_job.items()]
     return History(results=results, generated_at=now, jobs=sorted(jobs, key=rank_job))
 
@@ -95,7 +97,9 @@ def rank_job(job: JobStats) -> tuple[bool, bool, str]:
     return job.state == "passed", job.state == "flaky", job.name
 
 
-def _compute_job_history(name: str, builds: list[BuildSummary], now: float, read: Read) -> JobStats:
+def _compute_job_history(name: str, every: list[BuildSummary], now: float, read: Read) -> JobStats:
+    # A changed run says nothing of how the job itself does.
+    builds = [build for build in every if build.job == name or not origins.is_changed(build)] or every
     # The order is by id, which rises even where a host's clock is behind.
     own = sorted((build for build in builds if build.job == name), key=lambda build: -int(build.id))
     with_verdict = [build for build in own or builds if build.has_verdict]
@@ -103,7 +107,7 @@ def _compute_job_history(name: str, builds: list[BuildSummary], now: float, read
     dater = Dater(builds, read)
     tests = _compute_test_histories(builds, with_verdict, dater)
     steps = with_verdict[0].failed_steps if with_verdict else {}
-    state, headline = _describe_state(latest, tests)
+    latest, state, headline = side_runs.weigh(every, latest, *_describe_state(latest, tests))
     if lateness := _describe_lateness(own, now):
         state, headline = "stopped", f"{lateness} {headline}"
     runs = [(build.state.value, build.seconds) for build in builds if build.has_verdict]
@@ -117,8 +121,8 @@ def _compute_job_history(name: str, builds: list[BuildSummary], now: float, read
             step: streak for step in steps if (streak := dater.find_streak(with_verdict[0], Case(CaseType.STEP, step)))
         },
         tests=tests,
-        causes=_compute_cause_histories(builds),
-        builds=builds,
+        causes=_compute_cause_histories(every),
+        builds=origins.sort_by_day(every),
         **_compute_rates(runs).model_dump(),
     )
 
@@ -148,7 +152,7 @@ def _describe_state(latest: BuildSummary, tests: list[TestHistory]) -> tuple[str
         ending = "was stopped" if latest.state is BuildState.ABORTED else f"failed{step}"
         return latest.state.value, f"Its latest build {ending}.{still}"
     if failing or any(mark in _RED for mark in marks):
-        return "failed", f"Its latest build passed, but left out tests that had not.{still}"
+        return "failed", f"Its latest build passed, but skipped or left out tests that had not.{still}"
     if flaky := marks.count(Mark.FLAKY):
         return "flaky", f"Its latest build passed, with {pluralise(flaky, 'flaky test')}."
     return "passed", "Its latest build passed."
@@ -198,7 +202,7 @@ def _compute_test_histories(
     tests = []
     for name, found in runs.items():
         latest = suite.get(name)
-        failing = _find_failing_streak(name, dater, with_verdict) if latest and latest.mark in _RED else None
+        failing = _find_failing_streak(name, dater, with_verdict) if latest and latest.mark in _NOT_CLEARED else None
         rates = _compute_rates([(result.mark, result.seconds) for result in found])
         tests.append(TestHistory(name=name, latest=latest, failing=failing, **rates.model_dump()))
     return sorted(tests, key=lambda t: (not t.failing, not t.latest, t.pass_rate in (1, None), t.name))
@@ -220,7 +224,7 @@ def _find_current_tests(with_verdict: list[BuildSummary]) -> dict[str, CaseResul
 def _find_failing_streak(test: str, dater: Dater, with_verdict: list[BuildSummary]) -> Streak | None:
     """Return the test's streak if it failed when it last ran."""
     for build in with_verdict:
-        if (result := build.tests.get(test)) and (result.has_failed or result.mark not in _RED):
+        if (result := build.tests.get(test)) and (result.has_failed or result.mark not in _NOT_CLEARED):
             return dater.find_streak(build, Case(CaseType.TEST, test))
     return None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.history import streaks
+from harness.history import side_runs, streaks
 from harness.history.stats import History, JobStats, Rates
 from harness.history.streaks import Streak
 from harness.model import formatting
@@ -19,8 +19,17 @@ def render(history: History) -> str:
         signs = "".join(formatting.SIGNS[build.state] for build in job.builds[:_RECENT_BUILDS])
         if job.state == "stopped":
             signs = formatting.SIGNS["stopped"] + signs
-        rows.append((job.name, job.state, formatting.format_time(job.latest.tested_at), *_format_rates(job), signs))
-    lines = list(format_columns(("JOB", "STATE", "LATEST (UTC)", *_RATE_COLUMNS, "BUILDS, NEWEST FIRST"), rows))
+        rows.append(
+            (
+                job.name,
+                job.state,
+                formatting.format_time(job.latest.tested_at),
+                job.latest.id,
+                *_format_rates(job),
+                signs,
+            )
+        )
+    lines = list(format_columns(("JOB", "STATE", "LATEST (UTC)", "ID", *_RATE_COLUMNS, "BUILDS, NEWEST FIRST"), rows))
     for job in history.jobs:
         if (details := list(_format_details(job))) or job.state != "passed":
             lines += ["", flatten(f"{job.name}: {job.headline}"), *(f"  {line}".rstrip() for line in details)]
@@ -36,6 +45,7 @@ def _format_details(job: JobStats) -> Iterator[str]:
         if test.failing:
             yield flatten(f"FAIL test {test.name}: {test.failing.cause}: {test.failing.message}")
             yield from _format_streak(test.failing, dated)
+    yield from formatting.limit_lines([flatten(line) for line in side_runs.list_lines(job.builds)], _MAX_ROWS)
     without_verdict = [build for build in job.builds if not build.has_verdict]
     lines = [flatten(f"{build.state.upper()} {build.path} {build.problem}") for build in without_verdict]
     yield from formatting.limit_lines(lines, _MAX_ROWS)

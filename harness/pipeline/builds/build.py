@@ -138,6 +138,14 @@ class Build:
         """Return the builds that metrics are compared with. Those of pull requests are never among them."""
         return EarlierBuilds(*self.plan.history, self.plan.build_id)
 
+    @cached_property
+    def earlier_side_runs(self) -> EarlierBuilds | None:
+        """Return, for a manual run or a backfill, the earlier ones. They may have a set-up that the job never has."""
+        name = self.settings.job_name
+        if self.plan.compared_with or prow.get_usual_job(name) == name:
+            return None
+        return EarlierBuilds(self.settings.results, f"logs/{name}", self.plan.build_id)
+
     def outcome(self, case: Case) -> Outcome | None:
         return self.outcomes.read(case)
 

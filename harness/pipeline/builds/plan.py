@@ -20,6 +20,7 @@ from harness.config.fields import parse_mount
 from harness.config.layers import compare_with_file
 from harness.config.settings import Settings
 from harness.config.step_table import SET_UP, STEPS, WRAP_UP
+from harness.formats import prow
 from harness.formats.prow import SELECTION_KEY
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure, bad_input, explain
@@ -94,7 +95,7 @@ class Plan(Stored, frozen=True):
     @property
     def history(self) -> tuple[str, str]:
         """Return the results, and the folder in them, of the builds that metrics are compared with."""
-        return self.compared_with or (self.settings.results, f"logs/{self.settings.job_name}")
+        return self.compared_with or (self.settings.results, f"logs/{prow.get_usual_job(self.settings.job_name)}")
 
     @property
     def first_lease(self) -> Lease:

@@ -122,7 +122,8 @@ def test_a_developers_rerun_does_not_turn_the_job_green(nightly):
 
     executor.run_all(create.create_build(rerun, {"driver": "cli"}, Process.current()))
 
-    assert states() == {"nightly": "failed", "nightly-manual": "passed"}
+    assert states() == {"nightly": "failed"}
+    assert [build.job for build in report()["nightly"].builds] == ["nightly-manual", "nightly"]
 
 
 def test_a_build_from_outside_the_schedule_is_no_recovery(nightly):

@@ -113,7 +113,7 @@ def resolved(kind, date, listed=("operator", "operator_image", "var", "pull_sha"
 def test_only_todays_unchanged_run_publishes_under_the_jobs_name(kind, date, params, name, fact):
     found = resolved(kind, date, **params)
     assert found.settings.job_name == name
-    assert found.metadata.keys() - {"driver", "airflow-run-id", "run-date"} == {fact} - {None}
+    assert found.metadata.keys() - {"driver", "airflow-run-id", "run-date", "changed-settings"} == {fact} - {None}
 
 
 @pytest.mark.parametrize(
