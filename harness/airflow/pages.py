@@ -1,9 +1,10 @@
 """These routes serve the results from Airflow's API server. Airflow guards none of a plugin's routes, so this does."""
 
+import hashlib
 import logging
 from pathlib import PurePosixPath
 from typing import Annotated, Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
@@ -11,14 +12,14 @@ from airflow.api_fastapi.core_api.security import get_user
 from airflow.models.dag import DagModel
 from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 
-from harness.airflow import addresses, database
-from harness.airflow.contract import BUILD_XCOM
-from harness.formats import prow
-from harness.model import outcomes
+from harness.airflow import addresses, database, run_reader, run_tab
+from harness.formats import links, prow
+from harness.host.terminal import log_and_ignore
 from harness.model.failures import HarnessError, explain
-from harness.reports.html import served
+from harness.pipeline.builds import progress
+from harness.reports.html import scripted, served
 
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "private, no-store", "Referrer-Policy": "same-origin"}
 _POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
@@ -28,6 +29,7 @@ _PAGE_HEADERS = _HEADERS | {
 }
 _FILE_HEADERS = _HEADERS | {"Content-Security-Policy": f"{_POLICY}; sandbox allow-downloads"}
 _SNIFFED_BYTES = 8192
+_REFRESH_SECONDS = 3
 
 # The login is required of the whole app, so that no route can forget it.
 app = FastAPI(dependencies=[Depends(get_user)], openapi_url=None)
@@ -82,42 +84,68 @@ def show_file(user: _User, dag: str, path: str) -> Response:
     if not (content := _pages.read(job, path)):
         text = f"Airflow's API server does not find it among the builds of {job.name}."
         raise _Refusal(404, "No such build or file", text)
+    if content.open_build and (run := _find_run_of_open_build(job, content.open_build)):
+        return RedirectResponse(_pages.root + links.make_run_path(dag, run), headers=_HEADERS)
     if content.is_page:
-        return _send_page(content.data)
+        return _send_page(content.data, is_changing=bool(content.open_build))
     if b"\0" not in content.data[:_SNIFFED_BYTES]:
         return Response(content.data, media_type="text/plain; charset=utf-8", headers=_FILE_HEADERS)
     saving = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(path).name, safe='')}"}
     return Response(content.data, media_type="application/octet-stream", headers=_FILE_HEADERS | saving)
 
 
+@app.get("/tabs/{dag}/{run:path}")
+def show_tab() -> Response:
+    return _send_scripted(scripted.TAB)
+
+
 @app.get("/runs/{dag}/{run:path}")
-def show_run(user: _User, dag: str, run: str) -> Response:
+def show_run(user: _User, dag: str, run: str, stamp: bool = False) -> Response:
+    """Show a run. With `stamp`, answer only with a text that changes whenever Airflow's state of the run does."""
     job = _find_job(user, dag, DagAccessEntity.TASK_LOGS)
-    with create_session() as session:
-        address = database.read_xcom(session, dag, run, outcomes.PLAN.name, BUILD_XCOM).get("build")
-    if isinstance(address, str):
-        path = address.removeprefix(f"{job.results}/").removesuffix(f"/{prow.ARTIFACTS}")
-        if not job.find_build(path):
-            text = f"Its build is at {address}. Airflow serves only the builds of {job.name} in {job.results}."
-            raise _Refusal(404, "This run published elsewhere", text)
-    elif not (path := served.find_build_of_run(job, run) or ""):
-        text = "It may be waiting to start. If it has failed, the log of its task plan says why."
-        raise _Refusal(404, "This run has no build", text)
-    return RedirectResponse(_pages.link_to_build(job, path), headers=_HEADERS)
+    if not (found := run_reader.read_run(dag, run)):
+        raise _Refusal(404, "No such run", f"Airflow has no run {run} of {dag}. Someone may have deleted it.")
+    if stamp:
+        # The page of a live run refreshes itself.
+        state = found.state if found.is_live else hashlib.sha256(repr(found).encode()).hexdigest()
+        return PlainTextResponse(state, headers=_FILE_HEADERS)
+    try:
+        build = run_tab.find_build(job, found)
+    except run_tab.PublishedElsewhere:
+        text = f"Its build is at {found.address}. Airflow serves only the builds of {job.name} in {job.results}."
+        raise _Refusal(404, "This run published elsewhere", text) from None
+    if build and run_tab.is_told_by(found, build):
+        return RedirectResponse(_pages.link_to_build(job, build.path), headers=_HEADERS)
+    page = run_tab.render(_pages, job, found, build)
+    return _send_page(page, is_changing=run_tab.is_changing(found, build))
 
 
-def _send_page(page: bytes, status: int = 200) -> Response:
-    return HTMLResponse(page, status, _PAGE_HEADERS)
+def _find_run_of_open_build(job: served.ServedJob, path: str) -> str | None:
+    """Return the run that an unfinished build stands for, since only Airflow knows whether that is alive."""
+    with log_and_ignore((HarnessError, run_tab.PublishedElsewhere), f"find the run of {path}"):
+        plan = progress.read_plan(job.store, path)
+        run = run_reader.read_run(job.dag, plan.facts.get(prow.RUN_KEY, "")) if plan else None
+        if run and (build := run_tab.find_build(job, run)) and build.path == path:
+            return run.id
+    return None
+
+
+def _send_page(page: bytes, status: int = 200, *, is_changing: bool = False) -> Response:
+    # A sandbox forbids a page to refresh itself with a tag, but not with this header.
+    return HTMLResponse(page, status, _PAGE_HEADERS | ({"Refresh": str(_REFRESH_SECONDS)} if is_changing else {}))
+
+
+def _send_scripted(page: scripted.ScriptedPage, status: int = 200) -> Response:
+    allowed = f"script-src {page.script_source}; style-src 'unsafe-inline'; connect-src 'self'; frame-src 'self'"
+    return HTMLResponse(page.html, status, _HEADERS | {"Content-Security-Policy": f"{_POLICY}; {allowed}"})
 
 
 @app.exception_handler(HTTPException)
 def _ask_for_login(request: Request, refusal: HTTPException) -> Response:
     """Send a browser to the login form. Only Airflow's check of the login raises this."""
     if "text/html" not in request.headers.get("Accept", ""):
-        return Response("Log in to Airflow first.\n", refusal.status_code, _FILE_HEADERS, "text/plain")
-    wanted = addresses.get_root_path() + quote(request.url.path.removeprefix(addresses.get_root_path()))
-    login = f"{addresses.get_root_path()}/api/v2/auth/login?{urlencode({'next': wanted})}"
-    return RedirectResponse(login, headers=_HEADERS)
+        return PlainTextResponse("Log in to Airflow first.\n", refusal.status_code, _FILE_HEADERS)
+    return _send_scripted(scripted.LOGIN, refusal.status_code)
 
 
 @app.exception_handler(_Refusal)

@@ -46,6 +46,6 @@ class ResultsPlugin(AirflowPlugin):
     external_views = [  # noqa: RUF012
         _make_view("TFJob tests", "nav", "tfjob-tests", "/"),
         _make_view("Test history", "dag", "tfjob-history", "/jobs/{DAG_ID}/"),
-        _make_view("Results", "dag_run", addresses.RESULTS_TAB, "/runs/{DAG_ID}/{RUN_ID}"),
+        _make_view("Results", "dag_run", addresses.RESULTS_TAB, "/tabs/{DAG_ID}/{RUN_ID}"),
     ]
     listeners = [notes]  # noqa: RUF012

@@ -47,5 +47,7 @@ def test_a_red_nights_cause_is_two_clicks_from_the_home_page_and_a_visitor_gets_
 
             tab.goto(f"{url}/dags/nightly/runs/{run['dag_run_id']}")
             tab.get_by_role("link", name="Results").click()
-            tab.frame_locator("iframe").get_by_text("No module named 'datasets'").first.wait_for()
+            tab.frame_locator("iframe").frame_locator("iframe").get_by_text(
+                "No module named 'datasets'"
+            ).first.wait_for()
             tab.screenshot(path=f"run-{scheme}.png")

@@ -15,7 +15,7 @@ from urllib.parse import quote, urlencode
 from harness.formats import links, prow
 from harness.history import fetch, stats, streaks, summaries
 from harness.history.stats import History
-from harness.history.summaries import BuildSummary
+from harness.history.summaries import BuildState, BuildSummary
 from harness.host.deadline import Deadline
 from harness.host.terminal import log_and_ignore
 from harness.model.failures import Failure, error, explain
@@ -39,6 +39,10 @@ class ServedJob(NamedTuple):
     results: str
     name: str
 
+    @property
+    def store(self) -> Store:
+        return _open(self.results)[0]
+
     def find_build(self, path: str) -> re.Match[str] | None:
         """Return the parts of a path in the results, if it is that of one of this job's builds or of a file in one."""
         found = _BUILD_FILE.fullmatch(path)
@@ -50,6 +54,8 @@ class Content(NamedTuple):
     data: bytes
     # Only what the harness itself has rendered is a page. Anything else may have come from a pod.
     is_page: bool = True
+    # If this is the page of an unfinished build, this is the build's path.
+    open_build: str | None = None
 
 
 class _FolderWithoutLinks(LocalStore):
@@ -92,10 +98,9 @@ def _read_history(results: str, jobs: Sequence[ServedJob]) -> History:
     return stats.compute_history(results, _read_builds(results, jobs), time.time(), _open(results)[0].read)
 
 
-def find_build_of_run(job: ServedJob, run: str) -> str | None:
-    """Return the path of the latest finished build that an Airflow run made."""
-    made = [build for build in _read_builds(job.results, [job]) if build.facts.get(prow.RUN_KEY) == run]
-    return max(made, key=lambda build: int(build.id)).path if made else None
+def list_builds_of_run(job: ServedJob, run: str) -> list[BuildSummary]:
+    """Return the finished builds that an Airflow run made."""
+    return [build for build in _read_builds(job.results, [job]) if build.facts.get(prow.RUN_KEY) == run]
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,11 @@ class Pages:
 
     def _link_to_job(self, job: ServedJob) -> str:
         return self.root + links.make_job_path(job.dag)
+
+    def make_trail(self, job: ServedJob, build: str) -> build_page.Trail:
+        history = self._link_to_job(job)
+        folder = f"{history}{quote(os.fsencode(build))}/"
+        return build_page.Trail(job.name, PurePosixPath(build).name, self.root, history, folder)
 
     def render_notice(self, title: str, text: str, failure: Failure | None = None) -> bytes:
         return markup.render("notice.html", title=title, text=text, failure=failure, root=self.root)
@@ -153,11 +163,8 @@ class Pages:
         """Return a build's page, the list of its files, or one of them. Return None for any other path."""
         if not (found := job.find_build(path)):
             return None
-        store = _open(job.results)[0]
-        build = found["build"]
-        history = self._link_to_job(job)
-        folder = f"{history}{quote(os.fsencode(build))}/"
-        trail = build_page.Trail(job.name, PurePosixPath(build).name, self.root, history, folder)
+        store, build = job.store, found["build"]
+        trail = self.make_trail(job, build)
         if not found["inside"]:
             names = [name for name in store.files(build) if job.find_build(f"{build}/{name}")]
             listed = {name: quote(os.fsencode(name)) for name in names[:_MAX_FILES_LISTED]}
@@ -171,11 +178,12 @@ class Pages:
         if store.read(f"{build}/{prow.STARTED}") is None:
             return None
         summary = summaries.read(build, store.read)
-        return Content(markup.render("pageless.html", build=summary, cases=streaks.list_results(summary), trail=trail))
+        page = markup.render("pageless.html", build=summary, cases=streaks.list_results(summary), trail=trail)
+        return Content(page, open_build=build if summary.state is BuildState.UNFINISHED else None)
 
     def _render_again(self, job: ServedJob, build: str, trail: build_page.Trail) -> bytes | None:
         """Render a build's page with today's dates, which a later backfill may have narrowed down."""
-        store = _open(job.results)[0]
+        store = job.store
         name = f"{build}/{prow.ARTIFACTS}/{prow.PAGE_CONTENT}"
         with log_and_ignore(Exception, "render a build's page again"):
             if data := store.read(name):

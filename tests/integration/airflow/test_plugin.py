@@ -1,8 +1,12 @@
 """A real Airflow shows the results of a red night to those who may see them. No cluster is needed."""
 
+import contextlib
 import json
 import os
+import re
 import shutil
+import socket
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,8 +15,9 @@ import pytest
 import requests
 
 from harness.airflow import rest, server
-from harness.host import dirs
+from harness.host import dirs, processes
 from harness.host.deadline import Deadline
+from harness.reports.html import scripted
 from harness.stores.store import open_store
 from tests.support import clusterless, specs
 from tests.support.browser import HOSTILE, chromium
@@ -27,11 +32,21 @@ USERS = {"harness": "admin", "viewer": "viewer", "outsider": "viewer", "no-logs"
 CONFIG = """
 specs = "job.yaml"
 [airflow]
-command = %s
+command = %(command)s
 [jobs.nightly]
 schedule = "@yearly"
 [jobs.remote]
-results = "gs://%s"
+results = "gs://%(bucket)s"
+[jobs.live]
+specs = ["good.yaml", "hangs.yaml"]
+parallel = 2
+[jobs.live-remote]
+specs = ["good.yaml", "hangs.yaml"]
+parallel = 2
+results = "gs://%(bucket)s"
+[jobs.green]
+specs = "good.yaml"
+params = ["operator_fault"]
 [jobs.versions.matrix]
 suite.good = {specs = "good.yaml"}
 suite.bad = {specs = "job.yaml"}
@@ -42,7 +57,9 @@ SCRIPTED = b"<!doctype html><h1>mine</h1><script>document.title = 'ran'</script>
 @pytest.fixture(scope="module")
 def airflow(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("plugin"), free_port()
-    (folder / "harness.toml").write_text(CONFIG % (json.dumps([sys.executable, "-P", clusterless.__file__]), BUCKET))
+    command = json.dumps([sys.executable, "-P", clusterless.__file__])
+    (folder / "harness.toml").write_text(CONFIG % {"command": command, "bucket": BUCKET})
+    specs.write(folder / "hangs.yaml", specs.job("hangs"))
     specs.write(folder / "job.yaml", specs.job("fails"))
     specs.write(folder / "good.yaml", specs.job())
     shutil.copy(dirs.get_bundled("dags", "tfjob_e2e.py"), folder)
@@ -68,6 +85,7 @@ def airflow(tmp_path_factory):
         }
         with server.run_services(home, port, variables, Deadline(900)) as api:
             found = SimpleNamespace(api=api, url=api.url, passwords=passwords, webhook=webhook, gcs=gcs, folder=folder)
+            found.variables = variables
             found.run = wait_for_run(api, "nightly")
             found.build = f"logs/nightly/{(folder / 'results/logs/nightly/latest-build.txt').read_text()}"
             yield found
@@ -96,14 +114,15 @@ def list_paths(airflow):
     """Return a path for each route that names a DAG. The first is the only one that shows no logs."""
     build = f"/jobs/nightly/{airflow.build}"
     inside = "/", "/artifacts/build.html", "/build-log.txt"
-    return ["/jobs/nightly/", f"/runs/nightly/{airflow.run['dag_run_id']}", *(build + name for name in inside)]
+    run = f"/runs/nightly/{airflow.run['dag_run_id']}"
+    return ["/jobs/nightly/", run, f"{run}?stamp=true", *(build + name for name in inside)]
 
 
 @pytest.fixture
 def tab(airflow):
     with chromium() as browser, browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
         context.set_default_timeout(90_000)
-        context.route(lambda url: not url.startswith(airflow.url), lambda route: route.abort())
+        context.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
         yield (page := context.new_page())
         page.screenshot(path="last.png")
 
@@ -122,16 +141,16 @@ def test_a_visitor_who_is_not_logged_in_gets_nothing(airflow):
         for headers in ({}, {"Cookie": "_token=made-up"}, {"Authorization": "Bearer made-up"}):
             answer = get(airflow, None, path, **headers)
             assert (answer.status_code in (401, 403), answer.text) == (True, "Log in to Airflow first.\n"), path
-        assert "/auth/login" in get(airflow, None, path, Accept="text/html").url
+        assert get(airflow, None, path, Accept="text/html").text == scripted.LOGIN.html
 
 
 def test_each_page_needs_the_right_to_read_its_dag_and_a_build_the_right_to_read_logs(airflow):
     def statuses(user):
         return [get(airflow, user, path).status_code for path in list_paths(airflow)]
 
-    assert statuses("viewer") == [200] * 5
-    assert statuses("outsider") == [403] * 5
-    assert statuses("no-logs") == [200, 403, 403, 403, 403]
+    assert statuses("viewer") == [200] * 6
+    assert statuses("outsider") == [403] * 6
+    assert statuses("no-logs") == [200, *[403] * 5]
     assert ["nightly" in get(airflow, user, "/").text for user in ("viewer", "outsider")] == [True, False]
     # The two DAGs publish to one folder, and this user may read the other.
     for path in (airflow.build, f"logs/tfjob-e2e/1/%2e%2e%2f%2e%2e%2f%2e%2e%2f{airflow.build}"):
@@ -178,7 +197,7 @@ def test_the_cause_is_two_clicks_from_the_home_page_and_on_the_run_and_its_task(
     tab.get_by_text("program-error").first.wait_for()
     assert tab.locator(".planted, img[src=x]").count() == 0
     tab.get_by_role("link", name="Results", exact=True).click()
-    assert frame.locator("h1").inner_text() == "Failed: 1 of 1 test"
+    assert frame.frame_locator("iframe").locator("h1").inner_text() == "Failed: 1 of 1 test"
 
     tab.goto(f"{run}/tasks/test/mapped/0")
     tab.get_by_text("What to do:").last.wait_for()
@@ -225,6 +244,103 @@ def test_a_messages_link_opens_after_a_login_and_no_artifact_runs_as_a_page(airf
         for path, content in originals.items():
             path.write_bytes(content)
     assert (tab.locator("h1").inner_text(), tab.title()) == ("mine", "")
+
+
+def start_run(airflow, dag, run, **conf):
+    body = {"dag_run_id": run, "logical_date": None, "conf": conf}
+    airflow.api.call("POST", f"{rest.make_dag_path(dag)}/dagRuns", body)
+    return rest.make_dag_path(dag, run)
+
+
+def open_results(airflow, tab, dag, run):
+    log_in(airflow, tab, f"{airflow.url}/tfjob-harness/")
+    tab.goto(f"{airflow.url}/dags/{dag}/runs/{run}/plugin/tfjob-results")
+    return tab.frame_locator("iframe").frame_locator("iframe")
+
+
+def wait_for_headline(frame, pattern):
+    frame.locator("h1", has_text=re.compile(pattern)).wait_for(timeout=600_000)
+
+
+@pytest.mark.parametrize("dag", ["live", pytest.param("live-remote", marks=pytest.mark.slow)])
+def test_the_tab_follows_a_run_by_itself_until_someone_stops_it(airflow, tab, dag):
+    run = start_run(airflow, dag, "followed")
+    frame = open_results(airflow, tab, dag, "followed")
+
+    wait_for_headline(frame, "^Running: the tests")
+    frame.get_by_text("1 of 2 tests ended.").wait_for()
+    frame.locator("#step-provision .passed").wait_for()
+    frame.locator("#test-hangs .running").wait_for()
+    frame.locator("#step-teardown .waiting").wait_for()
+    # The history's link to an open build leads to the same page.
+    build = frame.get_by_role("link", name=re.compile("^Build ")).get_attribute("href")
+    assert get(airflow, "viewer", build.removeprefix("/tfjob-harness")).url.endswith(f"/runs/{dag}/followed")
+
+    airflow.api.call("PATCH", run, {"state": "failed"})
+
+    wait_for_headline(frame, "^Failed")
+
+
+def test_an_open_tab_agrees_with_airflow_after_a_mark_and_after_a_clear(airflow, tab):
+    run = start_run(airflow, "green", "marked")
+    frame = open_results(airflow, tab, "green", "marked")
+    wait_for_headline(frame, "^Passed: 1 of 1")
+    first = frame.get_by_role("link", name=re.compile("^Build ")).inner_text()
+
+    airflow.api.call("PATCH", run, {"state": "failed"})
+    wait_for_headline(frame, "^Failed: someone marked the run as failed")
+
+    airflow.api.call("POST", f"{run}/clear", {"dry_run": False})
+    wait_for_headline(frame, "^Running")
+    wait_for_headline(frame, "^Passed: 1 of 1")
+    assert frame.get_by_role("link", name=re.compile("^Build ")).inner_text() != first
+
+
+def test_a_run_that_failed_before_it_had_a_build_says_why(airflow, tab):
+    start_run(airflow, "green", "mistyped", operator_fault="no-such-fault")
+    frame = open_results(airflow, tab, "green", "mistyped")
+    wait_for_headline(frame, "^Failed before it had a build")
+    assert "no-such-fault" in frame.locator(".card").inner_text()
+
+
+def test_a_login_keeps_the_query_and_the_anchor_of_a_link(airflow, tab):
+    address = f"{airflow.url}/tfjob-harness/jobs/nightly/?name=nightly&wide=true#test-a%20b"
+    log_in(airflow, tab, address)
+    assert tab.url == address
+
+
+@contextlib.contextmanager
+def serve_under_prefix(airflow):
+    """Start a second API server on the same database."""
+    url = f"http://127.0.0.1:{(port := free_port())}/ci/airflow"
+    variables = airflow.variables | {"AIRFLOW__API__PORT": str(port), "AIRFLOW__API__BASE_URL": url}
+
+    def is_up():
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    with subprocess.Popen(processes.make_python_command("airflow", "api-server"), env=variables) as process:
+        try:
+            eventually(is_up, 600)
+            yield url
+        finally:
+            process.terminate()
+
+
+def test_every_link_works_under_a_path_prefix(airflow, tab):
+    with serve_under_prefix(airflow) as url:
+        log_in(airflow, tab, f"{url}/tfjob-harness/runs/nightly/{airflow.run['dag_run_id']}#test-fails")
+        assert tab.url == f"{url}/tfjob-harness/jobs/nightly/{airflow.build}/artifacts/build.html#test-fails"
+
+        for page in (tab.url, f"{url}/tfjob-harness/", f"{url}/tfjob-harness/jobs/nightly/"):
+            tab.goto(page)
+            links = set(tab.locator("a[href]").evaluate_all("links => links.map(link => link.href.split('#')[0])"))
+            assert links
+            for link in links:
+                assert (link.startswith(f"{url}/"), tab.request.get(link).status) == (True, 200), link
+
+        tab.goto(f"{url}/dags/nightly/runs/{airflow.run['dag_run_id']}/plugin/tfjob-results")
+        wait_for_headline(tab.frame_locator("iframe").frame_locator("iframe"), "^Failed: 1 of 1")
 
 
 @pytest.mark.slow

@@ -157,7 +157,7 @@ def test_a_page_whose_content_is_missing_or_of_another_release_is_served_with_li
     store.write(page := f"{path}/artifacts/build.html", b'<main>old <a href="a.log" target="_blank">log</a>')
     if content:
         store.write(f"{path}/artifacts/build-page.json", content)
-    assert PAGES.read(in_folder, page) == (b'<main>old <a href="a.log">log</a>', True)
+    assert PAGES.read(in_folder, page) == (b'<main>old <a href="a.log">log</a>', True, None)
 
 
 def test_a_running_build_shows_what_it_has_so_far_and_is_not_green(job):
