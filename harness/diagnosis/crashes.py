@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from harness.diagnosis import advice
 from harness.diagnosis.grace import Obstacle
@@ -26,10 +27,11 @@ from harness.diagnosis.rulebook import PEER_CAUSES, PROGRAM_ERROR, Source
 from harness.diagnosis.text import RuleMatch, classify, quote_ending, recognise
 from harness.diagnosis.tracebacks import find_fatal_exception
 from harness.model import pods
+from harness.model.exit_codes import NATIVE_CRASH_CODES, name_signal
 from harness.model.failures import Failure
 from harness.model.logs import UNREADABLE
 from harness.model.objects import Json, dig, list_container_statuses, list_containers
-from harness.model.record import Record
+from harness.model.record import Crash, CrashPart, Record
 from harness.model.text import get_last_lines
 
 # With these, nothing outside the program is known to have made it fail.
@@ -47,6 +49,11 @@ CRASHES_OF_A_LOOP = 3
 _SHORT_RUN_SECONDS = 120
 
 
+class _FailedPeer(NamedTuple):
+    pod: Json
+    failure: Failure
+
+
 def recognise_log(record: Record, pod: Json, log: str) -> RuleMatch | None:
     """Match a pod's log against the rules, with lines about the pod for their `given` and `refuted_by`."""
     context = [
@@ -59,18 +66,54 @@ def recognise_log(record: Record, pod: Json, log: str) -> RuleMatch | None:
 
 def explain_first_crash(record: Record) -> Failure | None:
     """Explain the crash that came first. Peers that then failed from losing that replica are only mentioned."""
-    if not (exits := find_exits_since_submission(record)):
+    if not (exits := _list_exits(record)):
         return None
+    first = _choose_first(record, exits)
+    failure = explain_exit(record, first)
+    if has_lost_a_peer(record, first) and (peer := _find_failed_peer(record, first)):
+        failure = peer.failure
+    others = {bad.who: bad for bad in reversed(exits) if bad.who != first.who}
+    names = dict.fromkeys(bad.who for bad in exits if bad.who in others)
+    lost = [name for name in names if has_lost_a_peer(record, others[name])]
+    if own := [name for name in names if name not in lost]:
+        failure = failure.add_evidence(f"Also failed: {', '.join(own)}")
+    return failure.add_evidence(f"Only lost a peer: {', '.join(lost)}") if lost else failure
+
+
+def list_crashes(record: Record) -> list[Crash]:
+    """Say what part each pod had in the job's crash, as `explain_first_crash` sees it. The one at fault is first."""
+    if not (exits := _list_exits(record)):
+        return []
+
+    def describe(pod: Json, container: str, run: int | None, part: CrashPart) -> Crash:
+        container = container or record.job_kind.get_main_container(pod)
+        runs = {log.run: log.file for log in record.logs if (log.pod_uid, log.container) == (get_uid(pod), container)}
+        latest = runs.get(max(runs, default=0), "")
+        return Crash(pod_uid=get_uid(pod), part=part, log=latest if run is None else runs.get(run, latest))
+
+    first = _choose_first(record, exits)
+    found = {}
+    if not has_lost_a_peer(record, first):
+        found[get_uid(first.pod)] = describe(first.pod, first.container, first.run, CrashPart.FIRST)
+    elif peer := _find_failed_peer(record, first):
+        found[get_uid(peer.pod)] = describe(peer.pod, "", None, CrashPart.FIRST)
+    for bad in exits:
+        if get_uid(bad.pod) not in found:
+            part = CrashPart.LOST_PEER if has_lost_a_peer(record, bad) else CrashPart.ALSO
+            found[get_uid(bad.pod)] = describe(bad.pod, bad.container, bad.run, part)
+    return list(found.values())
+
+
+def _list_exits(record: Record) -> list[ContainerExit]:
+    exits = find_exits_since_submission(record)
     # The kubelet keeps few of a container's earlier logs, and a later run has most likely failed alike.
     last_runs = {(get_uid(bad.pod), bad.container): bad for bad in exits if get_output(record, bad)}
-    exits = [bad if get_output(record, bad) else last_runs.get((get_uid(bad.pod), bad.container), bad) for bad in exits]
+    return [bad if get_output(record, bad) else last_runs.get((get_uid(bad.pod), bad.container), bad) for bad in exits]
+
+
+def _choose_first(record: Record, exits: list[ContainerExit]) -> ContainerExit:
     incident = [bad for bad in exits if bad.finished_at <= exits[0].finished_at + _SAME_INCIDENT_SECONDS]
-    first = next((bad for bad in incident if not has_lost_a_peer(record, bad)), exits[0])
-    failure = explain_exit(record, first)
-    if has_lost_a_peer(record, first):
-        failure = _find_failed_peer(record, first, failure) or failure
-    others = list(dict.fromkeys(bad.who for bad in exits if bad.who != first.who))
-    return failure.add_evidence(f"Also failed: {', '.join(others)}") if others else failure
+    return next((bad for bad in incident if not has_lost_a_peer(record, bad)), exits[0])
 
 
 def explain_exits(record: Record, exits: list[ContainerExit]) -> Failure:
@@ -108,6 +151,7 @@ def explain_exit(record: Record, bad: ContainerExit) -> Failure:
 
 def _explain_output(record: Record, bad: ContainerExit, summary: str, output: str) -> Failure:
     code = bad.state["exitCode"]
+    summary += name_signal(code)
     # A program that was killed did not die of what it had been saying.
     matched = None if code in KILLED_CODES else recognise_log(record, bad.pod, output)
     last, ending = quote_ending(output, 12 if matched else _LOG_LINES)
@@ -121,6 +165,8 @@ def _explain_output(record: Record, bad: ContainerExit, summary: str, output: st
     if code == _BUS_ERROR_CODE and "/dev/shm" not in mounts:
         return Failure.of("shm-too-small", f"{summary}: a bus error, in a pod with the default 64 MB /dev/shm", ending)
     remedy = advice.suggest_reading_log(record, bad.pod)
+    if code in NATIVE_CRASH_CODES:
+        remedy = f"Native code crashed. With PYTHONFAULTHANDLER=1, a Python program says where. {remedy}"
     return Failure.of("undetermined", summary + (f": {last}" if last else ""), ending, remedy=remedy)
 
 
@@ -133,7 +179,7 @@ def has_lost_a_peer(record: Record, bad: ContainerExit) -> bool:
     return bool((exception and exception.has_lost_a_peer) or _LOST_CONTACT.search(ending.rpartition("\n")[2]))
 
 
-def _find_failed_peer(record: Record, bad: ContainerExit, failure: Failure) -> Failure | None:
+def _find_failed_peer(record: Record, bad: ContainerExit) -> _FailedPeer | None:
     """Look for a peer that had gone, or has failed without exiting, before the network is blamed."""
     for change in list_pod_states(record):
         pod = change.object
@@ -141,8 +187,10 @@ def _find_failed_peer(record: Record, bad: ContainerExit, failure: Failure) -> F
         ended = dig(get_main_state(record, pod), "terminated")
         has_gone = change.deleted or is_terminating(pod) or (ended and not _has_also_lost_a_peer(record, pod))
         if peer != bad.replica and has_gone and change.at <= bad.seen_at:
+            failure = explain_exit(record, bad)
             summary = f"{peer} had ended, and then {failure.summary}"
-            return Failure.of("undetermined", summary, failure.evidence, remedy=advice.suggest_reading_log(record, pod))
+            remedy = advice.suggest_reading_log(record, pod)
+            return _FailedPeer(pod, Failure.of("undetermined", summary, failure.evidence, remedy=remedy))
     for pod in (pod for pod in record.pods if get_uid(pod) != get_uid(bad.pod)):
         log = get_log(record, pod)
         matched = recognise_log(record, pod, log)
@@ -150,7 +198,8 @@ def _find_failed_peer(record: Record, bad: ContainerExit, failure: Failure) -> F
             # A replica that is still running may have caught an exception long ago.
             matched = recognise_log(record, pod, "\n".join(get_last_lines(log, _LOG_LINES)))
         if matched and not matched.rule.hint:
-            return matched.to_failure(f"{bad.who} lost {record.get_replica(pod)}, which said: {matched.key_line}")
+            summary = f"{bad.who} lost {record.get_replica(pod)}, which said: {matched.key_line}"
+            return _FailedPeer(pod, matched.to_failure(summary))
     return None
 
 

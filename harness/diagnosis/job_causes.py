@@ -1,6 +1,6 @@
 """Explain why a job failed, or never finished."""
 
-from harness.diagnosis import advice, grace, queues, replica_health
+from harness.diagnosis import advice, grace, operator, queues, replica_health
 from harness.diagnosis.crashes import UNEXPLAINED, explain_first_crash, recognise_log
 from harness.diagnosis.lost_nodes import find_lost_node
 from harness.diagnosis.obstacles import find_obstacles
@@ -102,6 +102,8 @@ def _find_best_cause(record: Record) -> Failure | None:
     # A pod that was still waiting its turn does not explain why another one crashed, unless that one missed it.
     has_own_fault = crash and crash.cause in UNEXPLAINED
     for obstacle in find_obstacles(record):
+        if obstacle.failure.cause == "operator-misbehaved" and operator.may_yet_answer(record):
+            continue
         if not has_own_fault or (obstacle.wait != grace.UNLIMITED and not record.final_condition):
             return obstacle.failure
     lost_node = None if has_own_fault else find_lost_node(record, by_step=False)

@@ -11,6 +11,7 @@ from harness.diagnosis.rulebook import Source
 from harness.diagnosis.text import recognise
 from harness.diagnosis.tracebacks import find_panicking_frame
 from harness.model.causes import CAUSES, Blame
+from harness.model.exit_codes import name_signal
 from harness.model.failures import Failure
 from harness.model.objects import Json, dig, get_name
 from harness.model.record import Record
@@ -76,9 +77,11 @@ def explain_crash(pod: Json, ended: Json, log: str) -> Failure:
     # A Go program's last lines are only the stacks of its threads.
     matched = recognise(log, Source.OPERATOR, Source.API)
     why = matched.key_line if matched else "".join(said[-1:])
+    summary = f"{get_name(pod)} exited with code {ended.get('exitCode')}"
     if ended.get("reason") == "OOMKilled":
-        why = "OOMKilled"
-    summary = f"{get_name(pod)} exited with code {ended.get('exitCode')}" + (f": {why}" if why else "")
+        summary += ": OOMKilled"
+    else:
+        summary += name_signal(ended.get("exitCode", 0)) + (f": {why}" if why else "")
     return Failure.of("operator-crash", summary, dict.fromkeys([*(matched.lines if matched else ()), *said]))
 
 
@@ -110,6 +113,16 @@ def find_ignored_job(record: Record) -> Iterator[Obstacle]:
     else:
         said = get_last_lines("\n".join(relevant or lines), 10)
         yield Obstacle(Failure.of("operator-misbehaved", summary, said), grace.MEDIUM)
+
+
+def may_yet_answer(record: Record) -> bool:
+    """Return whether the test ended too soon for the operator's silence to prove anything."""
+    if not (record.ended_at and record.changes):
+        return False
+    lines = _find_lines_about_job(record)
+    is_at_work = lines and not any(map(_ERROR_LINE.search, lines))
+    waited = record.ended_at - (record.submitted_at or record.changes[0].at)
+    return waited < (grace.MEDIUM if is_at_work else grace.SHORT)
 
 
 def blame_for_own_rights(failure: Failure) -> Failure:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from xml.etree import ElementTree
 
 from harness.model.failures import Failure
-from harness.model.outcomes import Attempt, CaseType, Mark, Outcome, Status
+from harness.model.outcomes import CaseType, Mark, Outcome, Status
 from harness.model.text import make_printable, shorten
 from harness.model.verdict import Verdict
 
@@ -64,8 +64,9 @@ def _render_outcome(suite: str, name: str, outcome: Outcome) -> bytes:
     if outcome.failure or outcome.skip_reason:
         properties.append((MARK_PROPERTY, outcome.mark))
     output = outcome.output or outcome.note
+    earlier = tuple(attempt.failure for attempt in outcome.earlier)
     return _render_case(
-        suite, name, outcome.seconds, outcome.failure, outcome.skip_reason, output, outcome.earlier, tuple(properties)
+        suite, name, outcome.seconds, outcome.failure, outcome.skip_reason, output, earlier, tuple(properties)
     )
 
 
@@ -78,13 +79,13 @@ def _render_case(
     failure: Failure | None,
     skip_reason: str | None,
     output: str,
-    earlier: tuple[Attempt, ...],
+    earlier: tuple[Failure, ...],
     properties: tuple[tuple[str, str], ...],
 ) -> bytes:
     # Airflow's API server reads builds through this module, and need not have the library.
     import junit_xml
 
-    past = [f"Attempt {number} failed: {each.failure.headline}" for number, each in enumerate(earlier, 1)]
+    past = [f"Attempt {number} failed: {each.headline}" for number, each in enumerate(earlier, 1)]
     stdout = _clean_text("\n".join([*(_clean_text(line, MESSAGE_LIMIT) for line in past), output]), _BODY_LIMIT)
     case = junit_xml.TestCase(make_printable(name), classname=suite, elapsed_sec=seconds, stdout=stdout)
     if failure:

@@ -1,5 +1,8 @@
 """A metric is a number that a test measured. These names and formats are shared by specs, JUnit and the pages."""
 
+import re
+from collections.abc import Iterable
+
 FIRST_POD, RUNNING, END = TIMINGS = ("seconds_to_first_pod", "seconds_to_running", "seconds_to_end")
 # The step `flood` measures these.
 LATENCY_MEDIAN, LATENCY_P99, WRITES_PER_JOB, OPERATOR_MEMORY = OF_A_FLOOD = (
@@ -16,6 +19,12 @@ RESERVED_NAMES = ("blame", "flaky", "flaky-failure", "hardware", "mark", "warnin
 def format_number(value: float) -> str:
     """Round a value for people to read."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def find_failed_values(message: str, names: Iterable[str]) -> dict[str, str]:
+    """Return the metrics that a failure's message calls out of range, each with its value as stated there."""
+    stated = r"(?:^|[;:] ){} is (\S+), (?:below its min|above its max|which is) "
+    return {name: found[1] for name in names if (found := re.search(stated.format(re.escape(name)), message, re.M))}
 
 
 def describe_change(value: float, median: float) -> str:

@@ -75,6 +75,12 @@ class Attempt(BaseModel, frozen=True):
     failure: Failure
     started_at: float | None
     seconds: float
+    # These are as in its outcome.
+    metrics: dict[str, float] = {}
+    medians: dict[str, float] = {}
+    hardware: str = ""
+    sections: tuple[Section, ...] = ()
+    folder: str = ""
 
 
 class Outcome(Stored, frozen=True):
@@ -139,7 +145,7 @@ class Outcome(Stored, frozen=True):
     def failed_attempts(self) -> tuple[Attempt, ...]:
         if not self.failure or self.mark is Mark.FLAKY:
             return self.earlier
-        return (*self.earlier, Attempt(failure=self.failure, started_at=self.started_at, seconds=self.seconds))
+        return (*self.earlier, Attempt(**{name: getattr(self, name) for name in Attempt.model_fields}))
 
     @property
     def unfinished(self) -> bool:

@@ -1,6 +1,7 @@
 """A record holds what was seen while a test ran. Expectations and diagnosis read this and nothing else."""
 
 import re
+from enum import StrEnum
 from typing import Any
 
 from pydantic import BaseModel, Field, model_validator
@@ -111,6 +112,21 @@ class Gap(BaseModel, frozen=True):
     reason: str
 
 
+class CrashPart(StrEnum):
+    FIRST = "failed first"
+    ALSO = "also failed"
+    LOST_PEER = "only lost a peer"
+
+
+class Crash(BaseModel, frozen=True):
+    """This is the part that one pod had in a job's crash."""
+
+    pod_uid: str
+    part: CrashPart
+    # This is the file with the log of the run that failed, if that left one.
+    log: str = ""
+
+
 class Record(Stored, frozen=True):
     version: int = 1
     job: Json | None = None
@@ -137,6 +153,8 @@ class Record(Stored, frozen=True):
     queue_entries: tuple[Json, ...] = ()
     # This says whether a pod used the GPU that it held, by the pod's uid. Pods are missing where that cannot be seen.
     gpu_use: dict[str, bool] = {}  # noqa: RUF012
+    # These are worked out as the record is saved, so that a timeline can be drawn without reading every log.
+    crashes: tuple[Crash, ...] = ()
 
     @property
     def job_kind(self) -> JobKind:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from harness.diagnosis import grace, job_causes, operator, replica_health
+from harness.diagnosis import job_causes, operator, replica_health
 from harness.diagnosis.lost_nodes import find_lost_node
 from harness.diagnosis.pod_history import find_bad_exits, get_phase, get_uid, quote_last_lines
 from harness.diagnosis.problems import Problem
@@ -232,7 +232,7 @@ def _find_cause(found: CheckFailed, record: Record, spec: Spec, seconds: float) 
     panic = None if found.is_wrong_response else operator.find_panic_about_job(record)
     if not (has_actions or found.obstacle or found.is_wrong_response or panic):
         outcome = record.outcome
-        if not outcome and found.where == "expect.outcome":
+        if not outcome and found.where in ("submission", "expect.outcome"):
             gone = Failure.of("undetermined", lines[0])
             return gone if record.job_deleted else job_causes.explain_unfinished_job(record, seconds)
         if declared.expect.outcome == SUCCEEDED and outcome == FAILED:
@@ -266,9 +266,4 @@ def _find_proven_cause(record: Record, declared: TestDocument) -> Failure | None
     if declared.expect.outcome == FAILED:
         tolerated.append("program-error")
     known = job_causes.find_proven_cause(record)
-    started_at = record.changes and (record.submitted_at or record.changes[0].at)
-    is_young = record.ended_at and record.changes and record.ended_at - (started_at or 0) < grace.SHORT
-    # A healthy operator needs a moment too, so its silence proves nothing at first.
-    if not known or known.cause in tolerated or (is_young and known.cause == "operator-misbehaved"):
-        return None
-    return known
+    return None if not known or known.cause in tolerated else known

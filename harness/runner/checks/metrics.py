@@ -48,7 +48,7 @@ def measure(record: Record, metrics: Sequence[Metric]) -> Measurement:
             failures.append(Failure.of(CAUSE, f"{stated}, below its min of {metric.min:.12g}", evidence))
         if metric.max is not None and value > metric.max:
             failures.append(Failure.of(CAUSE, f"{stated}, above its max of {metric.max:.12g}", evidence))
-    return Measurement(values | timings, _combine(failures))
+    return Measurement(values | timings, combine(failures))
 
 
 def is_awaited(record: Record, metrics: Sequence[Metric]) -> bool:
@@ -69,7 +69,7 @@ def compare(
     """Return a failure if any value has moved further from its median than its metric allows."""
     remedy = "Find what changed since the test last passed. If the new level is right, see docs/own-job.md."
     failures = []
-    for metric in (metric for metric in metrics if metric.name in baselines):
+    for metric in (metric for metric in metrics if metric.name in baselines and metric.name in values):
         value = values[metric.name]
         median, builds = baselines[metric.name]
         field, allowed = ("max_drop", metric.max_drop) if value < median else ("max_rise", metric.max_rise)
@@ -81,11 +81,17 @@ def compare(
                 f"its {field} allows {100 * allowed:g}%"
             )
             failures.append(Failure.of(CAUSE, summary, remedy=remedy))
-    return _combine(failures)
+    return combine(failures)
 
 
-def _combine(failures: Sequence[Failure]) -> Failure | None:
-    return failures[0].add_evidence(*(f"Also: {other.summary}" for other in failures[1:])) if failures else None
+def combine(failures: Iterable[Failure | None]) -> Failure | None:
+    """Return one failure whose summary names every metric that failed."""
+    if not (found := [failure for failure in failures if failure]):
+        return None
+    summary = "; ".join(failure.summary for failure in found)
+    evidence = dict.fromkeys(line for failure in found for line in failure.evidence)
+    remedy = " ".join(dict.fromkeys(failure.remedy for failure in found))
+    return found[0].model_copy(update={"summary": summary, "evidence": tuple(evidence), "remedy": remedy})
 
 
 def _measure_timings(record: Record) -> dict[str, float]:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import yaml
 
+from harness.diagnosis.crashes import list_crashes
 from harness.diagnosis.pod_history import describe_event, get_event_time, parse_timestamp, quote_last_lines
+from harness.diagnosis.replica_health import drop_other_jobs
 from harness.host import files
 from harness.model.objects import Json, dig, get_name
 from harness.model.record import ContainerLog, Record
@@ -22,6 +24,7 @@ _WIDTH = 240
 def render_files(record: Record) -> Iterator[tuple[str, str]]:
     for log in (*record.logs, *record.operator_logs):
         yield log.file, log.text
+    record = record.model_copy(update={"crashes": tuple(list_crashes(drop_other_jobs(record)))})
     yield "timeline.txt", render_timeline(record)
     yield "events.txt", render_events(record.events)
     cleaned: Json = {"changes": tuple(c.model_copy(update={"object": _clean(c.object)}) for c in record.changes)}

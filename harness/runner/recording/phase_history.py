@@ -1,12 +1,13 @@
 """List the phases through which a job, its pods and its services went."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.model.kinds.base import JobKind
 from harness.model.objects import Json, dig, find_condition, get_name, list_container_statuses
 from harness.model.pods import is_played
-from harness.model.record import Change, Record
+from harness.model.record import Change, CrashPart, Record
 
 _JOB_TONES = {"Failed": "bad", "Succeeded": "good", "Suspended": "idle", "Restarting": "warn", "Running": "busy"}
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
@@ -31,15 +32,18 @@ class TimelineEvent(NamedTuple):
 class PhaseHistory:
     name: str
     kind: str
+    # This is its part in the job's crash, if it had one.
+    part: CrashPart | None = None
     phases: list[tuple[float, Phase]] = field(default_factory=list)
 
 
 def list_phase_histories(record: Record) -> list[PhaseHistory]:
     found: dict[str, PhaseHistory] = {}
+    parts = {crash.pod_uid: crash.part for crash in record.crashes}
     for change in record.changes:
         kind = change.object.get("kind", "")
         uid = dig(change.object, "metadata", "uid", default="")
-        history = found.setdefault(uid, PhaseHistory(_get_title(kind, change.object, record), kind))
+        history = found.setdefault(uid, PhaseHistory(_get_title(kind, change.object, record), kind, parts.get(uid)))
         phase = _get_phase(kind, change, record.job_kind)
         if not history.phases or history.phases[-1][1] != phase:
             history.phases.append((change.at, phase))
@@ -49,12 +53,19 @@ def list_phase_histories(record: Record) -> list[PhaseHistory]:
 def list_timeline_events(record: Record) -> list[TimelineEvent]:
     """Return the phase changes and the test's actions in order, timed in seconds from the first."""
     timed = [
-        *((at, history.name, phase.label) for history in list_phase_histories(record) for at, phase in history.phases),
+        *(event for history in list_phase_histories(record) for event in _list_phase_events(history, record)),
         *((write.at, "the operator", write.describe()) for write in record.writes),
         *((action.at, "the test", action.text) for action in record.actions),
     ]
     timed.sort(key=lambda each: each[0])
     return [TimelineEvent(at - timed[0][0], subject, text) for at, subject, text in timed]
+
+
+def _list_phase_events(history: PhaseHistory, record: Record) -> Iterator[tuple[float, str, str]]:
+    # The replica at fault often exits last, so the order alone would mislead.
+    remark = f" ({history.part})" if history.part and record.crashes[1:] else ""
+    for at, phase in history.phases:
+        yield at, history.name, phase.label + (remark if phase.tone == "bad" else "")
 
 
 def _get_title(kind: str, obj: Json, record: Record) -> str:

@@ -20,7 +20,7 @@ def test_an_oom_kill_is_blamed_and_not_the_peer_that_lost_it():
     history = pod("worker-0", exited(1, 5)), pod("ps-0", exited(137, 5, "OOMKilled")), FAILED
     failure = explain_failed_job(record(*history, logs={"worker-0": LOST}))
     assert failure.headline.startswith("oom-killed: ps-0")
-    assert "Also failed: worker-0" in failure.evidence
+    assert "Only lost a peer: worker-0" in failure.evidence
 
 
 @pytest.mark.parametrize("culprit", [pod("worker-1", exited(1, 9)), pod("worker-1")])

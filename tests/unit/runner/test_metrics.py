@@ -8,6 +8,7 @@ from harness.host import patterns
 from harness.kube.nodes import describe_hardware
 from harness.model.failures import HarnessError
 from harness.model.logs import GAP_MARK
+from harness.model.metrics import find_failed_values
 from harness.model.record import Action
 from harness.runner.checks.metrics import Baseline, compare, measure
 from harness.specs import loading
@@ -184,6 +185,16 @@ def test_a_value_is_compared_with_its_median(value, median, limits, said):
     failure = compare([rate(**limits)], {"rate": value}, {"rate": Baseline(median, 3)})
 
     assert said in failure.summary if said else failure is None
+
+
+def test_the_summary_names_every_metric_that_is_out_of_range():
+    logs = {"worker-0": "rate 0.89996 loss 7"}
+    metrics = [rate(min=0.9), rate(name="loss", pattern=r"loss (\S+)", max=2)]
+
+    failure = measure(records.record(DONE, logs=logs), metrics).failure
+
+    assert failure.summary == "rate is 0.89996, below its min of 0.9; loss is 7, above its max of 2"
+    assert find_failed_values(failure.headline, ["rate", "loss", "ate"]) == {"rate": "0.89996", "loss": "7"}
 
 
 def test_hardware_names_each_type_of_machine_once():
