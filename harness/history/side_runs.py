@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from harness.formats import prow
 from harness.history import origins, streaks
-from harness.history.summaries import BuildState, BuildSummary
+from harness.history.summaries import BuildState, BuildSummary, CaseResult
+from harness.model.outcomes import Case, Mark
 from harness.model.text import pluralise
 
 _GREEN = (BuildState.PASSED, BuildState.FLAKY)
@@ -28,10 +29,16 @@ def list_red(builds: Sequence[BuildSummary]) -> list[BuildSummary]:
     return [build for build in latest.values() if build.state not in _GREEN]
 
 
+def list_failures(build: BuildSummary) -> list[tuple[Case, CaseResult]]:
+    """Return the steps and tests that failed the build, without those that never ran."""
+    results = streaks.list_results(build)
+    return [(case, each) for case, each in results if each.fails_build and each.mark in (Mark.FAILED, Mark.FLAKY)]
+
+
 def describe(build: BuildSummary) -> str:
     """Return a sentence on a side run that did not pass, with its first failure."""
     name = "A backfill" if origins.is_backfill(build) else "A manual run"
-    failures = [f"{case.name}: {each.cause}" for case, each in streaks.list_results(build) if each.fails_build]
+    failures = [f"{case.name}: {each.cause}" for case, each in list_failures(build)]
     why = build.problem or next(iter(failures), "")
     return " ".join(filter(None, [name, origins.describe(build), _ENDINGS[build.state], why and f"({why})"])) + "."
 
@@ -42,8 +49,8 @@ def list_lines(builds: Sequence[BuildSummary]) -> Iterator[str]:
     for build in [*red, *(each for each in list_recent(builds) if each not in red)]:
         name = " ".join(filter(None, [origins.get_kind(build).upper(), build.id, origins.describe(build)]))
         yield f"{name}: {build.state}"
-        for case, result in streaks.list_results(build):
-            if result.has_failed and build in red:
+        if build in red:
+            for case, result in list_failures(build):
                 yield f"FAIL {case.kind} {case.name}: {result.cause}: {result.message}"
 
 

@@ -1,8 +1,10 @@
 """Lay out the charts of a test's metrics over builds. templates/charts.html draws them."""
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from harness.history.baselines import list_passing_values
 from harness.history.summaries import BuildSummary
 from harness.model.metrics import TIMINGS, describe_change, format_number
 from harness.model.outcomes import REPEAT_SIGN, Mark, Outcome
@@ -54,13 +56,22 @@ def chart_build(test: str, outcome: Outcome, started_at: float, earlier: Sequenc
 
 def chart_history(tests: Sequence[str], builds: Sequence[BuildSummary]) -> dict[str, Charts]:
     """Chart each test that has metrics. The builds are ordered newest first."""
-    samples = {test: list(_list_samples(test, builds[:_MOST_BUILDS])) for test in tests}
-    return {test: _make_charts(found, {}) for test, found in samples.items() if found}
+    charted = [build for build in builds if build.has_verdict][:_MOST_BUILDS]
+    samples = {test: list(_list_samples(test, charted)) for test in tests}
+    return {test: _make_charts(found, _find_medians(test, charted)) for test, found in samples.items() if found}
+
+
+def _find_medians(test: str, builds: Sequence[BuildSummary]) -> dict[str, float]:
+    """Return the medians of the passes before the test's latest values, as a run works them out."""
+    index = next(index for index, build in enumerate(builds) if test in build.tests and build.tests[test].metrics)
+    latest, earlier = builds[index].tests[test], builds[index + 1 :]
+    values = {name: list_passing_values(earlier, test, name, latest.hardware) for name in latest.metrics}
+    return {name: statistics.median(found) for name, found in values.items() if found}
 
 
 def _list_samples(test: str, builds: Sequence[BuildSummary]) -> Iterator[_Sample]:
     for build in builds:
-        if (result := build.tests.get(test)) and result.metrics:
+        if build.has_verdict and (result := build.tests.get(test)) and result.metrics:
             yield _Sample(result.metrics, result.hardware, result.mark, build.tested_at)
 
 

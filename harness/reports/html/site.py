@@ -4,11 +4,12 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import quote
 
 from harness.formats import prow
+from harness.history import origins, side_runs
 from harness.history.stats import History, JobStats
 from harness.history.summaries import BuildSummary
 from harness.host import files
@@ -33,13 +34,29 @@ class Entry(NamedTuple):
 
 def render_index(entries: Sequence[Entry], now: float, unreadable: Mapping[str, Failure], idle: Sequence[str]) -> bytes:
     """Render the list of jobs. `unreadable` and `idle` name those that have no history to show."""
-    return markup.render("index.html", entries=entries, now=now, unreadable=unreadable, idle=idle)
+    return _render("index.html", entries=entries, now=now, unreadable=unreadable, idle=idle)
 
 
-def render_job(entry: Entry, now: float, index: str, wider: str | None = None) -> bytes:
-    """Render a job's page. Given the address of a `wider` one, it shows few builds, and so opens sooner."""
+def render_job(
+    entry: Entry,
+    now: float,
+    index: str,
+    wider: str | None = None,
+    *,
+    compare: str | None = None,
+    related: Mapping[str, str] | None = None,
+) -> bytes:
+    """Render a job's page. Given the address of a `wider` one, it shows few builds, and so opens sooner.
+
+    `related` has, by name, the address of the history of its pull requests, or from there of the job's own.
+    """
     grid = _make_grid(entry.job, _FEW_BUILDS if wider else _GRID_BUILDS)
-    return markup.render("job.html", **grid, links=entry.links, now=now, index=index, wider=wider)
+    addresses = {"index": index, "wider": wider, "compare": compare, "related": related or {}}
+    return _render("job.html", **grid, **addresses, links=entry.links, now=now)
+
+
+def _render(template: str, **values: object) -> bytes:
+    return markup.render(template, origins=origins, side_runs=side_runs, **values)
 
 
 def write(history: History, out: Path) -> Path:
@@ -50,10 +67,21 @@ def write(history: History, out: Path) -> Path:
         Entry(job, _make_page_name(job.name), {build.path: _make_link(root, build) for build in job.builds})
         for job in history.jobs
     ]
-    pages = {entry.page: render_job(entry, history.generated_at, "index.html") for entry in entries}
+    pages = {
+        entry.page: render_job(entry, history.generated_at, "index.html", related=_find_related(entry, entries))
+        for entry in entries
+    }
     pages["index.html"] = render_index(entries, history.generated_at, {}, [])
     write_pages({out / name: page for name, page in pages.items()}, out, _REMEDY)
     return out / "index.html"
+
+
+def _find_related(entry: Entry, entries: Sequence[Entry]) -> dict[str, str]:
+    def get_folder_name(each: Entry) -> str:
+        return prow.get_usual_job(PurePosixPath(each.job.latest.path).parent.name)
+
+    name = get_folder_name(entry)
+    return {each.job.name: each.page for each in entries if each is not entry and get_folder_name(each) == name}
 
 
 def write_pages(pages: Mapping[Path, bytes], out: Path, remedy: str) -> None:
@@ -81,9 +109,21 @@ def _make_page_name(job: str) -> str:
 
 def _make_grid(job: JobStats, most: int) -> dict[str, object]:
     shown = job.builds[:most]
-    results = {test.name: [b.tests[test.name] for b in shown if test.name in b.tests] for test in job.tests}
+    # A backfill that has just run may be for a day that is beyond the grid.
+    latest = {build.path for build in sorted(job.builds, key=lambda build: -int(build.id))[:most]}
+    listed = [build for index, build in enumerate(job.builds) if index < most or build.path in latest]
+    charted = [build for build in job.builds if origins.stands_for_its_day(build)] or job.builds
+    timed = [build for build in charted[:most] if build.has_verdict]
+    results = {test.name: [b.tests[test.name] for b in timed if test.name in b.tests] for test in job.tests}
     times = {name: [each.seconds for each in found if each.mark is Mark.PASSED] for name, found in results.items()}
-    return {"job": job, "shown": shown, "times": times, "charts": charts.chart_history(list(results), job.builds)}
+    return {
+        "job": job,
+        "shown": shown,
+        "listed": listed,
+        "side_tests": sorted({name for build in shown for name in build.tests} - results.keys()),
+        "times": times,
+        "charts": charts.chart_history(list(results), charted),
+    }
 
 
 def make_relative_url(target: str, out: Path) -> str:
