@@ -145,7 +145,7 @@ def test_a_fall_shows_in_the_builds_page_and_in_the_history(browser):
 
     for path, caption in (
         (page_of(build), "rate 50 50% below the median of 100"),
-        (write_site().with_name("job-tfjob-e2e.html"), "rate 50"),
+        (write_site().with_name("job-tfjob-e2e.html"), "rate 50 50% below the median of 100"),
     ):
         with visit(browser, path) as tab:
             chart = tab.locator(".chart", has_text="rate")
