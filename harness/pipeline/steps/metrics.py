@@ -15,7 +15,7 @@ from harness.model.outcomes import Outcome
 from harness.model.redaction import redact
 from harness.model.text import shorten
 from harness.pipeline.builds.build import Build
-from harness.runner.checks.metrics import Baseline, compare
+from harness.runner.checks.metrics import CAUSE, Baseline, combine, compare
 from harness.specs.schema.spec import Spec
 
 # A test that has used up its own time still gets this long, out of its grace period.
@@ -28,14 +28,16 @@ _COMMIT_TAG = re.compile(r"(?<=\w):[\w.-]{0,64}[0-9a-f]{7}[\w.-]{0,64}$")
 
 def compare_with_history(outcome: Outcome, spec: Spec, build: Build, seconds_left: float) -> Outcome:
     """Return the outcome with its medians and a note of its values. It fails if a value has moved too far."""
-    metrics = spec.declared.metrics
-    if not (metrics and outcome.metrics):
+    if not (spec.declared.metrics and outcome.metrics):
         return outcome
     hardware = ": ".join(filter(None, [build.plan.cluster.provider, outcome.hardware]))
     hardware += _describe_set_up(spec, build)
     outcome = outcome.model_copy(update={"hardware": hardware})
-    if outcome.failure:
+    # A value that is beyond its `min` must not hide another that has fallen.
+    if outcome.failure and outcome.failure.cause != CAUSE:
         return outcome
+
+    metrics = [metric for metric in spec.declared.metrics if metric.name in outcome.metrics]
 
     def read_values() -> dict[str, list[float]]:
         names = [metric.name for metric in metrics if metric.needs_history]
@@ -51,10 +53,10 @@ def compare_with_history(outcome: Outcome, spec: Spec, build: Build, seconds_lef
         summary = "its metrics cannot be compared, because the earlier builds cannot be read"
         remedy = "Check that this user may list and read the results."
         unread = Failure.of("record-incomplete", summary, [explain(problem).summary], remedy=remedy)
-        return outcome.model_copy(update={"failure": unread})
+        return outcome.model_copy(update={"failure": outcome.failure or unread})
 
     baselines = {name: Baseline(statistics.median(values), len(values)) for name, values in earlier.items() if values}
-    failure = compare(metrics, outcome.metrics, baselines)
+    failure = combine([outcome.failure, compare(metrics, outcome.metrics, baselines)])
     not_compared = ""
     if lacking := [name for name in earlier if name not in baselines]:
         not_compared = f"no earlier build like this one has a value of {', '.join(lacking)} to compare with"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from harness.history.baselines import list_passing_values
 from harness.history.summaries import BuildSummary
-from harness.model.metrics import TIMINGS, describe_change, format_number
-from harness.model.outcomes import REPEAT_SIGN, Mark, Outcome
+from harness.model.metrics import TIMINGS, describe_change, find_failed_values, format_number
+from harness.model.outcomes import REPEAT_SIGN, Outcome
 
 _MOST_BUILDS = 100
 # Every test has timings, so their charts are kept smaller.
@@ -17,7 +17,8 @@ _MOST_BUILDS_OF_TIMINGS = 20
 class _Sample(NamedTuple):
     metrics: Mapping[str, float]
     hardware: str
-    mark: Mark
+    # These are the metrics that were out of range, each with its value as it was judged.
+    failed: Mapping[str, str]
     tested_at: float | None
 
 
@@ -50,7 +51,8 @@ class Charts(NamedTuple):
 
 def chart_build(test: str, outcome: Outcome, started_at: float, earlier: Sequence[BuildSummary]) -> Charts:
     """Chart a test's metrics up to the build that has this outcome."""
-    latest = _Sample(outcome.metrics, outcome.hardware, outcome.mark, started_at)
+    failed = find_failed_values(outcome.failure.summary if outcome.failure else outcome.output, outcome.metrics)
+    latest = _Sample(outcome.metrics, outcome.hardware, failed, started_at)
     return _make_charts([latest, *_list_samples(test.partition(REPEAT_SIGN)[0], earlier)], outcome.medians)
 
 
@@ -72,7 +74,8 @@ def _find_medians(test: str, builds: Sequence[BuildSummary]) -> dict[str, float]
 def _list_samples(test: str, builds: Sequence[BuildSummary]) -> Iterator[_Sample]:
     for build in builds:
         if build.has_verdict and (result := build.tests.get(test)) and result.metrics:
-            yield _Sample(result.metrics, result.hardware, result.mark, build.tested_at)
+            failed = find_failed_values(result.message, result.metrics) if result.message else {}
+            yield _Sample(result.metrics, result.hardware, failed, build.tested_at)
 
 
 def _make_charts(newest_first: Sequence[_Sample], medians: Mapping[str, float]) -> Charts:
@@ -99,9 +102,9 @@ def _make_chart(name: str, newest_first: Sequence[_Sample], median: float | None
         Point(
             x=round(100 * index / (len(values) - 1), 1) if values[1:] else 100,
             y=locate(value),
-            value=format_number(value),
+            value=sample.failed.get(name) or format_number(value),
             tested_at=sample.tested_at,
-            has_failed=sample.mark not in (Mark.PASSED, Mark.FLAKY),
+            has_failed=name in sample.failed,
         )
         for index, (sample, value) in enumerate(zip(samples, values, strict=True))
     ]

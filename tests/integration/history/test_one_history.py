@@ -216,6 +216,18 @@ def test_a_chart_has_a_median_and_only_the_jobs_own_finished_builds(browser):
         assert (tab.locator(".chart circle").count(), tab.locator(".chart .median").count()) == (3, 1)
 
 
+def test_a_fall_is_reported_beside_a_value_below_its_min_and_only_those_two_are_red(browser):
+    run(1.5, {"t": Outcome(metrics={"rate": 100, "accuracy": 0.95, "loss": 1}, hardware="embedded: cpu=2")})
+    low = Failure.of("metric-out-of-range", "accuracy is 0.89996, below its min of 0.9")
+    outcome = Outcome(metrics={"rate": 50, "accuracy": 0.89996, "loss": 1}, hardware="cpu=2", failure=low)
+    build = open_build(job_name="nightly", cluster="embedded")
+    run(0.5, {"t": compare_with_history(outcome, specs.loaded(metrics=[METRIC]), build, 60)})
+
+    with visit(browser, write_page()) as tab:
+        assert sorted(tab.locator(".chart b.failed").all_inner_texts()) == ["0.89996", "50"]
+        assert tab.locator(".chart b:not(.failed)").all_inner_texts() == ["1"]
+
+
 @pytest.mark.parametrize("name", ["index.html", "job-nightly.html"])
 def test_a_failure_leads_to_the_build_that_failed_and_not_to_a_newer_one(browser, name):
     run(1.5, {"a": FAILS})
