@@ -140,7 +140,8 @@ def test_a_fall_shows_in_the_builds_page_and_in_the_history(browser):
 
     for age, outcome in enumerate([measured(100), measured(900, "many cores"), measured(100)], 1):
         publish(open_store("results"), age, {"t": outcome}, job="tfjob-e2e")
-    build = build_of({"t": measured(50, failure=FAILS.failure, medians={"rate": 100})})
+    fall = Failure.of("metric-out-of-range", "rate is 50, which is 50% below the median of 100 in 2 earlier builds")
+    build = build_of({"t": measured(50, failure=fall, medians={"rate": 100})})
     finalize.finish(build)
 
     for path, caption in (
