@@ -11,7 +11,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from harness.formats import prow
-from harness.history import notifications, origins, side_runs, streaks
+from harness.history import flaky, notifications, origins, side_runs, streaks
+from harness.history.flaky import Flake, Flakiness
+from harness.history.flaky_timelines import Timelines
 from harness.history.streaks import BuildRef, Dater, Streak
 from harness.history.summaries import BuildState, BuildSummary, CaseResult, Read
 from harness.model import formatting
@@ -35,7 +37,7 @@ _NOT_CLEARED = (*_RED, Mark.SKIPPED)
 # These models are built on first use, which keeps the import quick.
 class Rates(BaseModel, frozen=True, defer_build=True):
     runs: int
-    # A flaky run is not a pass.
+    # A flaky run is not a pass. It needed a retry, or it failed where like runs passed.
     pass_rate: float | None
     flake_rate: float | None
     # The median is that of the latest passes. The trend compares it with as many before them: 1.2 is a fifth slower.
@@ -48,6 +50,7 @@ class TestHistory(Rates, frozen=True):
     # This is None once the test has left the suite.
     latest: CaseResult | None
     failing: Streak | None
+    flaky: Flake | None
 
 
 class CauseHistory(BaseModel, frozen=True, defer_build=True):
@@ -73,6 +76,12 @@ class JobStats(Rates, frozen=True):
     causes: list[CauseHistory]
     # Builds are ordered newest first, by the day that they were run for.
     builds: list[BuildSummary]
+
+    def list_flaky_tests(self) -> Iterator[tuple[TestHistory, Timelines | None]]:
+        """Yield the flaky tests. Their timelines are read only now, and only for the first few."""
+        flakes = [(test, test.flaky) for test in self.tests if test.flaky]
+        for number, (test, flake) in enumerate(flakes):
+            yield test, flake.read_timelines() if number < flaky.MAX_TIMELINES else None
 
 
 class History(Stored, frozen=True, defer_build=True):
@@ -105,12 +114,15 @@ def _compute_job_history(name: str, every: list[BuildSummary], now: float, read:
     with_verdict = [build for build in own or builds if build.has_verdict]
     latest = (own or builds)[0]
     dater = Dater(builds, read)
-    tests = _compute_test_histories(builds, with_verdict, dater)
+    flakiness = flaky.find_flaky_tests(builds, with_verdict, read)
+    tests = _compute_test_histories(builds, with_verdict, dater, flakiness)
     steps = with_verdict[0].failed_steps if with_verdict else {}
     latest, state, headline = side_runs.weigh(every, latest, *_describe_state(latest, tests))
+    if state != "flaky" and (count := sum(test.flaky is not None for test in tests)):
+        headline += f" {pluralise(count, 'test')} {'is' if count == 1 else 'are'} flaky."
     if lateness := _describe_lateness(own, now):
         state, headline = "stopped", f"{lateness} {headline}"
-    runs = [(build.state.value, build.seconds) for build in builds if build.has_verdict]
+    runs = [(_get_rated_state(build, flakiness), build.seconds) for build in builds if build.has_verdict]
     return JobStats(
         name=name,
         state=state,
@@ -125,6 +137,15 @@ def _compute_job_history(name: str, every: list[BuildSummary], now: float, read:
         builds=origins.sort_by_day(every),
         **_compute_rates(runs).model_dump(),
     )
+
+
+def _get_rated_state(build: BuildSummary, flakiness: dict[str, Flakiness]) -> str:
+    """Count a build as flaky if only flaky tests made it fail."""
+    if build.state is not BuildState.FAILED or build.failed_steps:
+        return build.state.value
+    failed = [name for name, result in build.tests.items() if result.fails_build]
+    is_by_chance = failed and all(name in flakiness and build.path in flakiness[name].builds for name in failed)
+    return "flaky" if is_by_chance else "failed"
 
 
 def render_json(history: History) -> Iterator[str]:
@@ -153,8 +174,8 @@ def _describe_state(latest: BuildSummary, tests: list[TestHistory]) -> tuple[str
         return latest.state.value, f"Its latest build {ending}.{still}"
     if failing or any(mark in _RED for mark in marks):
         return "failed", f"Its latest build passed, but skipped or left out tests that had not.{still}"
-    if flaky := marks.count(Mark.FLAKY):
-        return "flaky", f"Its latest build passed, with {pluralise(flaky, 'flaky test')}."
+    if retried := marks.count(Mark.FLAKY):
+        return "flaky", f"Its latest build passed, with {pluralise(retried, 'flaky test')}."
     return "passed", "Its latest build passed."
 
 
@@ -188,24 +209,28 @@ def _infer_interval(path: str, starts: list[float]) -> float | None:
 
 
 def _compute_test_histories(
-    builds: list[BuildSummary], with_verdict: list[BuildSummary], dater: Dater
+    builds: list[BuildSummary], with_verdict: list[BuildSummary], dater: Dater, flakiness: dict[str, Flakiness]
 ) -> list[TestHistory]:
-    runs: dict[str, list[CaseResult]] = defaultdict(list)
+    runs: dict[str, list[tuple[str, float | None]]] = defaultdict(list)
     for build in builds:
         has_verdict = build.has_verdict
         for name, result in build.tests.items():
             found = runs[name]
-            if has_verdict and (result.mark in _GREEN or result.has_failed):
-                found.append(result)
+            if has_verdict and result.mark in _GREEN:
+                found.append((result.mark, result.seconds))
+            elif has_verdict and result.has_failed:
+                is_by_chance = name in flakiness and build.path in flakiness[name].builds
+                found.append((Mark.FLAKY if is_by_chance else result.mark, result.seconds))
 
     suite = _find_current_tests(with_verdict)
     tests = []
     for name, found in runs.items():
         latest = suite.get(name)
         failing = _find_failing_streak(name, dater, with_verdict) if latest and latest.mark in _NOT_CLEARED else None
-        rates = _compute_rates([(result.mark, result.seconds) for result in found])
-        tests.append(TestHistory(name=name, latest=latest, failing=failing, **rates.model_dump()))
-    return sorted(tests, key=lambda t: (not t.failing, not t.latest, t.pass_rate in (1, None), t.name))
+        flake = flakiness[name].flake if latest and name in flakiness else None
+        rates = _compute_rates(found).model_dump()
+        tests.append(TestHistory(name=name, latest=latest, failing=failing, flaky=flake, **rates))
+    return sorted(tests, key=lambda t: (not t.failing, not t.flaky, not t.latest, t.pass_rate in (1, None), t.name))
 
 
 def _find_current_tests(with_verdict: list[BuildSummary]) -> dict[str, CaseResult]:

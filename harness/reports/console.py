@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from harness.model.failures import Failure
 from harness.model.outcomes import REPEAT_SIGN, Case, CaseType, Mark, Outcome, Status
@@ -36,7 +36,8 @@ def format_end(case: Case, outcome: Outcome, flaky_tests: str = "") -> str:
     return f"{f'{word} {format_title(case)}':<33} {outcome.seconds:5.1f} s  {detail}".rstrip()
 
 
-def format_summary(verdict: Verdict) -> str:
+def format_summary(verdict: Verdict, flaky: Mapping[str, str] | None = None) -> str:
+    """Format the end of a build. `flaky` describes, by name, the tests that earlier builds show to be flaky."""
     paragraphs = []
     not_run = []
     alike: dict[str, list[Case]] = defaultdict(list)
@@ -60,8 +61,9 @@ def format_summary(verdict: Verdict) -> str:
     paragraphs += [f"SKIP test {name}: {each.skip_reason}" for name, each in verdict.skipped_comparisons.items()]
     if not_run:
         paragraphs.append(f"FAIL not run: {shorten(', '.join(not_run), 400)}")
-    if repeats := "\n".join(describe_flaky_repeats(verdict)):
-        paragraphs.append(textwrap.indent(repeats, "FLAKY test "))
+    across_builds = (f"{name} {text}" for name, text in (flaky or {}).items())
+    if lines := "\n".join([*describe_flaky_repeats(verdict), *across_builds]):
+        paragraphs.append(textwrap.indent(lines, "FLAKY test "))
     failed_steps = sum(case.kind is CaseType.STEP and format_title(case) not in not_run for case in verdict.failures)
     steps = f"; {pluralise(failed_steps, 'step')} failed" if failed_steps else ""
     result = "PASS The build passed" if verdict.passed else "FAIL The build failed"

@@ -46,6 +46,14 @@ def _format_details(job: JobStats) -> Iterator[str]:
             yield flatten(f"FAIL test {test.name}: {test.failing.cause}: {test.failing.message}")
             yield from _format_streak(test.failing, dated)
     yield from formatting.limit_lines([flatten(line) for line in side_runs.list_lines(job.builds)], _MAX_ROWS)
+    for test, timelines in job.list_flaky_tests():
+        if flake := test.flaky:
+            yield flatten(f"FLAKY test {test.name} {flake.describe()}")
+            yield f"     {flatten(f'{flake.cause}: {flake.message}')}"
+            passed_in = "it too" if flake.passed_in == flake.failed_in else flake.passed_in.id
+            yield f"     It failed in the build {flake.failed_in.id}, and passed in {passed_in}."
+        if timelines:
+            yield f"     {flatten(timelines.describe())}"
     without_verdict = [build for build in job.builds if not build.has_verdict]
     lines = [flatten(f"{build.state.upper()} {build.path} {build.problem}") for build in without_verdict]
     yield from formatting.limit_lines(lines, _MAX_ROWS)

@@ -28,12 +28,23 @@ def compare_builds(names: Sequence[str], results: str) -> Comparison:
     candidates = [_read_candidate(*found) for name in names for found in _locate(name, results)]
     if len(candidates) < 2:
         raise bad_input(f"{names[0]} is only one build", remedy="Name another to compare with it.")
+    return _compare_related(candidates)
+
+
+def compare_stored(store: Store, paths: Sequence[str]) -> Comparison:
+    """Compare the builds at these paths, and read nothing outside them."""
+    return _compare_related([_read_candidate(store, path) for path in paths])
+
+
+def _compare_related(candidates: Sequence[Candidate]) -> Comparison:
     comparison = differences.compare(candidates)
+    baseline = comparison.builds[0]
     for build in comparison.builds[1:]:
-        # With no test in common, "no regression" would rest on nothing.
-        if not (build.compared or build.regressions):
+        is_unrelated = baseline.tests and build.tests and baseline.tests.keys().isdisjoint(build.tests)
+        # With no test in common, neither a regression nor the lack of one would rest on anything.
+        if is_unrelated or not (build.compared or build.regressions):
             remedy = "Compare builds that ran the same specs."
-            raise bad_input(f"no test ran in both {candidates[0].address} and {build.address}", remedy=remedy)
+            raise bad_input(f"no test ran in both {baseline.address} and {build.address}", remedy=remedy)
     return comparison
 
 

@@ -11,15 +11,19 @@ from pydantic import BaseModel
 from harness.history.summaries import BuildState, BuildSummary, CaseResult
 from harness.model.metrics import TIMINGS
 from harness.model.outcomes import FINISH, Case, CaseType, Mark
+from harness.model.sequences import mask_particulars
 from harness.model.stored import Stored
+from harness.tools.compare.changed_inputs import compare_inputs, has_recorded_inputs, list_changed_inputs
 
 _LEAST_METRIC_CHANGE = 0.1
 # A timing depends on which tests ran beside it, so only a large change says anything.
 _LEAST_TIMING_RATIO = 2
 _LEAST_TIMING_SECONDS = 10
-# Messages that differ only in words with a digit, such as counts and pods' names, have the same reason.
+# Messages that differ only in words with a digit, such as counts and pods' names, are grouped. Each is still shown.
 _PARTICULARS = re.compile(r"(?<![\w.-])(?=[\w.-]*\d)[\w.-]+")
 _MAX_REASON_CHARACTERS = 2000
+# A repeated test that fails in both builds has got worse if this much more of its repetitions fail.
+_LEAST_FAILURE_RISE = 0.5
 
 
 class CaseChange(StrEnum):
@@ -29,6 +33,7 @@ class CaseChange(StrEnum):
     NEW_AND_FAILING = "new-and-failing"
     BLOCKED = "blocked"
     LEFT_OUT = "left-out"
+    FAILS_MORE_OFTEN = "fails-more-often"
     FAILS_DIFFERENTLY = "fails-differently"
     BECAME_FLAKY = "became-flaky"
     # `compare --json` has always had this value.
@@ -37,7 +42,8 @@ class CaseChange(StrEnum):
 
     @property
     def is_regression(self) -> bool:
-        return self in (CaseChange.BROKE, CaseChange.NEW_AND_FAILING, CaseChange.BLOCKED, CaseChange.LEFT_OUT)
+        changes = list(CaseChange)
+        return changes.index(self) < changes.index(CaseChange.FAILS_DIFFERENTLY)
 
 
 class Candidate(NamedTuple):
@@ -51,6 +57,10 @@ class ChangedCase(BaseModel, frozen=True):
     kind: CaseType
     name: str
     message: str
+    # If it fails in both builds, this is its cause and its message in the baseline.
+    baseline_failure: str = ""
+    # These inputs of a test are not the baseline's: spec, image or both.
+    changed_inputs: tuple[str, ...] = ()
 
 
 class ChangeGroup(BaseModel, frozen=True):
@@ -80,10 +90,12 @@ class ComparedBuild(BaseModel, frozen=True):
     started_at: float | None
     has_page: bool
     tests: dict[str, Mark]
+    # Earlier releases did not record the content of specs and images.
+    knows_inputs: bool = False
     # The rest says how it differs from the baseline, and is empty for the baseline itself.
     changes: tuple[ChangeGroup, ...] = ()
     metrics: tuple[MovedMetric, ...] = ()
-    # These tests ran in both builds, and failed in both with the same cause.
+    # These tests ran in both builds, and failed in both with the same cause and message.
     still_failing: tuple[str, ...] = ()
     # This many tests ran in both builds.
     compared: int = 0
@@ -110,15 +122,20 @@ def compare(candidates: Sequence[Candidate]) -> Comparison:
             label=_make_label(position),
             address=address,
             tests={name: result.mark for name, result in summary.tests.items()},
+            knows_inputs=has_recorded_inputs(summary),
             **summary.model_dump(include={"job", "id", "state", "started_at", "has_page"}),
         )
         builds.append(build.model_copy(update=_list_differences(baseline, summary)) if position else build)
     names = dict.fromkeys(name for each in candidates for name in each.set_up)
     values = {name: tuple(each.set_up.get(name, "") for each in candidates) for name in names}
+    if all(build.knows_inputs for build in builds):
+        # Their content tells more than their paths.
+        values.pop("specs", None)
     return Comparison(
         has_regression=any(build.regressions for build in builds),
         builds=tuple(builds),
-        set_up={name: row for name, row in values.items() if len(set(row)) > 1},
+        set_up={name: row for name, row in values.items() if len(set(row)) > 1}
+        | compare_inputs([each.summary for each in candidates]),
     )
 
 
@@ -152,6 +169,14 @@ def _ran(result: CaseResult) -> bool:
     return _fails(result) or result.mark in (Mark.PASSED, Mark.FLAKY)
 
 
+def _compute_failure_rate(result: CaseResult) -> float:
+    return result.repetitions.count(Mark.FAILED) / len(result.repetitions)
+
+
+def _is_same_failure(before: CaseResult, after: CaseResult) -> bool:
+    return before.cause == after.cause and mask_particulars(before.message) == mask_particulars(after.message)
+
+
 def _classify_test(before: CaseResult | None, after: CaseResult | None) -> CaseChange | None:
     if not (before and _ran(before)):
         if after and _ran(after):
@@ -165,8 +190,12 @@ def _classify_test(before: CaseResult | None, after: CaseResult | None) -> CaseC
         return CaseChange.BROKE
     if _fails(before) != _fails(after):
         return CaseChange.FIXED if _fails(before) else CaseChange.BROKE
-    if before.has_failed and after.has_failed and before.cause != after.cause:
-        return CaseChange.FAILS_DIFFERENTLY
+    if _fails_its_build(before) and _fails_its_build(after):
+        is_repeated = before.repetitions and after.repetitions
+        if is_repeated and _compute_failure_rate(after) - _compute_failure_rate(before) >= _LEAST_FAILURE_RISE:
+            return CaseChange.FAILS_MORE_OFTEN
+        if not _is_same_failure(before, after):
+            return CaseChange.FAILS_DIFFERENTLY
     return CaseChange.BECAME_FLAKY if (before.mark, after.mark) == (Mark.PASSED, Mark.FLAKY) else None
 
 
@@ -176,7 +205,7 @@ def _list_changes(baseline: BuildSummary, other: BuildSummary) -> Iterator[tuple
     for name in dict.fromkeys([*after_steps, *before_steps]):
         before, after = before_steps.get(name), after_steps.get(name)
         step = Case(CaseType.STEP, name)
-        if after and not (before and before.cause == after.cause):
+        if after and not (before and _is_same_failure(before, after)):
             yield CaseChange.FAILS_DIFFERENTLY if before else CaseChange.BROKE, step, after
         # A summary has only the steps that failed, so one that is missing has passed only if the tests came to run.
         elif not after and any(map(_ran, other.tests.values())):
@@ -202,7 +231,17 @@ def _group_changes(baseline: BuildSummary, other: BuildSummary) -> tuple[ChangeG
         if result and result.mark is Mark.KNOWN_FAILURE:
             cause = result.mark.value
         reason = re.sub(rf"\b{re.escape(case.name)}\b", "", _PARTICULARS.sub("", message[:_MAX_REASON_CHARACTERS]))
-        groups[change, cause, reason].append(ChangedCase(kind=case.kind, name=case.name, message=message))
+        is_test = case.kind is CaseType.TEST
+        before = (baseline.tests if is_test else baseline.failed_steps).get(case.name)
+        fails_in_both = change in (CaseChange.FAILS_DIFFERENTLY, CaseChange.FAILS_MORE_OFTEN)
+        changed = ChangedCase(
+            kind=case.kind,
+            name=case.name,
+            message=message,
+            baseline_failure=f"{before.cause}: {before.message}" if before and fails_in_both else "",
+            changed_inputs=tuple(list_changed_inputs(before, other.tests.get(case.name))),
+        )
+        groups[change, cause, reason].append(changed)
     made = (
         ChangeGroup(change=change, is_regression=change.is_regression, cause=cause, cases=tuple(cases))
         for (change, cause, _), cases in groups.items()

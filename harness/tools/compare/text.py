@@ -1,12 +1,13 @@
 """Put a comparison into words, for the terminal and for its page."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from harness.model import formatting
 from harness.model.formatting import flatten
 from harness.model.metrics import describe_change, format_number
 from harness.model.outcomes import CaseType
-from harness.model.text import pluralise
+from harness.model.text import make_printable, pluralise
 from harness.tools.compare.differences import (
     CaseChange,
     ChangedCase,
@@ -20,7 +21,8 @@ _TITLES = {
     CaseChange.BROKE: "Broke",
     CaseChange.NEW_AND_FAILING: "Failing, and not run in A",
     CaseChange.BLOCKED: "Could not run",
-    CaseChange.FAILS_DIFFERENTLY: "Failing with another cause",
+    CaseChange.FAILS_MORE_OFTEN: "Failing more often",
+    CaseChange.FAILS_DIFFERENTLY: "Failing in another way",
     CaseChange.BECAME_FLAKY: "Became flaky",
     CaseChange.FIXED: "Fixed",
     CaseChange.LEFT_OUT: "Skipped or left out",
@@ -43,6 +45,29 @@ def make_title(group: ChangeGroup) -> str:
     return f"{_TITLES[group.change]}: {pluralise(len(group.cases), noun)}"
 
 
+def describe_set_up(comparison: Comparison) -> str:
+    if comparison.set_up:
+        return "What differs in the set-up"
+    return "The recorded set-up is the same" if describe_unrecorded(comparison) else "The set-up is the same"
+
+
+def describe_unrecorded(comparison: Comparison) -> str:
+    labels = ", ".join(build.label for build in comparison.builds if not build.knows_inputs)
+    return labels and f"The content of specs and images was not recorded in {labels}, so it may differ."
+
+
+def group_by_message(group: ChangeGroup) -> list[list[ChangedCase]]:
+    """Return the cases that say exactly the same together, so that no message stands for another."""
+    alike = defaultdict(list)
+    for case in group.cases:
+        alike[case.message, case.baseline_failure].append(case)
+    return list(alike.values())
+
+
+def describe_inputs(case: ChangedCase) -> str:
+    return f" (its {' and '.join(case.changed_inputs)} changed)" if case.changed_inputs else ""
+
+
 def describe_move(metric: MovedMetric) -> str:
     hardware = "" if metric.is_same_hardware else ", on other hardware or with other settings"
     change = describe_change(metric.value, metric.baseline)
@@ -58,10 +83,12 @@ def render(comparison: Comparison) -> str:
     builds = comparison.builds
     rows = [(each.label, each.job, each.id, formatting.format_time(each.started_at), each.state) for each in builds]
     lines = [*formatting.format_columns(("", "JOB", "BUILD", "STARTED (UTC)", "STATE"), rows), ""]
-    lines.append("The set-up differs in:" if comparison.set_up else "The set-up is the same.")
+    lines.append("The set-up differs in:" if comparison.set_up else f"{describe_set_up(comparison)}.")
     for name, values in comparison.set_up.items():
         lines.append(f"  {flatten(name)}")
         lines += [f"    {each.label}  {flatten(value) or '-'}" for each, value in zip(builds, values, strict=True)]
+    if unrecorded := describe_unrecorded(comparison):
+        lines.append(unrecorded)
     for build in comparison.builds[1:]:
         lines += ["", f"{build.label} against A", *(f"  {line}" for line in _format_build(build))]
     return "\n".join([*lines, "", f"{'FAIL' if comparison.has_regression else 'PASS'} {make_headline(comparison)}."])
@@ -71,9 +98,12 @@ def _format_build(build: ComparedBuild) -> Iterator[str]:
     for group in build.changes:
         had = "which had" if group.change is CaseChange.FIXED else "with"
         yield flatten(f"{make_title(group)}, {had} {group.cause}" if group.cause else make_title(group))
-        if message := group.cases[0].message:
-            yield f"    {flatten(message)}"
-        yield from formatting.limit_lines([f"- {_format_name(case)}" for case in group.cases], _MAX_NAMES, "    ")
+        for cases in group_by_message(group):
+            if message := cases[0].message:
+                yield f"    {_put_on_one_line(message)}"
+            if before := cases[0].baseline_failure:
+                yield f"    In A: {_put_on_one_line(before)}"
+            yield from formatting.limit_lines([f"- {_format_name(case)}" for case in cases], _MAX_NAMES, "    ")
     if build.metrics:
         yield "Metrics that moved"
         moves = [flatten(f"{each.test}: {each.name} is {describe_move(each)}") for each in build.metrics]
@@ -81,5 +111,10 @@ def _format_build(build: ComparedBuild) -> Iterator[str]:
     yield flatten(describe_rest(build))
 
 
+def _put_on_one_line(message: str) -> str:
+    # It is not shortened, since the part left out may be where two messages differ.
+    return " ".join(make_printable(message).split())
+
+
 def _format_name(case: ChangedCase) -> str:
-    return flatten(f"step {case.name}" if case.kind is CaseType.STEP else case.name)
+    return flatten(f"step {case.name}" if case.kind is CaseType.STEP else case.name + describe_inputs(case))

@@ -11,6 +11,8 @@ from harness.model import outcomes
 from harness.model.failures import Failure, HarnessError
 from harness.model.outcomes import Outcome
 from harness.stores.store import open_store
+from harness.tools.compare import comparison_page
+from tests.support import browser
 from tests.support.histories import FAILS, FLAKES, PASSES, publish
 from tests.support.program import harness
 
@@ -194,3 +196,80 @@ def test_a_pods_text_stays_text(store):
     assert "<script" not in page
     assert "<img" not in page
     assert f'href="../results/{new}/build-log.txt#test-a"' in page
+
+
+def ran(outcome, spec="1", image="aaa"):
+    return outcome.model_copy(update={"inputs": f"spec={spec} settings=1 base:1=ccc trainer:latest={image}"})
+
+
+def test_each_message_stands_by_its_own_test_even_on_a_phone(store):
+    said = {"a": "worker-1 cannot load resnet50.ckpt: HTTP 404", "b": "worker-0 cannot load bert2.ckpt: HTTP 503"}
+    publish(store, 2, dict.fromkeys(said, PASSES), job="old", facts={"operator": "kubeflow@v1.8.1"})
+    publish(store, 1, {name: fails(text) for name, text in said.items()}, job="new", facts={"operator": "x" * 90})
+
+    shown = harness("compare", "old", "new").stdout
+
+    assert all(f"{text}\n      - {name}\n" in shown for name, text in said.items())
+    phone = {"width": 390, "height": 800}
+    with browser.chromium() as chromium, browser.visit(chromium, "report/compare.html", viewport=phone) as page:
+        assert page.locator(".said").all_inner_texts() == [f"{text}\n\n{name}" for name, text in said.items()]
+        boxes = [each.bounding_box() for each in page.locator(".sides td").all()]
+        assert [box["x"] + box["width"] <= 390 for box in boxes] == [True] * 4
+
+
+def test_a_changed_spec_or_image_is_named(store):
+    publish(store, 3, dict.fromkeys("abc", ran(PASSES)), job="old")
+    publish(store, 2, {"a": ran(FAILS, spec="2"), "b": ran(PASSES, image="bbb"), "c": ran(FAILS, image="")}, job="new")
+    publish(store, 1, dict.fromkeys("abc", PASSES), job="earlier-release")
+
+    assert compare("old", "new")[1]["set_up"] == {
+        "spec-content": ["a 1", "a 2"],
+        "test-images": ["trainer:latest aaa", "trainer:latest bbb"],
+    }
+    assert "- a (its spec changed)\n      - c\n" in harness("compare", "old", "new").stdout
+    assert "The set-up is the same." in harness("compare", "old", "old").stdout
+    unknown = harness("compare", "old", "earlier-release")
+    assert (unknown.returncode, "was not recorded in B, so it may differ" in unknown.stdout) == (0, True)
+    assert "The set-up is the same" not in unknown.stdout
+
+
+def test_two_exceptions_are_two_failures_and_two_durations_are_one(store):
+    publish(store, 2, {"a": fails("KeyError: 'lr'"), "b": fails("still there after 30 s")}, job="old")
+    publish(store, 1, {"a": fails("ValueError: shape"), "b": fails("still there after 31.5 s")}, job="new")
+
+    code, found = compare("old", "new")
+
+    assert (code, list_groups(new := found["builds"][1]), new["still_failing"]) == (
+        0,
+        [("fails-differently", ["a"])],
+        ["b"],
+    )
+    assert "ValueError: shape\n      In A: expectation-unmet: KeyError: 'lr'" in harness("compare", "old", "new").stdout
+
+
+@pytest.mark.parametrize(("before", "change"), [(0, "broke"), (1, "fails-more-often")])
+def test_failing_three_of_four_repetitions_is_a_regression(store, before, change):
+    for days_ago, job, failures in ((2, "old", before), (1, "new", 3)):
+        publish(store, days_ago, {f"a~{n + 1}": FAILS if n < failures else PASSES for n in range(4)}, job=job)
+
+    code, found = compare("old", "new")
+
+    assert (code, list_groups(found["builds"][1])) == (1, [(change, ["a"])])
+
+
+@pytest.mark.parametrize("outcome", [PASSES, FAILS])
+def test_unrelated_builds_are_refused(store, outcome):
+    publish(store, 2, {"a": PASSES}, job="old")
+    publish(store, 1, {"b": outcome}, job="new")
+
+    done = harness("compare", "old", "new")
+
+    assert (done.returncode, "no test ran in both" in done.stderr) == (2, True)
+
+
+def test_a_server_renders_a_comparison_with_its_own_links(store):
+    paths = publish(store, 2, {"a": PASSES}), publish(store, 1, {"a": FAILS})
+
+    page = comparison_page.render_stored(store, paths, lambda path: f"/builds/{path}", "/history").decode()
+
+    assert all(part in page for part in ("B has 1 regression", f'href="/builds/{paths[1]}#test-a"', 'href="/history"'))
