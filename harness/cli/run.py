@@ -131,7 +131,7 @@ def choose_tool_settings(
 def run_build(chosen: "Settings", facts: dict[str, str], *, with_airflow: bool) -> None:
     from harness.formats import prow
     from harness.host import terminal
-    from harness.pipeline.builds import bucket_sync, debugging
+    from harness.pipeline.builds import bucket_sync, debugging, flaky_tests
     from harness.pipeline.drivers import in_process
     from harness.pipeline.engine import executor
     from harness.reports import console
@@ -144,7 +144,8 @@ def run_build(chosen: "Settings", facts: dict[str, str], *, with_airflow: bool) 
         build = in_process.supervise(chosen, facts | {"driver": "cli"}, executor.run_all)
 
     verdict = build.verdict()
-    for line in f"{console.format_summary(verdict)}\n{debugging.describe(build, verdict)}".splitlines():
+    summary = console.format_summary(verdict, flaky_tests.describe(build, verdict))
+    for line in f"{summary}\n{debugging.describe(build, verdict)}".splitlines():
         terminal.show(line)
     uploaded = build.bucket and bucket_sync.BucketSync(build, 1).is_complete()
     place = build.address if uploaded else str(build.folder.root)

@@ -18,6 +18,8 @@ BLAME_PROPERTY, WARNING_PROPERTY = "blame", "warning"
 MARK_PROPERTY = "mark"
 # A property whose value is a number is a metric, which TestGrid can graph. This says what they were measured on.
 HARDWARE_PROPERTY = "hardware"
+# This has digests of what a test ran. The dot keeps it apart from the names of metrics.
+INPUTS_PROPERTY = "test.inputs"
 # Spyglass drops a file that is too large, failures and all.
 MESSAGE_LIMIT = 500
 _BODY_LIMIT = 8000
@@ -57,6 +59,8 @@ def _render_outcome(suite: str, name: str, outcome: Outcome) -> bytes:
     properties += [(metric, repr(value)) for metric, value in outcome.metrics.items()]
     if outcome.hardware:
         properties.append((HARDWARE_PROPERTY, outcome.hardware))
+    if outcome.inputs:
+        properties.append((INPUTS_PROPERTY, outcome.inputs))
     if failure := find_reported_failure(outcome):
         if outcome.mark is Mark.FLAKY:
             properties += [(FLAKY_PROPERTY, str(len(outcome.earlier))), (FLAKE_PROPERTY, failure.headline)]

@@ -57,6 +57,10 @@ class CaseResult:
     hardware: str = ""
     # A flaky test fails its build if a repetition failed, or under --fail-on-flaky.
     fails_build: bool = False
+    # This says what it ran, in the form of model/inputs.py.
+    inputs: str = ""
+    # For a repeated test, these are the marks of its repetitions, in order.
+    repetitions: tuple[Mark, ...] = ()
 
     @property
     def has_failed(self) -> bool:
@@ -156,6 +160,7 @@ def _summarise_outcome(name: str, outcome: Outcome) -> _NamedResult:
         metrics=outcome.metrics,
         hardware=outcome.hardware,
         fails_build=outcome.failure is not None,
+        inputs=outcome.inputs,
     )
     return _NamedResult(name, result)
 
@@ -262,7 +267,8 @@ def _parse_case(element: ElementTree.Element) -> _NamedResult:
     blame = _clean_and_share(properties.get(junit.BLAME_PROPERTY, ""))
     reason = _clean_and_share(cause), _clean_and_share(message or skip_reason)
     hardware = _clean_and_share(properties.get(junit.HARDWARE_PROPERTY, ""))
-    result = CaseResult(mark, seconds, *reason, blame, _parse_metrics(properties), hardware, fails_build)
+    inputs = _clean_and_share(properties.get(junit.INPUTS_PROPERTY, ""))
+    result = CaseResult(mark, seconds, *reason, blame, _parse_metrics(properties), hardware, fails_build, inputs)
     return _NamedResult(element.attrib["name"], result)
 
 
@@ -298,6 +304,10 @@ def _pick_worst(runs: list[_NamedResult]) -> CaseResult:
     values = {each: [case.result.metrics[each] for case in runs if each in case.result.metrics] for each in names}
     medians = {each: statistics.median(values[each]) for each in names}
     worst = replace(worst, metrics=medians, fails_build=any(case.result.fails_build for case in runs))
+    if REPEAT_SIGN in name:
+        # The longest inputs know the most images.
+        inputs = max((case.result.inputs for case in runs), key=len)
+        worst = replace(worst, inputs=inputs, repetitions=tuple(case.result.mark for case in runs))
     passes = sum(case.result.mark is Mark.PASSED for case in runs)
     if REPEAT_SIGN in name and worst.has_failed and passes:
         message = f"{worst.message} (passed {passes} of {len(runs)} runs)"

@@ -108,6 +108,8 @@ class Outcome(Stored, frozen=True):
     not_compared: str = ""
     # A test whose spec has metrics says what it ran on and with, since only values from like builds can be compared.
     hardware: str = ""
+    # This says what a test ran, in the form of model/inputs.py.
+    inputs: str = ""
     # A tool may add these to the case's card in the page.
     sections: tuple[Section, ...] = ()
     # This is where its record and logs are, relative to artifacts/, if that is not the test's usual folder.

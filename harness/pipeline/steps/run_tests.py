@@ -10,6 +10,7 @@ from harness.operators.logs import OperatorLogs
 from harness.pipeline.builds import undo
 from harness.pipeline.builds.build import Build
 from harness.pipeline.steps import known_failures
+from harness.pipeline.steps.inputs import describe_inputs
 from harness.pipeline.steps.metrics import compare_with_history
 from harness.runner import run
 from harness.runner.setup.context import RunContext
@@ -23,10 +24,11 @@ def run_planned_test(name: str, build: Build, deadline: Deadline, attempt: int =
         result = run_spec(spec, name, build, deadline, attempt)
     except HarnessError as problem:
         log.debug("test %s raised an error", name, exc_info=True)
-        return known_failures.apply(Outcome(failure=problem.failure), spec, build)
-    if result.undo_failure:
-        return result.outcome
-    return known_failures.apply(result.outcome, spec, build)
+        outcome = Outcome(failure=problem.failure, inputs=describe_inputs(spec, build.settings))
+        return known_failures.apply(outcome, spec, build)
+    inputs = describe_inputs(spec, build.settings, result.record.pods)
+    outcome = result.outcome.model_copy(update={"inputs": inputs})
+    return outcome if result.undo_failure else known_failures.apply(outcome, spec, build)
 
 
 def run_spec(
