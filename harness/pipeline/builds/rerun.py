@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from operator import attrgetter
 from pathlib import Path
@@ -15,20 +15,27 @@ from harness.config.layers import PREFIX
 from harness.config.settings import Settings, load
 from harness.formats import prow
 from harness.history import summaries
+from harness.history.baselines import NO_BASELINE
 from harness.history.summaries import BuildSummary
 from harness.model.failures import bad_input
-from harness.model.outcomes import Mark
+from harness.model.outcomes import FINISH, CaseType, Mark, Outcome
 from harness.model.redaction import redact
+from harness.model.verdict import Verdict
 from harness.operators import sources
 from harness.pipeline.builds import ledger, progress
 from harness.pipeline.builds.cases import PlannedTest
 from harness.pipeline.builds.plan import Plan
-from harness.stores.store import Store, open_store
+from harness.stores.store import Store, is_bucket, open_store
 
 _LAST = "last"
 _OPERATOR = ("operator", "operator_image", "operator_build", "operator_values", "operator_namespace", "operator_fault")
 # The quick loop adds or drops this from one run to the next.
 _FREE_TO_CHANGE = ("reuse",)
+# A rerun is published under its own name, so that it joins neither the job's history nor its baseline.
+_SUFFIX = "-rerun"
+_LONGEST_NAME = 100
+# Left as harness.toml has them, these would keep the test from being selected, or let it pass on a retry.
+_OVERRIDDEN = ("tag", "exclude_tag", "retries")
 _DID_NOT_PASS = (Mark.FAILED, Mark.FLAKY, Mark.NOT_RUN, Mark.UNFINISHED)
 
 
@@ -50,12 +57,12 @@ def select_failed_tests(settings: Settings) -> Settings:
         # Only `specs` is taken over, because whoever can write the results must not choose commands to run here.
         if "specs" not in settings.model_fields_set:
             changes["specs"] = plan.settings.specs
+        command = _format_rerun_failed(plan, earlier.id, settings)
         if _has_other_operator(plan.settings, settings) and settings.model_fields_set.isdisjoint(_OPERATOR):
             summary = f"the build {earlier.id} chose its operator, and this run would test the default instead"
-            raise bad_input(summary, remedy=f"Name one, as in: {format_command(plan, '--rerun-failed', earlier.id)}")
+            raise bad_input(summary, remedy=f"Name one, as in: {command}")
         if dropped := ", ".join(_list_dropped_settings(plan, settings)):
             summary = f"the build {earlier.id} chose {dropped}, and this run would test something else"
-            command = format_command(plan, "--rerun-failed", earlier.id)
             raise bad_input(summary, remedy=f"Give the same values or new ones, as in: {command}")
     return settings.model_copy(update=changes)
 
@@ -108,21 +115,82 @@ def _find_build(store: Store, settings: Settings) -> BuildSummary:
     raise bad_input(f"{store.url}/{folder} has no {missing}", remedy=remedy)
 
 
-def format_test_command(plan: Plan, test: PlannedTest, commit: str | None) -> str:
-    settings = plan.settings
-    if not settings.tool:
-        return format_command(plan, "--select", test.spec, commit=commit)
+def list_commands(plan: Plan, verdict: Verdict, commit: str | None) -> dict[str, str]:
+    """Return the command that runs each test again, by its name, and each failed step, by "step NAME"."""
+    commands = {test.name: format_test_command(plan, test, commit, verdict.outcomes[test.case]) for test in plan.tests}
+    whole = format_command(plan, *_format_selection(plan.settings), *_format_repeat(plan.settings), commit=commit)
+    for case, outcome in verdict.outcomes.items():
+        # The last step fails when a build is stopped or cannot be published, and the command repeats neither.
+        if case.kind is CaseType.STEP and case != FINISH and outcome.mark is Mark.FAILED:
+            commands[f"step {case.name}"] = whole
+    return commands
+
+
+def format_test_command(plan: Plan, test: PlannedTest, commit: str | None, outcome: Outcome | None = None) -> str:
+    """Return the command that ends as this test did, which is empty if its failure brings commands of its own."""
+    settings, outcome = plan.settings, outcome or Outcome()
+    if outcome.failure and any(section.is_command for section in outcome.sections):
+        return ""
     # A tool plans the same cases only from the same specs.
-    selection = []
+    words = _format_selection(settings) if settings.tool else ["--select", test.spec, *_format_repeat(settings)]
+    if outcome.mark is Mark.FLAKY:
+        words += ["--retries", str(settings.retries), *_format_flag("--fail-on-flaky", settings.fail_on_flaky)]
+    if outcome.medians or (outcome.failure and outcome.failure.cause == NO_BASELINE):
+        plan = _revise(plan, baseline=_format_baseline(plan))
+    return format_command(plan, *words, commit=commit)
+
+
+def format_spec_command(plan: Plan, name: str, path: Path, text: str, commit: str | None) -> str:
+    """Return the command that runs a spec, which a tool has written and saved, in the build's set-up."""
+    settings = plan.settings
+    # Whoever reads such a build is seldom on the host that has the file.
+    is_elsewhere = is_bucket(settings.results) or plan.under_prow or prow.RUN_KEY in plan.facts
+    specs = ["-" if is_elsewhere else str(path)]
+    changes: dict[str, object] = {"tool": None, "tool_options": {}, "tag": (), "exclude_tag": ()}
+    if "var" in plan.as_in_file:
+        # The variables of harness.toml are refused unless some spec declares them.
+        specs += settings.specs
+    else:
+        changes["var"] = {}
+    selection = ["--select", name] if plan.as_in_file.keys() & {"var", "select"} else []
+    command = format_command(_revise(plan, specs=tuple(specs), **changes), *selection, commit=commit)
+    return f"{command} <<'EOF'\n{text}EOF" if is_elsewhere else command
+
+
+def _revise(plan: Plan, **changes: object) -> Plan:
+    differing = {name for name, value in changes.items() if value != getattr(plan.settings, name)}
+    as_in_file = {name: is_same and name not in differing for name, is_same in plan.as_in_file.items()}
+    return plan.model_copy(update={"settings": plan.settings.model_copy(update=changes), "as_in_file": as_in_file})
+
+
+def _format_baseline(plan: Plan) -> str:
+    results, job, build_id = plan.baseline
+    folder = "/".join(plan.compared_with or (results, "logs", job))
+    # The id keeps later builds from moving the medians. One that Prow chose need not be a number.
+    return f"{folder}/{build_id}" if build_id.isdecimal() else folder
+
+
+def _format_selection(settings: Settings) -> list[str]:
     flags = {"--select": settings.select, "--tag": settings.tag, "--exclude-tag": settings.exclude_tag}
-    for flag, values in flags.items():
-        for value in values:
-            selection += [flag, value]
-    return format_command(plan, *selection, commit=commit)
+    return [word for flag, values in flags.items() for value in values for word in (flag, value)]
+
+
+def _format_repeat(settings: Settings) -> list[str]:
+    # A test that fails now and then would most likely pass a single run.
+    return ["--repeat", str(settings.repeat)] if settings.repeat > 1 and not settings.tool else []
 
 
 def format_command(plan: Plan, *selection: str, commit: str | None = None) -> str:
-    """Return the command that reruns these tests from the folder where the build was started."""
+    """Return the command that reruns these tests from the folder where the build was started, as a job apart."""
+    name = plan.settings.job_name.removesuffix(_SUFFIX)[: _LONGEST_NAME - len(_SUFFIX)] + _SUFFIX
+    return _format_command(plan, selection, ["--job-name", name], commit)
+
+
+def _format_rerun_failed(plan: Plan, build_id: str, now: Settings) -> str:
+    return _format_command(plan, ["--rerun-failed", build_id], ["--results", now.results, "--job-name", now.job_name])
+
+
+def _format_command(plan: Plan, selection: Sequence[str], place: Sequence[str], commit: str | None = None) -> str:
     settings = plan.settings
     git = sources.parse_git_source(settings.operator_source)
     if commit and git and not sources.is_kubeflow_release(settings.operator_source):
@@ -133,7 +201,7 @@ def format_command(plan: Plan, *selection: str, commit: str | None = None) -> st
     ):
         # The plan filled this default in.
         settings = settings.model_copy(update={"ready_timeout": None})
-    words = [*settings.specs, *selection, *_format_flags(settings)]
+    words = [*settings.specs, *selection, *_format_flags(settings), *place]
     if settings.tool:
         for name, value in settings.tool_options.items():
             words += _format_flag(f"--{name.replace('_', '-')}", value)
@@ -148,8 +216,7 @@ def _format_variables(plan: Plan) -> Iterator[str]:
     if settings.tool:
         flags |= {"tool", "tool_options"}
     for name, declared in get_declarations(Settings).items():
-        # The file's `tag` would keep the test from being selected.
-        if not (declared.rerun or (name == "tag" and name in plan.as_in_file)) or plan.as_in_file.get(name):
+        if not (declared.rerun or (name in _OVERRIDDEN and name in plan.as_in_file)) or plan.as_in_file.get(name):
             continue
         is_default = getattr(settings, name) == Settings.model_fields[name].default
         overrides_file = name in plan.as_in_file

@@ -62,7 +62,7 @@ def drop_late_steps(scenario: Scenario, record: Record, violation: Violation) ->
         return scenario
     began_at = _find_step_starts(record)
     for number in sorted(began_at.keys() - {0}):
-        earlier = find_strict_violations(_rewind(record, began_at[number]))
+        earlier = find_strict_violations(rewind(record, began_at[number]))
         if any(found.symptom == violation.symptom for found in earlier):
             return replace(scenario, steps=scenario.steps[: number - 1])
     return scenario
@@ -73,7 +73,8 @@ def _find_step_starts(record: Record) -> dict[int, float]:
     return {action.step: action.at for action in reversed(record.actions) if action.verb != "poke"}
 
 
-def _rewind(record: Record, moment: float) -> Record:
+def rewind(record: Record, moment: float) -> Record:
+    """Return the record as it was just before this moment."""
     past = {
         name: tuple(each for each in getattr(record, name) if each.at < moment)
         for name in ("changes", "actions", "writes")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from harness.host.deadline import Deadline
 from harness.host.terminal import log
+from harness.model.record import Record
 from harness.pipeline.builds.build import Build
 from harness.runner.checks.invariants import Violation
 from harness.runner.run import RunResult
@@ -27,6 +28,15 @@ _Symptom = tuple[str, str]
 _Reproduce = Callable[[Scenario], Scenario | None]
 
 
+class Sighting(NamedTuple):
+    """This is one run in which a finding's rule broke."""
+
+    scenario: Scenario
+    record: Record
+    # This is the text of the finding's spec.
+    spec: str
+
+
 class Finding(NamedTuple):
     name: str
     violation: Violation
@@ -34,6 +44,9 @@ class Finding(NamedTuple):
     faults: str
     # This is its spec, relative to artifacts/.
     path: str
+    seen: Sighting | None = None
+    # These lines follow its summary in the terminal.
+    details: tuple[str, ...] = ()
 
     @property
     def summary(self) -> str:
@@ -85,7 +98,7 @@ class Investigator:
                 return
             self._attempts[symptom, faults] += 1
             self._in_progress.add(symptom)
-        scenario = _trim(scenario, result)
+        trimmed = _trim(scenario, result)
         others = []
 
         def reproduce(candidate: Scenario) -> Scenario | None:
@@ -100,7 +113,7 @@ class Investigator:
 
         try:
             with self._runner.investigate():
-                if not self._pursue(scenario, symptom, reproduce):
+                if not self._pursue(trimmed, symptom, reproduce):
                     self._note_doubt(scenario, result)
         finally:
             self._in_progress.discard(symptom)
@@ -146,15 +159,18 @@ class Investigator:
 
     def _confirm(self, scenario: Scenario, symptom: _Symptom) -> bool:
         name = _choose_name(scenario, symptom)
+        folder = f"{self._test_folder}/{name}"
         for _ in range(_REPLAYS):
-            replay = self._runner.run(scenario, save_in=f"{self._test_folder}/{name}")
+            replay = self._runner.run(scenario, save_in=folder)
             if not (replay and replay.violation and _get_symptom(replay) == symptom):
                 if replay and replay.violation:
                     self._note_doubt(scenario, replay)
                 return False
             finding = Finding(name, replay.violation, describe_faults(scenario), f"{FOLDER}/{name}.yaml")
-        self._build.folder.save_artifact(f"{FOLDER}/{name}.yaml", scenario.render(name, finding.summary))
-        self._found[symptom] = finding
+            record = replay.record
+        spec = scenario.render(name, finding.summary)
+        self._build.folder.save_artifact(finding.path, spec)
+        self._found[symptom] = finding._replace(seen=Sighting(scenario, record, spec))
         log.info("     found %s", finding.summary)
         return True
 
@@ -163,5 +179,6 @@ class Investigator:
         symptom = first.violation.symptom
         name = _choose_name(scenario, symptom)
         path = f"{self._test_folder}/{name}/unconfirmed.yaml"
-        self._build.folder.save_artifact(path, scenario.render(name))
-        self._unconfirmed[symptom] = Finding(name, first.violation, describe_faults(scenario), path)
+        seen = Sighting(scenario, first.record, scenario.render(name))
+        self._build.folder.save_artifact(path, seen.spec)
+        self._unconfirmed[symptom] = Finding(name, first.violation, describe_faults(scenario), path, seen)

@@ -22,15 +22,20 @@ def judge_findings(
         text = finding.summary if finding in confirmed else f"{finding.summary}; it does not replay every time"
         if reason := known_failures.find_reason(finding.name, _CAUSE, settings):
             warnings.append(f"known failure: {reason}: artifacts/{finding.path}")
-        elif finding in confirmed or _is_proof(finding):
+        elif fails_the_search(finding, confirmed, settings):
             count += 1
-            evidence += [text, f"  artifacts/{finding.path}"]
+            evidence += [text, *(f"  {line}" for line in (f"artifacts/{finding.path}", *finding.details))]
         else:
             warnings.append(f"{text}: artifacts/{finding.path}")
     if not count:
         return None, warnings
-    remedy = "Each finding is a spec: `tfjob-harness run` it on the same operator, and read its timeline."
+    remedy = "Each finding is a spec. Copy it among your tests, and run it until the operator passes."
     return Failure.of(_CAUSE, f"the search made {pluralise(count, 'finding')}", evidence, remedy=remedy), warnings
+
+
+def fails_the_search(finding: Finding, confirmed: Sequence[Finding], settings: Settings) -> bool:
+    is_known = known_failures.find_reason(finding.name, _CAUSE, settings)
+    return not is_known and (finding in confirmed or _is_proof(finding))
 
 
 def _is_proof(finding: Finding) -> bool:

@@ -48,6 +48,8 @@ class ScenarioRunner:
         # The runs that shrink and replay a finding are in neither.
         self.judged = 0
         self.errors: list[str] = []
+        # This was running when the search had to end.
+        self.last: Scenario | None = None
 
     def run(self, scenario: Scenario, save_in: str = "", *, is_urgent: bool = True) -> RunResult | None:
         """Return None if the scenario cannot be judged. One that is saved runs alone, as `run` would run it."""
@@ -67,6 +69,7 @@ class ScenarioRunner:
         if not failure and result.outcome.skip_reason:
             raise error("capability-missing", f"no scenario can run, because {result.outcome.skip_reason}")
         if failure and (failure.cause in _FATAL_CAUSES or failure.blame is Blame.HARNESS):
+            self.last = self.last or scenario
             raise HarnessError(failure.add_evidence("The search was running this:", scenario.render("last")))
         if not is_urgent:
             self._count(failure)

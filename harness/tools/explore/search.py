@@ -13,14 +13,16 @@ from harness.host.terminal import log
 from harness.host.threads import Background
 from harness.model.failures import Failure, HarnessError, bad_input
 from harness.model.outcomes import Outcome
+from harness.model.sections import Section
 from harness.model.text import pluralise
+from harness.pipeline.builds import rerun
 from harness.pipeline.builds.build import Build
 from harness.specs import loading
 from harness.specs.schema.spec import Spec
-from harness.tools.explore import scenarios
+from harness.tools.explore import bug_report, scenarios
 from harness.tools.explore.faults import FaultPicker
-from harness.tools.explore.findings import Investigator
-from harness.tools.explore.judging import judge_findings
+from harness.tools.explore.findings import Finding, Investigator
+from harness.tools.explore.judging import fails_the_search, judge_findings
 from harness.tools.explore.options import Options
 from harness.tools.explore.scenario_runner import ScenarioRunner
 from harness.tools.explore.scenarios import Scenario
@@ -56,12 +58,13 @@ def _list_scenarios(models: list[Spec], seed: int) -> Iterator[tuple[Scenario, r
 
 class Exploration:
     def __init__(self, name: str, build: Build, deadline: Deadline, attempt: int) -> None:
-        self._settings = build.settings
+        self._build, self._settings = build, build.settings
+        self._folder = prow.get_test_folder(name, attempt)
         self._options = Options.model_validate(build.settings.tool_options)
         self._seed = self._options.seed or 0
         self._budget = deadline.at_most(self._options.minutes * 60)
         self._runner = ScenarioRunner(build, deadline, f"{name}-{attempt}")
-        self._findings = Investigator(build, self._runner, self._budget, prow.get_test_folder(name, attempt))
+        self._findings = Investigator(build, self._runner, self._budget, self._folder)
         self._picker = FaultPicker()
         self._scenarios = _list_scenarios(_load_models(build, name), self._seed)
         self._lock = threading.Lock()
@@ -109,7 +112,10 @@ class Exploration:
 
     def _judge(self, minutes: float) -> Outcome:
         runner = self._runner
-        found, warnings = judge_findings(self._findings.confirmed, self._findings.doubts, self._settings)
+        confirmed, doubts = (
+            list(map(self._add_details, each)) for each in (self._findings.confirmed, self._findings.doubts)
+        )
+        found, warnings = judge_findings(confirmed, doubts, self._settings)
         errors = [
             f"{pluralise(count, 'scenario')} could not be judged: {why}"
             for why, count in Counter(runner.errors).most_common(5)
@@ -126,6 +132,11 @@ class Exploration:
         return Outcome(
             failure=failure and failure.add_evidence(note),
             note=note,
+            sections=(
+                Section(title="Search", text=note),
+                *self._report_last_scenario(),
+                *self._report_findings(confirmed, doubts),
+            ),
             warnings=(*warnings, *errors),
             metrics={
                 "scenarios": runner.judged,
@@ -133,3 +144,38 @@ class Exploration:
                 "findings": len(self._findings.confirmed),
             },
         )
+
+    def _format_replay(self, name: str, path: str, spec: str) -> str:
+        commit = self._build.verdict().facts.get(prow.COMMIT_KEY)
+        return rerun.format_spec_command(self._build.plan, name, self._build.folder.artifacts / path, spec, commit)
+
+    def _add_details(self, finding: Finding) -> Finding:
+        assert finding.seen
+        command = self._format_replay(finding.name, finding.path, finding.seen.spec)
+        return finding._replace(details=bug_report.describe_briefly(finding.seen, command))
+
+    def _report_findings(self, confirmed: list[Finding], doubts: list[Finding]) -> Iterator[Section]:
+        failing = [each for each in (*confirmed, *doubts) if fails_the_search(each, confirmed, self._settings)]
+        others = [each for each in (*confirmed, *doubts) if each not in failing]
+        for number, finding in enumerate((*failing, *others), 1):
+            assert finding.seen
+            remarks = ["It replays every time." if finding in confirmed else "It does not replay every time."]
+            if finding in others:
+                remarks.append("It is only a warning.")
+            yield Section(
+                title=f"Finding {number}: {finding.violation.detail}",
+                text=" ".join([f"It was found with {finding.faults or 'no API fault'}.", *remarks]),
+                is_heading=True,
+                repeats_evidence=not self._fatal and finding in failing,
+            )
+            yield from bug_report.describe(finding.seen, finding.violation, is_failure=finding in failing)
+            command = self._format_replay(finding.name, finding.path, finding.seen.spec)
+            yield from bug_report.describe_replay(finding.seen.spec, finding.path, command)
+
+    def _report_last_scenario(self) -> Iterator[Section]:
+        if scenario := self._runner.last:
+            path, spec = f"{self._folder}/last.yaml", scenario.render("last")
+            self._build.folder.save_artifact(path, spec)
+            text = "Other scenarios may have been running beside it."
+            yield Section(title="The scenario that ended the search", text=text, is_heading=True)
+            yield from bug_report.describe_replay(spec, path, self._format_replay("last", path, spec))

@@ -102,7 +102,7 @@ def test_the_command_for_a_search_runs_the_same_search_under_a_name_of_its_own(m
 
     assert (again.select, again.tool) == (("a-job-*",), "explore")
     assert again.tool_options == {"minutes": 2, "seed": planned.settings.tool_options["seed"]}
-    assert again.job_name == "tfjob-e2e-explore"
+    assert again.job_name == "tfjob-e2e-rerun"
 
 
 def test_the_command_for_one_test_pins_the_commit_and_survives_a_shell():
@@ -118,7 +118,7 @@ def test_the_command_for_one_test_pins_the_commit_and_survives_a_shell():
     assert shlex.split(typed) == [
         *("tfjob-harness", "run", "./my specs", "--select", "job", "--gpus", "none"),
         *("--operator", "git+https://example.test/op@abc123#deploy", "--operator-build", chosen["operator_build"]),
-        "--offline",
+        *("--offline", "--job-name", "tfjob-e2e-rerun"),
     ]
     assert str(Path.cwd()) not in typed
 
@@ -171,4 +171,4 @@ def test_the_command_gives_back_what_a_job_and_the_variables_chose(monkeypatch):
 
 def test_the_command_of_a_stored_plan_has_no_variable_for_a_default():
     stored = plan.Plan.from_bytes(plan.make_plan(settings.load({}), {}).to_bytes(), "the plan")
-    assert format_command(stored) == "tfjob-harness run smoke --gpus none --offline"
+    assert format_command(stored) == "tfjob-harness run smoke --gpus none --offline --job-name tfjob-e2e-rerun"
