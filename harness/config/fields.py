@@ -122,6 +122,21 @@ Command = Annotated[Text, AfterValidator(_check_has_no_secret)]
 ResultsLocation = Annotated[str, AfterValidator(_normalise_results)]
 
 
+def split_baseline(location: str) -> tuple[str, str, str]:
+    """Return the results, the job's name, and the build's id, which may be empty."""
+    if not (found := re.fullmatch(r"(.+)/logs/([^/]+)(?:/([0-9]+))?", location)):
+        raise ValueError("should look like RESULTS/logs/JOB or RESULTS/logs/JOB/BUILD")
+    return found[1], found[2], found[3] or ""
+
+
+def _check_baseline(location: str) -> str:
+    split_baseline(location)
+    return location
+
+
+BaselineLocation = Annotated[ResultsLocation, AfterValidator(_check_baseline)]
+
+
 def _check_cause(cause: str) -> str:
     if cause not in CAUSES:
         raise ValueError(f"is not a cause; {suggest(cause, CAUSES)}")

@@ -219,6 +219,15 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     # A rerun does not repeat `results`, because it is no news for a dashboard.
     results: fields.ResultsLocation = setting("results", RESULTS, "Where builds go.", "DIR|gs://BUCKET[/PREFIX]")
     job_name: Name = setting("tfjob-e2e", RESULTS, "The Prow job's name on dashboards.", "NAME")
+    baseline: fields.BaselineLocation | None = setting(
+        None,
+        RESULTS,
+        "Compare metrics with this job's builds, or with those before this build. Finding none is a failure.",
+        "RESULTS/logs/JOB[/BUILD]",
+        rerun=True,
+        param=False,
+        default_text="the job's own",
+    )
 
     job_type: JobType = setting("periodic", CHANGE, "The Prow job's type: periodic, postsubmit, presubmit or batch.")
     repo: str | None = setting(

@@ -11,11 +11,18 @@ class Section(BaseModel, frozen=True):
     text: str = ""
     # These are numbered.
     steps: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
     rows: tuple[tuple[str, ...], ...] = ()
     # These are the indexes, from 0, of the steps or rows that failed.
     failed: tuple[int, ...] = ()
     code: str = ""
     # One click selects all of a command.
     is_command: bool = False
+    # The code is the body of a unified diff.
+    is_diff: bool = False
+    # Its title spans the card, and the sections up to the next such one belong to it.
+    is_heading: bool = False
+    # The sections say at length what the failure's evidence says, so the page folds that.
+    repeats_evidence: bool = False
     # Only its text is shown until the reader opens it.
     is_folded: bool = False

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from harness.formats import prow
 from tests.support import specs
-from tests.support.program import COMMAND, harness
+from tests.support.browser import chromium, visit
+from tests.support.program import COMMAND, harness, run_as_typed
 from tests.support.results import Published
 
 # This is the real command, but its search runs out of time at its first finding, however long that takes.
@@ -67,7 +69,12 @@ def test_a_search_finds_a_seeded_race_and_its_finding_fails_only_on_that_operato
     build.assert_red("explore", "invariant-violated")
     assert build.folder.parent.name == "tfjob-e2e-explore"
     (finding,) = build.artifacts.glob("findings/a-finished-job-has-one-outcome-and-its-time-*.yaml")
-    assert (searched.returncode, harness("run", finding, *fault).returncode) == (1, 1)
+    with chromium() as browser, visit(browser, build.artifacts / prow.PAGE) as page:
+        assert "the rule broke after this" in page.locator(".steps .failed").first.inner_text()
+        assert "update tfjobs/status" in page.locator(".rows").first.inner_text()
+        command = page.locator(".command", has_text=finding.name).inner_text()
+    assert command in searched.stdout + searched.stderr
+    assert (searched.returncode, run_as_typed(command).returncode) == (1, 1)
     Published.only_in().assert_red(finding.stem, "invariant-violated")
     assert harness("run", finding).returncode == 0
 

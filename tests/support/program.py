@@ -18,6 +18,11 @@ def harness(*arguments, command=COMMAND, **variables):
     return done
 
 
+def run_as_typed(line):
+    """Give the line to a shell that finds the harness by its name."""
+    return harness(line, command=["sh", "-c"], PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
 @contextlib.contextmanager
 def started(*arguments, command=COMMAND, **variables):
     with subprocess.Popen([*command, *map(str, arguments)], env=os.environ | variables) as process:

@@ -136,15 +136,15 @@ class Build:
     @cached_property
     def earlier_builds(self) -> EarlierBuilds:
         """Return the builds that metrics are compared with. Those of pull requests are never among them."""
-        return EarlierBuilds(*self.plan.history, self.plan.build_id)
+        return EarlierBuilds(*self.plan.history, self.plan.baseline[2])
 
     @cached_property
     def earlier_side_runs(self) -> EarlierBuilds | None:
         """Return, for a manual run or a backfill, the earlier ones. They may have a set-up that the job never has."""
-        name = self.settings.job_name
+        results, name, build_id = self.plan.baseline
         if self.plan.compared_with or prow.get_usual_job(name) == name:
             return None
-        return EarlierBuilds(self.settings.results, f"logs/{name}", self.plan.build_id)
+        return EarlierBuilds(results, f"logs/{name}", build_id)
 
     def outcome(self, case: Case) -> Outcome | None:
         return self.outcomes.read(case)

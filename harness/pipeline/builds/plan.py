@@ -16,7 +16,7 @@ from harness.clusters import providers, reused
 from harness.clusters.handle import ClusterHandle, EmbeddedOptions, KindOptions, ProviderName, make_cluster_name
 from harness.clusters.provider_table import LOCAL_PROVIDERS, PROVIDERS
 from harness.config import former_keys
-from harness.config.fields import parse_mount
+from harness.config.fields import parse_mount, split_baseline
 from harness.config.layers import compare_with_file
 from harness.config.settings import Settings
 from harness.config.step_table import SET_UP, STEPS, WRAP_UP
@@ -95,7 +95,16 @@ class Plan(Stored, frozen=True):
     @property
     def history(self) -> tuple[str, str]:
         """Return the results, and the folder in them, of the builds that metrics are compared with."""
-        return self.compared_with or (self.settings.results, f"logs/{prow.get_usual_job(self.settings.job_name)}")
+        results, job, _ = self.baseline
+        return self.compared_with or (results, f"logs/{prow.get_usual_job(job)}")
+
+    @property
+    def baseline(self) -> tuple[str, str, str]:
+        """Return the results, the job and the id of the build in whose place this one looks for earlier ones."""
+        if not self.settings.baseline:
+            return self.settings.results, self.settings.job_name, self.build_id
+        results, job, build_id = split_baseline(self.settings.baseline)
+        return results, job, build_id or self.build_id
 
     @property
     def first_lease(self) -> Lease:

@@ -204,7 +204,7 @@ def _make_page_data(build: Build, *, with_history: bool) -> build_page.PageData:
         ended_at=max(time.time(), plan.started_at),
         verdict=verdict,
         facts=facts,
-        commands={test.name: rerun.format_test_command(plan, test, commit) for test in plan.tests},
+        commands=rerun.list_commands(plan, verdict, commit),
         streaks=dated,
         earlier=earlier,
         artifacts=build.folder.artifacts,

@@ -60,7 +60,7 @@ def compare_with_history(outcome: Outcome, spec: Spec, build: Build, seconds_lef
     not_compared = ""
     if lacking := [name for name in earlier if name not in baselines]:
         not_compared = f"no earlier build like this one has a value of {', '.join(lacking)} to compare with"
-        if not failure and _must_compare(build):
+        if not failure and (build.settings.baseline or _must_compare(build)):
             results, folder = build.plan.history
             failure = Failure.of(NO_BASELINE, not_compared, [f"It looked in {results}/{folder}, for: {hardware}"])
     measured = ", ".join(f"{metric.name} {format_number(outcome.metrics[metric.name])}" for metric in metrics)

@@ -194,7 +194,7 @@ def test_a_failure_says_since_when_and_how_to_run_it_again(browser):
 
     assert "commit-2, 3 builds in a row" in since
     assert since.strip().endswith("commit-3.")
-    assert command == "tfjob-harness run ./job.yaml --select job --gpus none --offline"
+    assert command == "tfjob-harness run ./job.yaml --select job --gpus none --offline --job-name tfjob-e2e-rerun"
 
 
 def test_an_interrupted_build_has_its_page_in_the_bucket_after_its_verdict(browser, gcs):
