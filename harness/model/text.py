@@ -40,3 +40,8 @@ def get_last_lines(text: str, count: int) -> list[str]:
 
 def pluralise(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def split_numbers(name: str) -> list[str | int]:
+    """Return a key for sorting that puts worker-9 before worker-10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]

@@ -1,5 +1,7 @@
 """The record of a job in which one replica crashes, and exits only after the peers that lost it."""
 
+import time
+
 from harness.runner.recording import artifacts
 from tests.support.records import exited, job, pod, record
 
@@ -27,5 +29,8 @@ def crash_of(culprit="worker-9", replicas=14, log=PROGRESS + RAISED, code=1):
 
 
 def save(build, folder, crash):
-    for name, text in artifacts.render_files(crash):
+    """Save the record as if it had just been made."""
+    shift = time.time() - crash.changes[-1].at
+    changes = tuple(change.model_copy(update={"at": change.at + shift}) for change in crash.changes)
+    for name, text in artifacts.render_files(crash.model_copy(update={"changes": changes})):
         build.folder.save_artifact(f"tests/{folder}/{name}", text)

@@ -1,12 +1,9 @@
 """Render one build as one HTML file, which needs no script and nothing from elsewhere."""
 
-import math
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
 
 from harness.formats import prow
 from harness.history.streaks import Streak
@@ -16,79 +13,22 @@ from harness.host.terminal import log
 from harness.model.failures import Failure, explain
 from harness.model.outcomes import ABORT_CAUSES, FINISH, REPEAT_SIGN, Attempt, Case, CaseType, Mark, Outcome
 from harness.model.record import Record
+from harness.model.sections import Section
 from harness.model.stored import Stored
 from harness.model.text import pluralise, shorten
 from harness.model.verdict import Verdict
 from harness.reports import console
-from harness.reports.html import charts, markup
-from harness.runner.recording.phase_history import (
-    PhaseHistory,
-    TimelineEvent,
-    list_phase_histories,
-    list_timeline_events,
-)
-from harness.stores.store import get_web_address
+from harness.reports.html import markup
+from harness.reports.html.charts import Charts, chart_build
+from harness.reports.html.logs import FAILED_LOG_BYTES, PASSED_LOG_BYTES, Log, LogReader
+from harness.reports.html.timeline import Axis, Bar, Timeline, make_timeline
+from harness.runner.recording.artifacts import RECORD
 
 # These limits keep a page to a few megabytes. The artifacts have the rest.
 _MAX_FAILURES_IN_FULL = 30
 _MAX_OTHERS_IN_FULL = 150
-_MAX_LOGS = 12
-_FAILED_LOG_BYTES = 12_000
-_PASSED_LOG_BYTES = 2_000
 _BUILD_LOG_BYTES = 60_000
 _EVIDENCE_CHARACTERS = 8_000
-_MAX_LANES = 40
-# The axis goes on past the test's end, so that the last state of each lane can be read.
-_AXIS_MARGIN = 1.15
-
-
-class Bar(NamedTuple):
-    # The position and width are percentages of the axis.
-    left: float
-    width: float
-    label: str
-    css_class: str
-
-
-@dataclass(frozen=True)
-class Axis:
-    start: float
-    seconds: float
-
-    def locate(self, at: float) -> float:
-        return round(min(max(100 * (at - self.start) / max(self.seconds, 0.001), 0), 100), 2)
-
-    def make_bar(self, start: float, end: float, label: str, css_class: str) -> Bar:
-        return Bar(self.locate(start), round(self.locate(end) - self.locate(start), 2), label, css_class)
-
-    @property
-    def ticks(self) -> list[tuple[float, str]]:
-        unit, name = 1, "s"
-        if self.seconds >= 5 * 3600:
-            unit, name = 3600, "h"
-        elif self.seconds >= 5 * 60:
-            unit, name = 60, "min"
-        least = max(self.seconds, 0.5) / unit / 5
-        power = 10 ** math.floor(math.log10(least))
-        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
-        offsets = [number * step for number in range(5) if number * step * unit < self.seconds * 0.92]
-        return [(self.locate(self.start + offset * unit), f"{offset:g} {name}") for offset in offsets]
-
-
-class Lane(NamedTuple):
-    name: str
-    bars: list[Bar]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    axis: Axis
-    lanes: list[Lane]
-    lanes_left_out: int
-    # Each action of the test has a position on the axis, and a text.
-    actions: list[tuple[float, str]]
-    # The events say in words what the lanes show.
-    events: list[TimelineEvent]
 
 
 @dataclass(frozen=True)
@@ -99,7 +39,7 @@ class PageData:
     ended_at: float
     verdict: Verdict
     facts: Mapping[str, str]
-    # This gives, by test, the command that runs it again.
+    # This gives the command that runs a case again, by a test's name or by `step NAME`.
     commands: Mapping[str, str]
     # These date the failures. A repeated test has one, under its own name.
     streaks: Mapping[Case, Streak]
@@ -123,15 +63,6 @@ class Trail(NamedTuple):
     folder: str
 
 
-class Log(NamedTuple):
-    name: str
-    link: str
-    # Cloud Storage redirects a browser to an address that serves only the page, where a relative link leads nowhere.
-    bucket_link: str | None
-    text: str
-    is_cut: bool
-
-
 class AttemptView(NamedTuple):
     """The page shows this much of a step, or of one attempt at a test."""
 
@@ -140,6 +71,10 @@ class AttemptView(NamedTuple):
     timeline: Timeline | None = None
     logs: tuple[Log, ...] = ()
     note: str = ""
+    logs_note: str = ""
+    # The last attempt's are in its row.
+    charts: Charts | None = None
+    sections: tuple[Section, ...] = ()
 
 
 class CaseRow(NamedTuple):
@@ -149,18 +84,26 @@ class CaseRow(NamedTuple):
     attempts: list[AttemptView]
     command: str
     inspection: str
-    charts: charts.Charts | None
+    charts: Charts | None
 
     @property
     def whole_case(self) -> Case:
         """Return the case without the number of its repetition, which is how the history knows it."""
         return Case(self.case.kind, self.case.name.partition(REPEAT_SIGN)[0])
 
+    @property
+    def reported(self) -> int:
+        """Return the index of the attempt whose failure JUnit and the terminal report, which the card shows first."""
+        return len(self.attempts) - (2 if self.outcome.mark is Mark.FLAKY and self.attempts[1:] else 1)
+
 
 class PageContent(Stored, frozen=True, defer_build=True):
-    """This is all that a page shows but the dates of its failures. Raise its version when a row's fields change."""
+    """This is all that a page shows but the dates of its failures. A row is stored as a list.
 
-    version: int = 1
+    So a new field goes last and has a default, and raises the version.
+    """
+
+    version: int = 2
     job_name: str
     build_id: str
     started_at: float
@@ -182,6 +125,7 @@ def render_files(page: PageData) -> dict[str, bytes]:
     axis = Axis(page.started_at, page.ended_at - page.started_at)
     rows = list(_make_rows(page, axis))
     others = (path for folder in ("operator", "cluster") for path in sorted((page.artifacts / folder).glob("*")))
+    reader = LogReader(page.artifacts, page.address)
     content = PageContent(
         job_name=page.job.name,
         build_id=page.build_id,
@@ -196,8 +140,8 @@ def render_files(page: PageData) -> dict[str, bytes]:
         flaky_repeats=list(console.describe_flaky_repeats(verdict)),
         rows=rows,
         logs=[
-            *_read_logs(page, [page.log], page.log.parent, _BUILD_LOG_BYTES),
-            *_read_logs(page, others, page.artifacts, _PASSED_LOG_BYTES if verdict.passed else _FAILED_LOG_BYTES),
+            *reader.read_ends([page.log], page.log.parent, _BUILD_LOG_BYTES),
+            *reader.read_ends(others, page.artifacts, PASSED_LOG_BYTES if verdict.passed else FAILED_LOG_BYTES),
         ],
     )
     return {prow.PAGE_CONTENT: content.to_bytes(), prow.PAGE: render(content, page.streaks)}
@@ -212,8 +156,16 @@ def render(
     """Render the page. A server gives its `trail`, and `links` to the builds that the streaks name, by path."""
     flaky = [row for row in content.rows if row.outcome.mark is Mark.FLAKY]
     failed_or_flaky = _list_failed(content.rows) + flaky
+    # A link to a repeated test leads to its worst repetition.
+    worst = {row.whole_case: row.case for row in reversed([*failed_or_flaky, *content.rows])}
     return markup.render(
-        "build.html", page=content, failed_or_flaky=failed_or_flaky, streaks=streaks, trail=trail, links=links
+        "build.html",
+        page=content,
+        failed_or_flaky=failed_or_flaky,
+        worst=worst,
+        streaks=streaks,
+        trail=trail,
+        links=links,
     )
 
 
@@ -269,75 +221,45 @@ def _make_rows(page: PageData, axis: Axis) -> Iterator[CaseRow]:
             outcome=outcome,
             bars=[axis.make_bar(start, start + seconds, "", mark) for start, seconds, mark in spans if start],
             attempts=attempts,
-            command=page.commands[case.name] if is_test else "",
+            command=page.commands.get(case.name if is_test else f"step {case.name}", ""),
             inspection="\n".join(page.inspections.get(case, ())),
-            charts=charts.chart_build(case.name, outcome, page.started_at, page.earlier) if outcome.metrics else None,
+            charts=_make_charts(page, case.name, outcome),
         )
 
 
 def _make_attempt_views(page: PageData, name: str, outcome: Outcome, *, in_full: bool) -> Iterator[AttemptView]:
-    attempts: list[Attempt | Outcome] = [*outcome.earlier, outcome]
-    for number, attempt in enumerate(attempts, 1):
-        view = AttemptView(attempt.failure, _format_evidence(attempt.failure))
-        folder = page.artifacts / ((attempt is outcome and outcome.folder) or prow.get_test_folder(name, number))
-        if not in_full:
-            yield view._replace(note=f"To keep this page small, its logs are only in artifacts/tests/{name}/.")
-            continue
-        found = [*sorted(folder.glob("*.log"))[:_MAX_LOGS], *sorted(folder.glob("operator/*.log"))]
-        size = _FAILED_LOG_BYTES if attempt.failure else _PASSED_LOG_BYTES
-        logs = _read_logs(page, [*found, folder / "events.txt"], folder, size)
-        timeline, note = _read_timeline(folder / "record.json", (attempt.started_at or 0) + attempt.seconds)
-        yield view._replace(timeline=timeline, note=note, logs=logs)
+    for number, attempt in enumerate(outcome.earlier, 1):
+        view = _make_attempt_view(page, name, number, attempt, has_failed=True, in_full=in_full)
+        yield view._replace(charts=_make_charts(page, name, Outcome(**dict(attempt))), sections=attempt.sections)
+    has_failed = outcome.mark not in (Mark.PASSED, Mark.FLAKY)
+    yield _make_attempt_view(page, name, len(outcome.earlier) + 1, outcome, has_failed=has_failed, in_full=in_full)
 
 
-def _read_timeline(path: Path, ended_at: float) -> tuple[Timeline | None, str]:
-    if (data := files.read(path)) is None:
-        return None, "It left no record of its job or pods."
+def _make_attempt_view(
+    page: PageData, name: str, number: int, attempt: Attempt | Outcome, *, has_failed: bool, in_full: bool
+) -> AttemptView:
+    view = AttemptView(attempt.failure, _format_evidence(attempt.failure))
+    folder = attempt.folder or prow.get_test_folder(name, number)
+    if not in_full:
+        return view._replace(note=f"To keep this page small, its logs are only in artifacts/{folder}/.")
+    record = Record()
     try:
-        return make_timeline(Record.from_bytes(data, path.name), ended_at), ""
+        if (data := files.read(page.artifacts / folder / RECORD)) is not None:
+            record = Record.from_bytes(data, RECORD)
+            ended_at = (attempt.started_at or 0) + attempt.seconds
+            view = view._replace(timeline=make_timeline(record, ended_at, has_failed=has_failed))
+        elif not attempt.sections:
+            view = view._replace(note="It left no record of its job or pods.")
     except Exception as exception:
-        log.debug("cannot draw the timeline of %s: %s", path, explain(exception).describe())
-        return None, f"Its timeline cannot be drawn: {explain(exception).summary}"
+        log.debug("cannot draw the timeline in %s: %s", folder, explain(exception).describe())
+        view = view._replace(note=f"Its timeline cannot be drawn: {explain(exception).summary}")
+    logs, left_out = LogReader(page.artifacts, page.address).read_attempt(folder, record, has_failed=has_failed)
+    return view._replace(logs=logs, logs_note=left_out)
+
+
+def _make_charts(page: PageData, name: str, outcome: Outcome) -> Charts | None:
+    return chart_build(name, outcome, page.started_at, page.earlier) if outcome.metrics else None
 
 
 def _format_evidence(failure: Failure | None) -> str:
     return shorten("\n".join(failure.evidence), _EVIDENCE_CHARACTERS) if failure else ""
-
-
-def _read_logs(page: PageData, paths: Iterable[Path], top: Path, size: int) -> tuple[Log, ...]:
-    logs = []
-    for path in [path for path in paths if path.suffix in (".log", ".txt") and path.is_file()][: 2 * _MAX_LOGS]:
-        text = files.read_end(path, size)
-        is_cut = path.stat().st_size > size
-        if is_cut:
-            text = text.partition("\n")[2] or text
-        link = quote(os.path.relpath(path, page.artifacts), errors="replace")
-        in_build = quote(os.path.relpath(path, page.artifacts.parent), errors="replace")
-        bucket_link = page.address and f"{get_web_address(page.address)}/{in_build}"
-        logs.append(Log(path.relative_to(top).as_posix(), link, bucket_link, text.rstrip(), is_cut))
-    return tuple(logs)
-
-
-def make_timeline(record: Record, ended_at: float) -> Timeline | None:
-    """Turn a test's record into lanes of bars: one for the job, and one for each pod that it had."""
-    if not (times := [each.at for each in record.changes] + [each.at for each in record.actions]):
-        return None
-    start = min(times)
-    axis = Axis(start, max(max(*times, ended_at) - start, 0.1) * _AXIS_MARGIN)
-    drawn = sorted(
-        (history for history in list_phase_histories(record) if history.kind != "Service"),
-        key=lambda history: (history.kind == "Pod", history.name),
-    )
-    return Timeline(
-        axis=axis,
-        lanes=[Lane(history.name, list(_make_bars(history, axis))) for history in drawn[:_MAX_LANES]],
-        lanes_left_out=len(drawn[_MAX_LANES:]),
-        actions=[(axis.locate(action.at), action.text) for action in record.actions],
-        events=list_timeline_events(record),
-    )
-
-
-def _make_bars(history: PhaseHistory, axis: Axis) -> Iterator[Bar]:
-    ends = [*(at for at, _ in history.phases[1:]), axis.start + axis.seconds]
-    for (at, phase), end in zip(history.phases, ends, strict=True):
-        yield axis.make_bar(at, end, *phase)

@@ -15,27 +15,13 @@ from harness.model.outcomes import STARTED, Outcome
 from harness.model.record import Action, Change, Record
 from harness.pipeline.engine import finalize
 from harness.reports.html import build_page, site
+from harness.reports.html.timeline import make_timeline
 from harness.stores.store import open_store
-from tests.support import specs
 from tests.support.browser import HOSTILE, as_in_spyglass, chromium, unfolded_text, visit
-from tests.support.builds import open_build, pass_everything
 from tests.support.fake_gcs import BUCKET
 from tests.support.histories import FAILS, FLAKES, PASSES, publish
+from tests.support.pages import PHONE, WORST_CONTRAST, build_of, page_of
 from tests.support.results import Published
-
-PHONE = {"viewport": {"width": 375, "height": 700}}
-# This script computes the contrast of each piece of text with what is behind it, as WCAG defines it.
-WORST_CONTRAST = """() => {
-  const luminance = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(v => v / 255)
-    .map(v => v <= 0.03928 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
-    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0);
-  const behind = e => getComputedStyle(e).backgroundColor.endsWith(', 0)') ? behind(e.parentElement)
-    : getComputedStyle(e).backgroundColor;
-  return Math.min(...[...document.querySelectorAll('main *')]
-    .filter(e => [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim()))
-    .map(e => [getComputedStyle(e).color, behind(e)].map(c => luminance(c) + 0.05))
-    .map(([a, b]) => Math.max(a / b, b / a)));
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -67,18 +53,6 @@ def record_from(start, action="ended worker-0"):
     )
 
 
-def build_of(tests, **settings):
-    specs.write("job.yaml", *map(specs.job, tests))
-    build = pass_everything(open_build(**settings))
-    for name, outcome in tests.items():
-        build.save_outcome(build.plan.test(name).case, outcome.model_copy(update={"started_at": time.time()}))
-    return build
-
-
-def page_of(build):
-    return build.folder.artifacts / "build.html"
-
-
 @pytest.fixture
 def hostile():
     """Publish a red build with markup wherever a pod, a spec or a cluster has a say."""
@@ -98,7 +72,7 @@ def hostile():
 
 
 def test_a_replaced_pod_gets_a_lane_of_its_own():
-    timeline = build_page.make_timeline(record_from(100), 108)
+    timeline = make_timeline(record_from(100), 108)
 
     assert [(lane.name, [bar.label for bar in lane.bars]) for lane in timeline.lanes] == [
         ("TFJob", ["Running"]),
