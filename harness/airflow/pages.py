@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -20,6 +21,7 @@ from harness.host.terminal import log_and_ignore
 from harness.model.failures import HarnessError, explain
 from harness.pipeline.builds import progress
 from harness.reports.html import scripted, served
+from harness.tools.compare import comparison_page
 
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "private, no-store", "Referrer-Policy": "same-origin"}
 _POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
@@ -78,9 +80,11 @@ def show_job(user: _User, dag: str, name: str | None = None, wide: bool = False)
 
 
 @app.get("/jobs/{dag}/{path:path}")
-def show_file(user: _User, dag: str, path: str) -> Response:
+def show_file(user: _User, dag: str, path: str, compare: str | None = None) -> Response:
     # A build holds logs, which Airflow has a right of its own for.
     job = _find_job(user, dag, DagAccessEntity.TASK_LOGS)
+    if compare and (found := job.find_build(path)):
+        return _show_comparison(job, found["build"], compare)
     if not (content := _pages.read(job, path)):
         text = f"Airflow's API server does not find it among the builds of {job.name}."
         raise _Refusal(404, "No such build or file", text)
@@ -92,6 +96,19 @@ def show_file(user: _User, dag: str, path: str) -> Response:
         return Response(content.data, media_type="text/plain; charset=utf-8", headers=_FILE_HEADERS)
     saving = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(path).name, safe='')}"}
     return Response(content.data, media_type="application/octet-stream", headers=_FILE_HEADERS | saving)
+
+
+def _show_comparison(job: served.ServedJob, build: str, wanted: str) -> Response:
+    if not (baseline := served.find_baseline(job, build, wanted)):
+        missing = {"previous": "earlier build", "passed": "earlier build that passed"}.get(wanted, f"build {wanted}")
+        raise _Refusal(404, "Nothing to compare it with", f"The history of {job.name} has no {missing}.")
+    link, history = partial(_pages.link_to_build, job), _pages.make_trail(job, build).history
+    try:
+        return _send_page(comparison_page.render_stored(job.store, [baseline, build], link, history))
+    except HarnessError as problem:
+        if problem.failure.cause != "bad-usage":
+            raise
+        raise _Refusal(409, "These builds cannot be compared", problem.failure.summary) from None
 
 
 @app.get("/tabs/{dag}/{run:path}")

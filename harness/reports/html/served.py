@@ -13,7 +13,7 @@ from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from harness.formats import links, prow
-from harness.history import fetch, stats, streaks, summaries
+from harness.history import fetch, origins, stats, streaks, summaries
 from harness.history.stats import History
 from harness.history.summaries import BuildState, BuildSummary
 from harness.host.deadline import Deadline
@@ -30,6 +30,8 @@ _BUILD_FILE = re.compile(
 _RETRY_SECONDS = 10
 _HISTORY_SECONDS = 5
 _MAX_FILES_LISTED = 5000
+_PASSED = (BuildState.PASSED, BuildState.FLAKY)
+_BASELINES = {"passed": _PASSED, "previous": (*_PASSED, BuildState.FAILED)}
 
 
 class ServedJob(NamedTuple):
@@ -103,21 +105,45 @@ def list_builds_of_run(job: ServedJob, run: str) -> list[BuildSummary]:
     return [build for build in _read_builds(job.results, [job]) if build.facts.get(prow.RUN_KEY) == run]
 
 
+def find_baseline(job: ServedJob, path: str, wanted: str) -> str | None:
+    """Return the path of the build to compare one with. `wanted` is `previous`, `passed`, or an id."""
+    others = [each for each in _read_builds(job.results, [job]) if each.path != path]
+    if wanted not in _BASELINES:
+        return next((each.path for each in others if each.id == wanted), None)
+    build = summaries.read(path, job.store.read)
+    earlier = [each for each in others if each.state in _BASELINES[wanted] and _get_order(each) < _get_order(build)]
+    # A changed run or a pull request is a baseline only for its like, and only if the job has no build of its own.
+    own = [each for each in earlier if each.path.startswith("logs/") and origins.stands_for_its_day(each)]
+    found = max(own or [each for each in earlier if each.job == build.job], key=_get_order, default=None)
+    return found.path if found else None
+
+
+def _get_order(build: BuildSummary) -> tuple[float, str]:
+    return build.tested_at or 0, build.id
+
+
 @dataclass(frozen=True)
 class Pages:
     # Every address starts with this path.
     root: str
 
     def link_to_build(self, job: ServedJob, path: str) -> str:
-        return f"{self._link_to_job(job)}{quote(os.fsencode(path))}/{prow.PAGE_IN_BUILD}"
+        return self._link_to_folder(job, path) + prow.PAGE_IN_BUILD
 
     def _link_to_job(self, job: ServedJob) -> str:
         return self.root + links.make_job_path(job.dag)
 
     def make_trail(self, job: ServedJob, build: str) -> build_page.Trail:
-        history = self._link_to_job(job)
-        folder = f"{history}{quote(os.fsencode(build))}/"
-        return build_page.Trail(job.name, PurePosixPath(build).name, self.root, history, folder)
+        path = PurePosixPath(build)
+        name = prow.get_usual_job(summaries.get_job_name(str(path.parent)))
+        history = self._link_to_history(job, name)
+        return build_page.Trail(name, path.name, self.root, history, self._link_to_folder(job, build))
+
+    def _link_to_history(self, job: ServedJob, name: str) -> str:
+        return self._link_to_job(job) + ("" if name == job.name else f"?{urlencode({'name': name})}")
+
+    def _link_to_folder(self, job: ServedJob, path: str) -> str:
+        return f"{self._link_to_job(job)}{quote(os.fsencode(path))}/"
 
     def render_notice(self, title: str, text: str, failure: Failure | None = None) -> bytes:
         return markup.render("notice.html", title=title, text=text, failure=failure, root=self.root)
@@ -139,18 +165,17 @@ class Pages:
                 continue
             for history in histories:
                 owner = next(job for job in group if job.find_build(history.latest.path))
-                query = "" if history.name == owner.name else f"?{urlencode({'name': history.name})}"
-                page = self._link_to_job(owner) + query
+                page = self._link_to_history(owner, history.name)
                 shown.append(site.Entry(history, page, self._link_all(owner, history.builds)))
                 idle.discard(owner.dag)
         shown.sort(key=lambda entry: stats.rank_job(entry.job))
         return site.render_index(shown, time.time(), unreadable, sorted(idle))
 
     def render_job(self, job: ServedJob, name: str | None, *, is_wide: bool = False) -> bytes | None:
-        """Render the history of the job, or that of its runs by hand or its pull requests, which have other names."""
+        """Render the history of the job, or that of its pull requests, which has another name."""
         found = {each.name: each for each in _read_history(job.results, [job]).jobs}
         default = job.name if job.name in found else min(found, default="")
-        if not (history := found.get(name or default)):
+        if not (history := found.get(prow.get_usual_job(name or default))):
             return None
         entry = site.Entry(history, self._link_to_job(job), self._link_all(job, history.builds))
         wider = f"{entry.page}?{urlencode({'name': history.name, 'wide': 'true'})}"

@@ -15,8 +15,10 @@ import pytest
 import requests
 
 from harness.airflow import rest, server
+from harness.history import commits
 from harness.host import dirs, processes
 from harness.host.deadline import Deadline
+from harness.model.commits import Commit
 from harness.reports.html import scripted
 from harness.stores.store import open_store
 from tests.support import clusterless, specs
@@ -25,6 +27,7 @@ from tests.support.fake_gcs import BUCKET, FakeGcs
 from tests.support.histories import FAILS, PASSES, publish
 from tests.support.http import free_port
 from tests.support.program import eventually, harness
+from tests.support.published_pages import publish_page
 from tests.support.webhook import Webhook
 
 pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("plugin")]
@@ -37,6 +40,8 @@ command = %(command)s
 schedule = "@yearly"
 [jobs.remote]
 results = "gs://%(bucket)s"
+[jobs.linked]
+results = "gs://%(bucket)s/linked"
 [jobs.live]
 specs = ["good.yaml", "hangs.yaml"]
 parallel = 2
@@ -113,7 +118,7 @@ def get(airflow, user, path, **headers):
 def list_paths(airflow):
     """Return a path for each route that names a DAG. The first is the only one that shows no logs."""
     build = f"/jobs/nightly/{airflow.build}"
-    inside = "/", "/artifacts/build.html", "/build-log.txt"
+    inside = "/", "/artifacts/build.html", "/build-log.txt", "/?compare=previous"
     run = f"/runs/nightly/{airflow.run['dag_run_id']}"
     return ["/jobs/nightly/", run, f"{run}?stamp=true", *(build + name for name in inside)]
 
@@ -148,9 +153,9 @@ def test_each_page_needs_the_right_to_read_its_dag_and_a_build_the_right_to_read
     def statuses(user):
         return [get(airflow, user, path).status_code for path in list_paths(airflow)]
 
-    assert statuses("viewer") == [200] * 6
-    assert statuses("outsider") == [403] * 6
-    assert statuses("no-logs") == [200, *[403] * 5]
+    assert statuses("viewer") == [200] * 7
+    assert statuses("outsider") == [403] * 7
+    assert statuses("no-logs") == [200, *[403] * 6]
     assert ["nightly" in get(airflow, user, "/").text for user in ("viewer", "outsider")] == [True, False]
     # The two DAGs publish to one folder, and this user may read the other.
     for path in (airflow.build, f"logs/tfjob-e2e/1/%2e%2e%2f%2e%2e%2f%2e%2e%2f{airflow.build}"):
@@ -309,6 +314,66 @@ def test_a_login_keeps_the_query_and_the_anchor_of_a_link(airflow, tab):
     assert tab.url == address
 
 
+def test_a_red_build_is_compared_with_the_last_pass_from_its_page_and_its_history(airflow, tab):
+    log_in(airflow, tab, f"{airflow.url}/tfjob-harness/jobs/nightly/")
+    tab.get_by_role("link", name="Compare").first.click()
+    from_history = tab.locator("main").inner_text()
+    tab.get_by_role("link", name="fails", exact=True).first.click()
+    assert tab.url.endswith(f"{airflow.build}/artifacts/build.html#test-fails")
+    tab.get_by_role("link", name="the last pass").click()
+    assert tab.locator("main").inner_text() == from_history
+    assert ("program-error" in from_history, tab.locator(".planted").count()) == (True, 0)
+    assert get(airflow, "viewer", f"/jobs/nightly/{airflow.build}/?compare=1").status_code == 404
+
+
+@pytest.fixture
+def bucket(airflow, monkeypatch):
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", airflow.gcs.url)
+    return open_store(f"gs://{BUCKET}/linked")
+
+
+def test_links_into_a_bucket_stay_in_airflow_and_a_failure_lists_its_commits(airflow, tab, bucket):
+    old, new = "a" * 40, "b" * 40
+    publish(bucket, 3, {"a": PASSES}, job="linked", facts={"operator-commit": old})
+    red = publish(bucket, 2, {"a": FAILS}, job="linked", facts={"operator-commit": new})
+    publish_page(bucket, red, {"a": FAILS}, address=f"{bucket.url}/{red}")
+    bucket.write(f"{red}/build-log.txt", b"the whole log")
+    log = [Commit(sha=new, parents=(old,), subject=HOSTILE, author="An Author")]
+    bucket.write(f"{red}/artifacts/{commits.FILE}", commits.CommitLog(commits=log).to_bytes())
+
+    log_in(airflow, tab, f"{airflow.url}/tfjob-harness/jobs/linked/")
+    for page in (tab.url, f"{tab.url}{red}/artifacts/build.html"):
+        tab.goto(page)
+        listed = tab.locator(".commits li").first.inner_text()
+        assert (listed[:18], listed.endswith("An Author")) == (f"{new[:12]} </pre", True)
+        assert tab.locator(".planted").count() == 0
+    assert [link for link in list_links(tab) if not link.startswith(airflow.url)] == []
+    assert "the whole log" in [tab.request.get(link).text() for link in list_links(tab)]
+
+
+def test_a_pull_requests_build_has_a_history_apart_and_is_compared_with_the_job(airflow, tab, bucket):
+    publish(bucket, 5, {"a": PASSES}, job="linked")
+    made = publish(local := open_store("made"), 4, {"a": FAILS})
+    pull = f"pr-logs/pull/org_repo/7/linked/{Path(made).name}"
+    for name in local.files(made):
+        bucket.write(f"{pull}/{name}", local.read(f"{made}/{name}"))
+    publish_page(bucket, pull, {"a": FAILS})
+
+    log_in(airflow, tab, f"{airflow.url}/tfjob-harness/jobs/linked/")
+    assert not [link for link in list_links(tab) if pull in link]
+    tab.get_by_role("link", name="linked (pull requests)").click()
+    tab.get_by_role("link", name="Open it").first.click()
+    assert pull in tab.url
+    tab.get_by_role("link", name="History of").click()
+    assert tab.locator("h1").inner_text().startswith("linked (pull requests)")
+    tab.get_by_role("link", name="Compare").first.click()
+    assert "operator-misbehaved" in tab.locator("main").inner_text()
+
+
+def list_links(tab):
+    return set(tab.locator("a[href]").evaluate_all("links => links.map(link => link.href.split('#')[0])"))
+
+
 @contextlib.contextmanager
 def serve_under_prefix(airflow):
     """Start a second API server on the same database."""
@@ -334,7 +399,7 @@ def test_every_link_works_under_a_path_prefix(airflow, tab):
 
         for page in (tab.url, f"{url}/tfjob-harness/", f"{url}/tfjob-harness/jobs/nightly/"):
             tab.goto(page)
-            links = set(tab.locator("a[href]").evaluate_all("links => links.map(link => link.href.split('#')[0])"))
+            links = list_links(tab)
             assert links
             for link in links:
                 assert (link.startswith(f"{url}/"), tab.request.get(link).status) == (True, 200), link

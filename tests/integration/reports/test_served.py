@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.formats import prow
 from harness.history import summaries
-from harness.reports.html import build_page, served
+from harness.reports.html import served
 from harness.stores.store import open_store
 from tests.support.fake_gcs import BUCKET
-from tests.support.histories import FAILS, PASSES, backfill, make_verdict, publish
+from tests.support.histories import FAILS, PASSES, backfill, publish
+from tests.support.published_pages import publish_page
 
 PAGES = served.Pages("/root")
 
@@ -113,28 +113,6 @@ def test_only_the_builds_own_page_is_a_page(job):
     assert [PAGES.read(job, f"{path}/{name}").is_page for name in names] == [True, False, False, False]
 
 
-def publish_page(store, path, tests):
-    Path("build-log.txt").write_text("a line of a long log\n" * 5000)
-    data = build_page.PageData(
-        job=prow.ProwJob(name="nightly"),
-        build_id="1",
-        started_at=1,
-        ended_at=2,
-        verdict=make_verdict(tests),
-        facts={"operator": "reference"},
-        commands=dict.fromkeys(tests, "tfjob-harness run"),
-        streaks={},
-        earlier=[],
-        artifacts=Path("artifacts"),
-        log=Path("build-log.txt"),
-        address=None,
-        inspections={},
-    )
-    for name, content in build_page.render_files(data).items():
-        store.write(f"{path}/artifacts/{name}", content)
-    return store.read(f"{path}/artifacts/build.html")
-
-
 def test_a_builds_page_gains_the_dates_of_a_later_backfill(job):
     store = open_store(job.results)
     publish(store, 5, {"a": PASSES}, facts={"operator-commit": "five"})
@@ -147,7 +125,7 @@ def test_a_builds_page_gains_the_dates_of_a_later_backfill(job):
     dates = r"HistorySince [-\d :]+ at three, 2 builds in a row. It last passed on [-\d :]+ at five. "
     rest, count = re.subn(dates, "", text_of(page))
     assert count == 1
-    assert re.sub("All jobs .* · Files ", "", rest) == text_of(stored) != rest
+    assert re.sub("All jobs .* the last pass ", "", rest) == text_of(stored) != rest
     assert (b'target="_blank"' in stored, b'target="_blank"' in page) == (True, False)
 
 
@@ -191,3 +169,18 @@ def test_the_grid_shows_few_builds_until_more_are_asked_for(in_folder):
 
     assert (narrow.count(b'#test-a"'), wide.count(b'#test-a"')) == (30, 32)
     assert (b"name=nightly&amp;wide=true" in narrow, b"wide=true" in wide) == (True, False)
+
+
+def test_a_build_is_compared_with_the_jobs_own_earlier_builds(job):
+    store = open_store(job.results)
+    green, red = publish(store, 5, {"a": PASSES}), publish(store, 4, {"a": FAILS})
+    manual = publish(store, 3, {"a": PASSES}, job="nightly-manual")
+    publish(store, 2.5, {"a": PASSES}, finished=False)
+    other = publish(store, 2.2, {"a": PASSES}, job="other")
+    build = publish(store, 2, {"a": FAILS})
+    publish(store, 1, {"a": PASSES})
+
+    wanted = "previous", "passed", Path(manual).name, Path(other).name, other
+    assert [served.find_baseline(job, build, each) for each in wanted] == [red, green, manual, None, None]
+    assert served.find_baseline(job, manual, "previous") == red
+    assert served.find_baseline(job, green, "previous") is None
