@@ -179,7 +179,12 @@ class Pages:
             return None
         entry = site.Entry(history, self._link_to_job(job), self._link_all(job, history.builds))
         wider = f"{entry.page}?{urlencode({'name': history.name, 'wide': 'true'})}"
-        return site.render_job(entry, time.time(), f"{self.root}/", None if is_wide else wider)
+        related = {other: self._link_to_history(job, other) for other in found if other != history.name}
+        ended = {build.path for build in history.builds if build.has_verdict}
+        latest = history.latest.path
+        compare = f"{self._link_to_folder(job, latest)}?compare=previous" if latest in ended else None
+        index = f"{self.root}/"
+        return site.render_job(entry, time.time(), index, None if is_wide else wider, compare=compare, related=related)
 
     def _link_all(self, job: ServedJob, builds: Sequence[BuildSummary]) -> dict[str, str]:
         return {build.path: self.link_to_build(job, build.path) for build in builds}

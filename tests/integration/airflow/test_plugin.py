@@ -305,7 +305,7 @@ def test_a_run_that_failed_before_it_had_a_build_says_why(airflow, tab):
     start_run(airflow, "green", "mistyped", operator_fault="no-such-fault")
     frame = open_results(airflow, tab, "green", "mistyped")
     wait_for_headline(frame, "^Failed before it had a build")
-    assert "no-such-fault" in frame.locator(".card").inner_text()
+    assert "operator_fault: is not a seeded fault" in frame.locator(".card").inner_text()
 
 
 def test_a_login_keeps_the_query_and_the_anchor_of_a_link(airflow, tab):
