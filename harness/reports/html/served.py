@@ -21,7 +21,7 @@ from harness.host.terminal import log_and_ignore
 from harness.model.failures import Failure, error, explain
 from harness.reports.html import build_page, markup, site
 from harness.stores.local import LocalStore
-from harness.stores.store import Store, is_bucket, open_store
+from harness.stores.store import Store, get_web_address, is_bucket, open_store
 
 _BUILD_FILE = re.compile(
     r"(?P<build>(?P<folder>(?:logs|pr-logs/pull/(?:batch|[^/]+/\d+))/(?P<job>[^/]+))/\d+)(?:/(?P<inside>.*))?",
@@ -204,7 +204,10 @@ class Pages:
             return None if data is None else Content(data, is_page=False)
         if data is not None:
             # Earlier releases stored only HTML, whose links open new windows, and Airflow's frame forbids those.
-            return Content(self._render_again(job, build, trail) or data.replace(b'" target="_blank">', b'">'))
+            page = self._render_again(job, build, trail) or data.replace(b'" target="_blank">', b'">')
+            # Cloud Storage does not open in that frame either, and whoever may read this page may have no Google login.
+            in_bucket = f'<a href="{get_web_address(job.results)}/{build}/'
+            return Content(page.replace(in_bucket.encode(), f'<a href="{trail.folder}'.encode()))
         if store.read(f"{build}/{prow.STARTED}") is None:
             return None
         summary = summaries.read(build, store.read)
