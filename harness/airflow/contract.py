@@ -8,8 +8,12 @@ BUILD_XCOM = "build"
 REPORT_XCOM = "report"
 # This is the report in brief, which stays in the database when an XCom backend moves large values out of it.
 VERDICT_XCOM = "verdict"
-# This is the Markdown that becomes the note of a failed run.
+# These are the lines of Markdown for the note of a failed run.
 NOTE_XCOM = "tfjob-harness-note"
+# The plugin stores this on a task when someone marks it, and on `plan` when someone marks the run.
+MARK_XCOM = "tfjob-harness-mark"
+# A cleared task stores this if it only repeated its result.
+NOT_RUN_AGAIN_XCOM = "tfjob-harness-not-run-again"
 # Every DAG has the first tag. A cell of a matrix also has the second, followed by the matrix's name.
 TAG = "tfjob-harness"
 MATRIX_TAG = "matrix:"
@@ -17,5 +21,7 @@ MATRIX_TAG = "matrix:"
 LOCATION_KEYWORD = "x-location"
 # Under this key, `finish` gives the id of a build whose failures call for a bisect.
 BISECT_XCOM = "bisect"
+# This tells the keeper to run a triggerer too.
+TRIGGERER_VARIABLE = "_TFJOB_HARNESS_TRIGGERER"
 # This path answers once the API server can serve tasks.
 TASK_API_HEALTH = "/execution/health"

@@ -33,7 +33,12 @@ _COMMON: dict[str, Any] = {
     # This is as far back as a backfill can go. It also puts the schedule in UTC.
     "start_date": datetime(2017, 1, 1, tzinfo=UTC),
     "catchup": False,
-    "default_args": {"retries": 0, "on_failure_callback": tasks.log_cause, "owner": "tfjob-harness"},
+    "default_args": {
+        "retries": 0,
+        "retry_delay": timedelta(seconds=1),
+        "on_failure_callback": tasks.log_cause,
+        "owner": "tfjob-harness",
+    },
 }
 _LABEL = "{{ task.op_kwargs['name'] }}"
 _MAX_TAG_CHARACTERS = 100
@@ -84,7 +89,7 @@ def _make_job_dag(job: scheduled_jobs.ScheduledJob, worker: tasks.Worker) -> DAG
         worker.run(get_current_context(), Case(CaseType.TEST, name))
 
     # It is tried again only if it was killed, because a failed verdict is raised as final.
-    @task(task_id=outcomes.FINISH.name, retries=1, retry_delay=timedelta(seconds=1))
+    @task(task_id=outcomes.FINISH.name, retries=1)
     def finish() -> None:
         worker.finish(get_current_context())
 
@@ -115,7 +120,10 @@ def _make_job_dag(job: scheduled_jobs.ScheduledJob, worker: tasks.Worker) -> DAG
         # Teardowns with no set-up run whatever happened, even in a run that someone has marked failed.
         wrap_up = [make_task(case).as_teardown() for case in step_table.WRAP_UP[:-1]]
         # `finish` is the only leaf, so the run's state is the verdict.
-        chain(work, *wrap_up, finish().as_teardown(on_failure_fail_dagrun=True))
+        wrap_up.append(finish().as_teardown(on_failure_fail_dagrun=True))
+        # Each waits for all the others itself, so that marking or clearing one lets no other start early.
+        for number, each in enumerate(wrap_up):
+            chain([*work, *wrap_up[:number]], each)
     # The Airflow of `run --airflow` is gone before anyone could follow a link.
     if not worker.given_build:
         for each in dag.tasks:

@@ -36,7 +36,16 @@ def find_location(session: Any, dag: str) -> tuple[str, str] | None:
 def read_xcom(session: Any, dag: str, run: str, task: str, key: str) -> dict[str, Any]:
     """Return a mapping that a task pushed. It is empty if there is none, or if an XCom backend keeps it elsewhere."""
     row = session.execute(select(XComModel.value).filter_by(dag_id=dag, run_id=run, task_id=task, key=key)).first()
-    value = row and row.value
+    return _parse_mapping(row and row.value)
+
+
+def read_xcoms(session: Any, dag: str, run: str, key: str) -> list[dict[str, Any]]:
+    """Return the mappings that any of the run's tasks pushed under a key."""
+    values = session.scalars(select(XComModel.value).filter_by(dag_id=dag, run_id=run, key=key))
+    return [found for value in values if (found := _parse_mapping(value))]
+
+
+def _parse_mapping(value: Any) -> dict[str, Any]:
     try:
         # Some releases store JSON text inside the JSON column.
         value = json.loads(value) if isinstance(value, str) else value

@@ -10,16 +10,18 @@ import importlib
 import multiprocessing
 import os
 import select
+import sqlite3
 import sys
 import time
 from pathlib import Path
 
 import psutil
 
-from harness.airflow.contract import TASK_API_HEALTH
+from harness.airflow.contract import TASK_API_HEALTH, TRIGGERER_VARIABLE
 
 # The log servers would listen on every interface.
 _SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])
+_TRIGGERER = ["triggerer", "--skip-serve-logs"]
 # Importing these takes seconds, so the services inherit them where a process can be copied.
 SHARED_MODULES = ("airflow.__main__", "airflow.models.dagrun", "airflow.sdk.execution_time.supervisor")
 
@@ -30,11 +32,23 @@ def _serve(arguments: list[str]) -> None:
             os.dup2(file.fileno(), number)
     from airflow.__main__ import main
 
+    if arguments[0] != "api-server":
+        _outwait_database_locks()
     if arguments[0] == "scheduler":
         # It starts whatever is due at once, and a task fails if it cannot reach the API.
         _wait_for_task_api(int(os.environ["AIRFLOW__API__PORT"]))
     sys.argv = ["airflow", *arguments]
     main()  # type: ignore[no-untyped-call]
+
+
+def _outwait_database_locks() -> None:
+    """Two writes at once can block the API server until SQLite gives up after 5 s. The others would die of that."""
+    from sqlalchemy import Engine, event
+
+    @event.listens_for(Engine, "connect")
+    def wait_longer(connection: object, _record: object) -> None:
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA busy_timeout = 60000")
 
 
 def _wait_for_task_api(port: int) -> None:
@@ -65,7 +79,8 @@ def _main() -> None:
     gc.freeze()
     copying, starting = multiprocessing.get_context("fork"), multiprocessing.get_context("spawn")
     kind = copying.Process if sys.platform == "linux" else starting.Process
-    services = {arguments[0]: kind(target=_serve, args=[arguments]) for arguments in _SERVICES}
+    wanted = (*_SERVICES, _TRIGGERER) if os.environ.get(TRIGGERER_VARIABLE) else _SERVICES
+    services = {arguments[0]: kind(target=_serve, args=[arguments]) for arguments in wanted}
     for service in services.values():
         service.start()
     while not select.select([sys.stdin], [], [], 0.2)[0]:

@@ -1,4 +1,4 @@
-"""A failed run gets its failures as its note. A task cannot write one, so the scheduler copies it from an XCom."""
+"""These listeners store what people do to a run, and write its note, which a task cannot do."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
+from harness.airflow import addresses
 from harness.airflow.contract import NOTE_XCOM, TAG
 from harness.model import outcomes
 
@@ -15,19 +16,25 @@ _MAX_SUMMARY_CHARACTERS = 160
 _ROOM_FOR_COUNT = 20
 
 
-def format_note(failures: Sequence[tuple[str, str, str]], total: int, link: str) -> str:
-    """Return Markdown for the first of a build's `total` failures, each of which is a case, a cause and a summary."""
+def format_failures(failures: Sequence[tuple[str, str, str]]) -> list[str]:
+    """Return a line of Markdown for each failure, which is a case, a cause and a summary."""
     lines = []
-    end = f"\n\n[Open the results]({link})"
     for case, cause, summary in failures:
         cut = summary if len(summary) <= _MAX_SUMMARY_CHARACTERS else summary[:_MAX_SUMMARY_CHARACTERS] + "…"
-        lines.append(f"- {_quote(case)} failed with {_quote(cause)}: {_quote(cut)}")
-        if len("\n".join(lines) + end) > _MAX_CHARACTERS - _ROOM_FOR_COUNT:
-            lines.pop()
+        lines.append(f"{_quote(case)} failed with {_quote(cause)}: {_quote(cut)}")
+    return lines
+
+
+def format_note(lines: Sequence[str], total: int, link: str) -> str:
+    """Return as many of `total` lines as fit. The link comes first, since a run's header shows only one line."""
+    note = f"[Open the results]({link}): {lines[0]}\n"
+    shown = 1
+    for line in lines[1:]:
+        if len(note) + len(line) > _MAX_CHARACTERS - _ROOM_FOR_COUNT:
             break
-    if total > len(lines):
-        lines.append(f"- and {total - len(lines)} more")
-    return "\n".join(lines) + end
+        note += f"\n- {line}"
+        shown += 1
+    return (note + (f"\n- and {total - shown} more" if total > shown else "")).rstrip()[:_MAX_CHARACTERS]
 
 
 def _quote(text: str) -> str:
@@ -37,21 +44,65 @@ def _quote(text: str) -> str:
 
 @hookimpl
 def on_dag_run_failed(dag_run: Any) -> None:
+    _follow_run(dag_run, "failed")
+
+
+@hookimpl
+def on_dag_run_success(dag_run: Any) -> None:
+    _follow_run(dag_run, "success")
+
+
+@hookimpl
+def on_task_instance_failed(previous_state: Any, task_instance: Any) -> None:
+    _follow_task(previous_state, task_instance, "failed")
+
+
+@hookimpl
+def on_task_instance_success(previous_state: Any, task_instance: Any) -> None:
+    _follow_task(previous_state, task_instance, "success")
+
+
+def _follow_task(previous_state: Any, task: Any, state: str) -> None:
+    # Only the API server gives no previous state, and it does so when someone marks the task.
+    if previous_state is not None:
+        return
     from sqlalchemy.orm import object_session
 
-    from harness.airflow import database
+    from harness.airflow import run_state
 
-    session = object_session(dag_run)
-    pushed = database.read_xcom(session, dag_run.dag_id, dag_run.run_id, outcomes.FINISH.name, NOTE_XCOM)
+    session = object_session(task)
+    if run_state.is_of_a_job(session, task) and not run_state.has_ended(task.dag_run):
+        run_state.save_task_mark(session, task, state)
+
+
+def _follow_run(run: Any, state: str) -> None:
+    from sqlalchemy.orm import object_session
+
+    from harness.airflow import database, run_state
+
+    session: Any = object_session(run)
+    session.flush()
+    if not run_state.is_of_a_job(session, run):
+        return
+    if not run_state.has_ended(run):
+        # Someone has marked it, and it goes on until its teardowns have run.
+        run_state.save_run_mark(session, run, state)
+        return
     # A note that someone has written or edited is theirs.
-    if isinstance(text := pushed.get("text"), str) and (not dag_run.note or _has_our_note(dag_run)):
-        dag_run.note = text[:_MAX_CHARACTERS]
-        dag_run.dag_run_note.user_id = TAG
+    if run.note and not _has_our_note(run):
+        return
+    remarks = run_state.list_remarks(session, run.dag_id, run.run_id)
+    pushed = database.read_xcom(session, run.dag_id, run.run_id, outcomes.FINISH.name, NOTE_XCOM)
+    if lines := [*remarks, *pushed.get("lines", ())]:
+        run.note = format_note(lines, len(remarks) + pushed.get("total", 0), addresses.make_tab_path(run))
+        run.dag_run_note.user_id = TAG
+    else:
+        run.dag_run_note = None
 
 
 @hookimpl
 def on_dag_run_running(dag_run: Any) -> None:
-    # The run was cleared, and will have another build.
+    # The run was cleared, and gets another note when it ends.
     if dag_run.clear_number and _has_our_note(dag_run):
         dag_run.dag_run_note = None
 

@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from harness.airflow.contract import TRIGGERER_VARIABLE
 from harness.airflow.rest import AirflowApi, Login, make_dag_path, parse_timestamp
 from harness.host import cache, commands, dirs, files, locks, processes, terminal
 from harness.host.deadline import Deadline
@@ -173,7 +174,8 @@ def serve(port: int, database: str | None, stop: threading.Event) -> None:
         redaction.protect(database)
         # SQLAlchemy's default driver differs between its releases.
         config["DATABASE__SQL_ALCHEMY_CONN"] = re.sub(r"^postgres(ql)?://", "postgresql+psycopg2://", database)
-    variables = make_environment(home, **config)
+    # No task needs a triggerer, but Airflow's home page is red without one.
+    variables = make_environment(home, **config) | {TRIGGERER_VARIABLE: "1"}
     starting = Deadline(_START_SECONDS, stop)
     terminal.show(f".... {'starting Airflow':<28} up to {_START_SECONDS} s")
     if database or (home / _DATABASE).exists():

@@ -15,9 +15,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from airflow.sdk import BaseOperatorLink, Connection
+from airflow.sdk.execution_time.xcom import XCom
 
 from harness.airflow import addresses, notes
-from harness.airflow.contract import BISECT_XCOM, BUILD_XCOM, NOTE_XCOM, REPORT_XCOM, VERDICT_XCOM
+from harness.airflow.contract import (
+    BISECT_XCOM,
+    BUILD_XCOM,
+    MARK_XCOM,
+    NOT_RUN_AGAIN_XCOM,
+    NOTE_XCOM,
+    REPORT_XCOM,
+    VERDICT_XCOM,
+)
 from harness.config.layers import AIRFLOW_URL, PREFIX, WEBHOOK
 from harness.host import commands, processes, terminal
 from harness.host.deadline import Deadline
@@ -27,7 +36,7 @@ from harness.model.failures import Failure, HarnessError, error
 from harness.model.outcomes import Case, CaseType
 from harness.model.text import pluralise, shorten
 from harness.service.scheduled_jobs import AirflowOptions
-from harness.service.step_messages import LIMIT_PREFIX, DagRun, StepReply, StepRequest
+from harness.service.step_messages import LIMIT_PREFIX, RUN_AGAIN, DagRun, ManualMark, StepReply, StepRequest
 
 _UNFINISHED = ["null", "scheduled", "queued", "running", "restarting", "up_for_retry", "up_for_reschedule"]
 _VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
@@ -45,6 +54,7 @@ _OPENING_SECONDS = 600
 _SWEEP_SECONDS = 6 * 3600
 _BISECT_SECONDS = 24 * 3600
 _BRIEF_CHARACTERS = 600
+_OPENED = {"build", "link", "seconds", "failure"}
 _ENDED = ("success", "failed", "skipped", "upstream_failed")
 
 
@@ -68,31 +78,51 @@ class Worker:
 
     def plan(self, context: Any) -> StepReply:
         if not self.given_build:
-            if _read_task_states(context["ti"]).get(outcomes.TEARDOWN.name) in _ENDED:
-                raise _fail(
-                    "The task `teardown` has ended, so nothing would delete a new cluster. "
-                    "Trigger a new run, or clear all of this one."
-                )
-            with _fail_without_retry():
-                opened = _check_passed(self._send_request(context, "open"))
+            opened = self._choose_build(context)
             # It is pushed now, as a return value would be lost if this task failed.
-            context["ti"].xcom_push(BUILD_XCOM, opened.model_dump(include={"build", "link", "seconds"}))
+            context["ti"].xcom_push(BUILD_XCOM, opened.model_dump(mode="json", include=_OPENED))
+            _remember_build(context["ti"], opened)
+            with _fail_without_retry():
+                _check_passed(opened)
         return self.run(context, outcomes.PLAN)
 
+    def _choose_build(self, context: Any) -> StepReply:
+        """Open a build, unless `plan` was cleared without the tasks after it, which go on with the one they have."""
+        states = _read_task_states(context["ti"])
+        earlier = _read_opened_build(context, outcomes.FINISH)
+        if earlier.build and states.get(outcomes.PROVISION.name) in ("running", *_ENDED):
+            return earlier
+        if states.get(outcomes.TEARDOWN.name) in _ENDED:
+            summary = "someone cleared or marked part of the run, so that nothing would delete a new cluster"
+            return earlier if earlier.build else StepReply(failure=Failure.of("interrupted", summary, remedy=RUN_AGAIN))
+        try:
+            if earlier.build:
+                self._send_request(context, "abandon", earlier)
+            return self._send_request(context, "open", StepReply())
+        except HarnessError as problem:
+            return StepReply(failure=problem.failure)
+
     def run(self, context: Any, case: Case) -> StepReply:
-        if not (self.given_build or _read_opened_build(context).build):
+        opened = _read_opened_build(context)
+        if not (self.given_build or opened.build):
             raise _fail("There is no build, because the task `plan` opened none. Its log says why.")
         if case.kind is CaseType.TEST and not self.given_build:
             context["ti"].xcom_push(ResultsLink.xcom_key, addresses.make_results_path(context["ti"], *case))
         with _fail_without_retry():
-            reply = _check_passed(self._send_request(context, "run", case=case))
+            reply = self._send_request(context, "run", opened, case=case)
+            if reply.is_repeated:
+                context["ti"].xcom_push(NOT_RUN_AGAIN_XCOM, {"case": " ".join(case), "build": opened.build})
+            _check_passed(reply)
         if reply.skip_reason:
             raise AirflowSkipException(reply.skip_reason)
         return reply
 
     def finish(self, context: Any) -> None:
         ti = context["ti"]
-        reply = self._send_request(context, "finish", states=_read_task_states(ti))
+        opened = _read_opened_build(context)
+        _remember_build(ti, opened)
+        details = {"states": _read_task_states(ti), "marks": _read_marks(context), "failure": opened.failure}
+        reply = self._send_request(context, "finish", opened, **details)
         # `tfjob-harness trigger` may have no access to the results, so it gets JUnit here. It starts no scheduled run.
         left_out = {"junit"} if _describe_run(context).type == "scheduled" else set()
         ti.xcom_push(REPORT_XCOM, reply.model_dump(mode="json", exclude=left_out))
@@ -101,8 +131,7 @@ class Worker:
             ti.xcom_push(BISECT_XCOM, reply.bisect)
         if reply.failure:
             failures = reply.failures or [("the run", reply.failure.cause, reply.failure.summary)]
-            note = notes.format_note(failures, reply.failure_count, addresses.make_tab_path(ti))
-            ti.xcom_push(NOTE_XCOM, {"text": note})
+            ti.xcom_push(NOTE_XCOM, {"lines": notes.format_failures(failures), "total": reply.failure_count})
             raise _fail(reply.summary.strip() or reply.failure.describe())
         log.info("%s", reply.summary.strip())
 
@@ -118,8 +147,7 @@ class Worker:
         with _fail_without_retry():
             self._call("sweep", Deadline(_SWEEP_SECONDS))
 
-    def _send_request(self, context: Any, action: Any, **details: Any) -> StepReply:
-        opened = StepReply() if action == "open" else _read_opened_build(context)
+    def _send_request(self, context: Any, action: Any, opened: StepReply, **details: Any) -> StepReply:
         build = self.given_build or opened.build
         request = StepRequest(action=action, run=_describe_run(context), build=build, **details)
         output = _StepOutput(Deadline(opened.seconds or _OPENING_SECONDS))
@@ -189,7 +217,7 @@ class _StepOutput:
 
 def _abridge(reply: StepReply) -> dict[str, Any]:
     """Return the verdict and its cause, in a size that does not grow with the number of tests."""
-    brief = reply.model_dump(mode="json", include={"link", "commit", "warning", "failure"})
+    brief = reply.model_dump(mode="json", include={"build", "link", "commit", "warning", "failure"})
     if reply.failure:
         brief["failure"] |= {"summary": shorten(reply.failure.summary, _BRIEF_CHARACTERS), "evidence": []}
     return brief | {name: shorten(getattr(reply, name), _BRIEF_CHARACTERS) for name in ("summary", "flaky_tests")}
@@ -211,8 +239,19 @@ def _describe_run(context: Any) -> DagRun:
     return DagRun(job=run.dag_id, id=run.run_id, type=kind, date=date, params=run.conf or {})
 
 
-def _read_opened_build(context: Any) -> StepReply:
-    return StepReply.model_validate(context["ti"].xcom_pull(task_ids=outcomes.PLAN.name, key=BUILD_XCOM) or {})
+def _read_opened_build(context: Any, holder: Case = outcomes.PLAN) -> StepReply:
+    return StepReply.model_validate(context["ti"].xcom_pull(task_ids=holder.name, key=BUILD_XCOM) or {})
+
+
+def _remember_build(ti: Any, opened: StepReply) -> None:
+    """Leave a copy with `finish`, since Airflow deletes the XComs of `plan` if that is cleared and starts again."""
+    value = opened.model_dump(mode="json", include=_OPENED)
+    XCom.set(BUILD_XCOM, value, dag_id=ti.dag_id, run_id=ti.run_id, task_id=outcomes.FINISH.name)
+
+
+def _read_marks(context: Any) -> list[ManualMark]:
+    found = context["ti"].xcom_pull(task_ids=list(context["dag"].task_ids), key=MARK_XCOM)
+    return [ManualMark.model_validate(mark) for mark in found or () if mark]
 
 
 def _check_passed(reply: StepReply) -> StepReply:

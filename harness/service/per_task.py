@@ -3,45 +3,48 @@
 import contextlib
 import contextvars
 import datetime
-import uuid
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from harness.config import step_table
+from harness.config.settings import Settings
 from harness.formats import junit, links, prow
 from harness.host import locks, network, terminal
 from harness.host.deadline import Deadline, Stopped
 from harness.host.terminal import log, log_and_ignore
 from harness.model import outcomes
-from harness.model.failures import Failure, HarnessError, error, explain
-from harness.model.outcomes import Case, Outcome, Status
+from harness.model.failures import Failure, HarnessError, explain
+from harness.model.outcomes import Case, Outcome
 from harness.model.text import shorten
-from harness.pipeline.builds import bucket_sync, create, debugging, directory, heartbeat
+from harness.pipeline.builds import bucket_sync, create, debugging, heartbeat
 from harness.pipeline.builds.build import Build
+from harness.pipeline.builds.plan import Plan
 from harness.pipeline.builds.shared_build import SharedBuild
 from harness.pipeline.engine import executor, finalize, timed_attempt
 from harness.pipeline.steps.operator import OperatorSource
 from harness.reports import console
-from harness.service import alerts, bisect_requests, run_settings, scheduled_jobs, step_messages
-from harness.service.step_messages import DagRun, StepReply, StepRequest
-from harness.stores.store import is_bucket, open_store
+from harness.service import alerts, bisect_requests, run_settings, scheduled_jobs, step_messages, task_states
+from harness.service.step_messages import RUN_AGAIN, DagRun, StepReply, StepRequest
+from harness.stores.store import is_bucket
 
-_TASK_STATES = {Status.PASSED: "success", Status.SKIPPED: "skipped", Status.FAILED: "failed"}
 _BUCKET_RETRY_TIMEOUT = 30
 # When a run is marked failed, its tasks live some 10 s more while the wrap-up starts at once.
 _EARLIER_TASK_SECONDS = 30
 # This lets the step report a hang first, since it can show the stack.
 _LIMIT_MARGIN_SECONDS = 10
 _MAX_LISTED = 10
-_RUN_AGAIN = "Trigger a new run, or clear all of this one."
+_NOT_RUN_AGAIN = "The task was cleared, but nothing was run again: this is its earlier result."
 
 
 def handle_request(request: StepRequest) -> StepReply:
     """Handle the request. This never raises, because the reply carries any failure."""
     # The listener for limits is set for this request alone.
     reply = contextvars.copy_context().run(_dispatch, request)
-    if request.action == "finish":
+    # A run that was stopped before it had a build says nothing about its job.
+    is_void = not reply.build and reply.failure and reply.failure.cause == "interrupted"
+    if request.action == "finish" and not is_void:
         _send_alert(request.run, reply)
         with log_and_ignore(Exception, "tell whether there is something to bisect"):
             job = scheduled_jobs.load().job(request.run.job)
@@ -53,7 +56,10 @@ def handle_request(request: StepRequest) -> StepReply:
 def _dispatch(request: StepRequest) -> StepReply:
     reply = StepReply()
     try:
-        build = _restore_secrets(_find_build(request), request.run) if request.build else _open_build(request.run)
+        found = _restore_secrets(_find_build(request), request.run) if request.build else None
+        if request.action == "finish" and (stop := _find_stop_before_build(request, found)):
+            return StepReply(failure=stop)
+        build = found or _open_build(request.run)
         terminal.set_level(verbose=build.settings.verbose)
         reply = _describe_build(build, request.run)
         if request.action == "open":
@@ -65,6 +71,10 @@ def _dispatch(request: StepRequest) -> StepReply:
         _announce_limit(build, None)
         if request.action == "finish":
             return reply.model_copy(update=_finish(build, request))
+        if request.action == "abandon":
+            if not build.is_closed:
+                _stop(build, task_states.explain_stop("clearing it"))
+            return reply
         assert request.case
         if request.action == "give-up":
             assert request.failure
@@ -72,14 +82,13 @@ def _dispatch(request: StepRequest) -> StepReply:
                 finalize.report_lost(build, request.case, request.failure.summary, request.failure.cause)
             _upload_for_next_task(build, request.case)
             return reply
-        outcome = _run_case(build, request.case, request.run)
-        return reply.model_copy(update={"failure": outcome.failure, "skip_reason": outcome.skip_reason})
+        return reply.model_copy(update=_run_case(build, request.case))
     except Stopped:
-        closed = Failure.of("interrupted", "the build was closed while this task ran", remedy=_RUN_AGAIN)
+        closed = Failure.of("interrupted", "the build was closed while this task ran", remedy=RUN_AGAIN)
         return reply.model_copy(update={"failure": closed})
     except Exception as exception:
         log.debug("the request failed", exc_info=True)
-        return reply.model_copy(update={"failure": explain(exception)})
+        return reply.model_copy(update={"failure": _name_as_params(explain(exception))})
 
 
 def _announce_limit(build: Build, seconds: float | None) -> None:
@@ -94,11 +103,28 @@ def _resolve(job: scheduled_jobs.ScheduledJob, run: DagRun) -> run_settings.RunS
 
 def _open_build(run: DagRun) -> Build:
     resolved = _resolve(scheduled_jobs.load().job(run.job), run)
-    build = create.create_build(resolved.settings, resolved.metadata, owner=None)
+    build = create.create_build(resolved.settings, resolved.metadata, owner=None, revise=_revise_problem)
     with heartbeat.log_to(build):
         for notice in resolved.notices:
             log.info("     note: %s", notice)
     return build
+
+
+def _revise_problem(plan: Plan) -> Plan:
+    return plan.model_copy(update={"problem": plan.problem and _name_as_params(plan.problem)})
+
+
+def _name_as_params(failure: Failure) -> Failure:
+    """Call each setting by its name in Airflow's form, where the failure calls it by its flag."""
+
+    def rename(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return f"`{name}`" if name in Settings.model_fields else flag[0]
+
+    texts = {"summary": failure.summary, "remedy": failure.remedy}
+    # A command in backticks keeps its flags.
+    flags = re.compile(r"(?<![\w`-])--([a-z][a-z-]*)(?=(?:[^`]*`[^`]*`)*[^`]*$)")
+    return failure.model_copy(update={field: flags.sub(rename, text) for field, text in texts.items()})
 
 
 def _find_build(request: StepRequest) -> Build:
@@ -146,20 +172,52 @@ def _describe_build(build: Build, run: DagRun) -> StepReply:
     )
 
 
-def _run_case(build: Build, case: Case, run: DagRun) -> Outcome:
+def _run_case(build: Build, case: Case) -> dict[str, object]:
     # The DAG has a task for every step, and a build plans only those that it needs.
     if case not in build.plan.cases:
-        return Outcome()
-    if build.is_closed:
-        raise _refuse_to_reopen(build, case, run)
-    # Clearing a failed task must not hide its failure.
-    if (earlier := build.outcome(case)) and earlier.failure and case != outcomes.TEARDOWN:
-        finalize.report_lost(build, case, "its Airflow task was stopped, and started again")
+        return {}
+    # Clearing a task must neither hide its failure nor repeat a step. Only a failed teardown is worth another try.
+    earlier = build.outcome(case)
+    if build.is_closed or (earlier and not (case == outcomes.TEARDOWN and earlier.failure)):
+        return _repeat_result(build, case)
+    if missing := _find_reason_not_to_run(build, case):
+        summary = f"not run, because someone marked or cleared another task in Airflow, and {missing}"
+        build.save_outcome(case, Outcome(failure=Failure.of("interrupted", summary, remedy=RUN_AGAIN), not_run=True))
     else:
         with _exclude_earlier_tasks(build, case), heartbeat.keep_alive(build):
             executor.run_case(build, case)
     _upload_for_next_task(build, case)
-    return build.verdict().outcomes[case]
+    outcome = build.verdict().outcomes[case]
+    return {"failure": outcome.failure, "skip_reason": outcome.skip_reason}
+
+
+def _repeat_result(build: Build, case: Case) -> dict[str, object]:
+    if not build.is_closed and (earlier := build.outcome(case)) and earlier.unfinished:
+        remedy = f"If it was not cleared as it ran, read the log of its first try. {RUN_AGAIN}"
+        cut_short = Failure.of("interrupted", "its Airflow task was stopped before it ended", remedy=remedy)
+        build.save_outcome(case, earlier.model_copy(update={"failure": cut_short}))
+        _upload_for_next_task(build, case)
+    log.info("     %s", _NOT_RUN_AGAIN)
+    if failure := build.verdict().outcomes[case].failure:
+        summary = f"not run again; its earlier result stands: {failure.summary}"
+        return {"is_repeated": True, "failure": failure.model_copy(update={"summary": summary, "remedy": RUN_AGAIN})}
+    # A skipped step would skip every task after it.
+    is_test = case.kind is outcomes.CaseType.TEST
+    return {"is_repeated": True, "skip_reason": f"{_NOT_RUN_AGAIN} {RUN_AGAIN}" if is_test else None}
+
+
+def _find_reason_not_to_run(build: Build, case: Case) -> str | None:
+    """Say what is missing for a task that Airflow started only because someone marked or cleared another."""
+    if case in step_table.WRAP_UP:
+        return None
+    if build.outcome(outcomes.TEARDOWN):
+        return "the cluster has been torn down"
+    for stage in step_table.SET_UP_STAGES:
+        if case in stage:
+            break
+        if missing := [step for step in stage if step in build.plan.cases and not build.has_passed(step)]:
+            return f"the step {missing[0].name} has not passed"
+    return None
 
 
 @contextlib.contextmanager
@@ -187,19 +245,22 @@ def _upload_for_next_task(build: Build, case: Case) -> None:
             build.save_outcome(case, Outcome(failure=problem.failure))
 
 
-def _refuse_to_reopen(build: Build, case: Case, run: DagRun) -> HarnessError:
-    summary = f"{case.name} cannot run, because the build {build.plan.build_id} is closed and its cluster is gone"
-    refusal = error("airflow-failed", summary, remedy=_RUN_AGAIN)
-    if build.verdict().passed and _is_first_refusal(build):
-        # Someone cleared part of the run. Its old build must not stand for this attempt.
-        _close_unstarted(_open_build(run), refusal.failure)
-    return refusal
+def _find_stop_before_build(request: StepRequest, build: Build | None) -> Failure | None:
+    """Return why a run has no build, if a person is the reason. Such a run publishes nothing."""
+    if not build:
+        is_refused = request.failure and request.failure.cause == "interrupted"
+        return request.failure if is_refused else task_states.find_stop(request, None)
+    # The run was cleared and then never started, so `plan` still names the build from before.
+    is_unstarted = request.states.get(outcomes.PROVISION.name) in ("skipped", "upstream_failed")
+    if is_unstarted and build.is_closed and build.has_passed(outcomes.PROVISION):
+        failed = Failure.of("airflow-failed", "the run was cleared, and its task `plan` then did not start")
+        return task_states.find_stop(request, None) or failed
+    return None
 
 
-def _is_first_refusal(build: Build) -> bool:
-    # In the results, which the cleared tasks share even on different hosts.
-    name = f"{build.path_in_results}/{prow.ARTIFACTS}/{directory.STATE}/cleared"
-    return open_store(build.settings.results, _BUCKET_RETRY_TIMEOUT).create(name, uuid.uuid4().hex.encode())
+def _stop(build: Build, reason: Failure) -> None:
+    with _exclude_earlier_tasks(build, outcomes.FINISH), heartbeat.log_to(build):
+        finalize.abort(build, reason)
 
 
 def _close_unstarted(build: Build, reason: Failure) -> None:
@@ -210,15 +271,15 @@ def _close_unstarted(build: Build, reason: Failure) -> None:
 
 def _finish(build: Build, request: StepRequest) -> dict[str, object]:
     if not request.build:
-        state = request.states.get(outcomes.PLAN.name)
-        _close_unstarted(build, Failure.of("harness-killed", f"{_describe_task_end(state)}, before there was a build"))
-    lost = dict(_find_lost_cases(build, request.states))
-    was_closed = build.is_closed
+        end = task_states.describe_end(request.states.get(outcomes.PLAN.name))
+        _close_unstarted(build, request.failure or Failure.of("harness-killed", f"{end}, before there was a build"))
+    if not build.is_closed and (stop := task_states.find_stop(request, build)):
+        _stop(build, stop)
     with heartbeat.keep_alive(build):
-        if not was_closed:
+        if not build.is_closed:
             # They are reported in order, since a lost step explains why the later ones never ran.
-            for case, state in lost.items():
-                finalize.report_lost(build, case, f"{_describe_task_end(state)} without reporting why")
+            for case, state in list(task_states.find_lost_cases(build, request)):
+                finalize.report_lost(build, case, f"{task_states.describe_end(state)} without reporting why")
             with contextlib.suppress(Stopped):
                 finalize.finish(build)
         if not finalize.is_torn_down(build):
@@ -226,10 +287,6 @@ def _finish(build: Build, request: StepRequest) -> dict[str, object]:
 
     verdict = build.verdict()
     failure = max(verdict.failures.values(), key=lambda failure: failure.exit_code, default=None)
-    if lost and not failure:
-        summary = f"part of the run was cleared after the build {build.plan.build_id} had closed"
-        failure = Failure.of("airflow-failed", summary, remedy=_RUN_AGAIN)
-        return {"failure": failure, "summary": f"FAIL {failure.describe()}"}
     if not failure and not prow.says_passed(build.folder.finished.read_bytes()):
         failure = Failure.of("harness-killed", "the build was closed as failed from elsewhere")
     # A case that never ran only repeats the failure of a step.
@@ -248,24 +305,6 @@ def _finish(build: Build, request: StepRequest) -> dict[str, object]:
         ),
         "failure_count": len(own),
     }
-
-
-def _find_lost_cases(build: Build, states: Mapping[str, str | None]) -> Iterator[tuple[Case, str | None]]:
-    """Yield the cases whose task was killed or marked failed without saving that, each with the task's state."""
-    mapped = {step_messages.PARALLEL_TASK: build.plan.parallel, step_messages.EXCLUSIVE_TASK: build.plan.exclusive}
-    keys = {test.case: (f"{task}_{n}", task) for task, tests in mapped.items() for n, test in enumerate(tests)}
-    recorded = build.verdict().outcomes
-    for case in build.plan.cases[:-1]:
-        # A map that was never expanded has one state for all of its tests.
-        own, shared = keys.get(case, (case.name, case.name))
-        state = states.get(own, states.get(shared))
-        if recorded[case].unfinished or state != _TASK_STATES[recorded[case].status]:
-            yield case, state
-
-
-def _describe_task_end(state: str | None) -> str:
-    hint = " (as when a run is marked failed)" if state == "skipped" else ""
-    return f"its Airflow task ended as {state or 'not run'!r}{hint}"
 
 
 def _send_alert(run: DagRun, reply: StepReply) -> None:

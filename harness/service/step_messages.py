@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Container, Sequence
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -16,7 +17,8 @@ EXCLUSIVE_TASK = "exclusive-test"
 # This starts a line of the step's output, before its reply, that gives the seconds within which it will say more.
 LIMIT_PREFIX = b"limit "
 # Raise this whenever a message changes, since a DAG and a step of different releases are refused by it.
-_PROTOCOL = 2
+_PROTOCOL = 3
+RUN_AGAIN = "Trigger a new run, or clear all of this one."
 
 
 class DagRun(BaseModel, frozen=True):
@@ -29,16 +31,24 @@ class DagRun(BaseModel, frozen=True):
     params: dict[str, Any] = Field(default_factory=dict)
 
 
+class ManualMark(BaseModel, frozen=True):
+    """Someone gave this state to a task, or to the whole run if there is no task."""
+
+    task: str | None = None
+    state: str
+
+
 class StepRequest(Stored, frozen=True):
     version: int = _PROTOCOL
-    action: Literal["open", "run", "give-up", "finish", "bisect"]
+    action: Literal["open", "run", "give-up", "abandon", "finish", "bisect"]
     run: DagRun
     # This is the build's folder, or its address in a bucket.
     build: str | None = None
     case: Case | None = None
     # This tells `finish` how the scheduler saw each task end.
     states: dict[str, str | None] = Field(default_factory=dict)
-    # This tells `give-up` why the task ended the process that ran the case.
+    marks: tuple[ManualMark, ...] = ()
+    # This tells `give-up` why the task ended the process that ran the case, and `finish` why there is no build.
     failure: Failure | None = None
 
 
@@ -52,6 +62,8 @@ class StepReply(Stored, frozen=True):
     seconds: float | None = None
     failure: Failure | None = None
     skip_reason: str | None = None
+    # The task was cleared, and this is the case's earlier result.
+    is_repeated: bool = False
     # Only `finish` sets the rest.
     summary: str = ""
     commit: str | None = None
@@ -63,6 +75,15 @@ class StepReply(Stored, frozen=True):
     # This is the id of a build whose failures call for a bisect.
     bisect: str = ""
     junit: dict[str, str] = Field(default_factory=dict)
+
+
+def find_test_tasks(parallel: Sequence[Case], exclusive: Sequence[Case], keys: Container[str]) -> dict[Case, str]:
+    """Return the key of each test's task. A map that was never expanded has one key for all of its tests."""
+    return {
+        case: f"{task}_{number}" if f"{task}_{number}" in keys else task
+        for task, cases in ((PARALLEL_TASK, parallel), (EXCLUSIVE_TASK, exclusive))
+        for number, case in enumerate(cases)
+    }
 
 
 def parse_request(data: bytes) -> StepRequest:

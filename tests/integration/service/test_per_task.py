@@ -15,7 +15,7 @@ from harness.operators.installation import Installation
 from harness.pipeline.builds import bucket_sync, heartbeat
 from harness.pipeline.builds.shared_build import SharedBuild
 from harness.service import per_task
-from harness.service.step_messages import DagRun, StepRequest, parse_request
+from harness.service.step_messages import DagRun, ManualMark, StepRequest, parse_request
 from harness.tools.sweep.sweep import Sweeper
 from tests.support import clusterless, specs
 from tests.support.fake_gcs import BUCKET
@@ -212,15 +212,35 @@ def test_each_host_reads_the_operator_as_the_last_left_it_and_overwrites_no_othe
     hosts.wrap_up()
 
 
-def test_clearing_one_task_of_a_passed_run_publishes_a_red_build_after_the_green(hosts, gcs):
+def test_a_cleared_task_of_a_passed_run_says_that_it_did_not_run_and_the_build_stands(hosts, gcs):
     hosts.pass_everything()
 
-    assert "is closed" in hosts.request("again", "run", case=TESTS[0]).failure.summary
-    assert hosts.request("last", "finish", states=ALL_WELL | {"test_0": "failed"}).failure
+    assert "nothing was run again" in hosts.request("again", "run", case=TESTS[0]).skip_reason
+    assert not hosts.request("last", "finish", states=ALL_WELL | {"test_0": "skipped"}).failure
 
-    old, new = builds(gcs)
-    old.assert_green()
-    new.assert_red("plan", "airflow-failed")
+    (build,) = builds(gcs)
+    build.assert_green()
+
+
+def test_a_passed_run_that_is_cleared_and_never_starts_is_not_green(hosts):
+    hosts.pass_everything()
+
+    reply = hosts.request("last", "finish", states={"plan": "failed", "provision": "upstream_failed"})
+
+    assert (reply.build, reply.failure.cause) == (None, "airflow-failed")
+
+
+def test_a_run_that_is_marked_failed_keeps_its_passes_and_says_that_it_was_stopped(hosts, gcs):
+    hosts.set_up()
+    hosts.request("a", "run", case=TESTS[0])
+
+    # Airflow marks every test of the map, even those that have ended.
+    states = ALL_WELL | {"test_0": "failed", "test_1": "failed"}
+    reply = hosts.request("last", "finish", states=states, marks=[ManualMark(state="failed")])
+
+    (build,) = builds(gcs)
+    assert reply.failure.summary.endswith("someone stopped the run in Airflow, by marking it as failed")
+    assert (build.finished["result"], build.causes["b"], "a" in build.causes) == ("ABORTED", "interrupted", False)
 
 
 def test_clearing_a_killed_task_in_mid_run_does_not_hide_it(hosts, gcs):
@@ -231,16 +251,28 @@ def test_clearing_a_killed_task_in_mid_run_does_not_hide_it(hosts, gcs):
     assert [bool(hosts.request("again", "run", case=case).failure) for case in TESTS] == [True, False]
 
     hosts.wrap_up()
-    assert builds(gcs)[0].causes == {"a": "harness-killed"}
+    assert builds(gcs)[0].causes == {"a": "interrupted"}
 
 
-def test_a_run_that_is_marked_failed_before_it_has_a_build_still_publishes_a_red_one(hosts, gcs):
-    assert hosts.request("last", "finish", states={"plan": "skipped"}).failure
+def test_a_run_with_no_build_publishes_a_red_one_only_if_nobody_stopped_it(hosts, gcs):
+    assert "someone stopped" in hosts.request("last", "finish", states={"plan": "skipped"}).failure.summary
+    assert not gcs.objects
 
+    assert hosts.request("last", "finish", states={"plan": "failed"}).failure
     builds(gcs)[0].assert_red("plan", "harness-killed")
 
 
-@pytest.mark.parametrize("version", [1, 3])
+def test_a_wrong_param_is_called_by_its_name_in_the_form(hosts):
+    hosts.params["select"] = ["absent"]
+    hosts.build = hosts.request("first", "open").build
+
+    failure = hosts.request("first", "run", case=step_table.SET_UP[0]).failure
+
+    assert failure.summary == "`select` absent matches no test"
+    hosts.wrap_up({"plan": "failed"})
+
+
+@pytest.mark.parametrize("version", [2, 4])
 def test_a_request_from_the_dag_of_another_release_is_refused(version):
     request = StepRequest(version=version, action="open", run=DagRun(job="tfjob_e2e", id="1", type="manual"))
     with pytest.raises(HarnessError, match="different releases"):

@@ -284,18 +284,20 @@ def test_a_build_that_the_bucket_refuses_is_damaged_only_for_so_long(gcs, monkey
     assert [build.state for build in fetch.read(results, (), 10)] == ["passed", "passed"]
 
 
-def test_clearing_many_tasks_of_a_passed_run_publishes_one_red_build(nightly):
+def test_clearing_tasks_of_a_passed_run_leaves_its_job_green(nightly):
     nightly.run(PASSES)
-    assert all(nightly.request("run", case=case).failure for case in (TEST, COLLECT, TEARDOWN))
-    assert [build.state for build in report()["nightly"].builds] == ["failed", "passed"]
+    assert all(nightly.request("run", case=case).is_repeated for case in (TEST, COLLECT, TEARDOWN))
+    assert [build.state for build in report()["nightly"].builds] == ["passed"]
 
 
-def test_plan_opens_no_build_that_no_task_would_tear_down(nightly):
+def test_plan_opens_no_build_that_no_task_would_tear_down(nightly, monkeypatch):
     from types import SimpleNamespace
 
     from harness.airflow import tasks
 
     ti = SimpleNamespace(dag_id="nightly", run_id="r", get_task_states=lambda **_: {"r": {"teardown": "success"}})
+    ti.xcom_pull = ti.xcom_push = lambda *_, **__: None
+    monkeypatch.setattr(tasks.XCom, "set", ti.xcom_push)
     run = SimpleNamespace(dag_id="nightly", run_id="r", run_type="manual", logical_date=None, conf={"selct": 1})
     with pytest.raises(tasks.AirflowFailException, match="clear all of"):
         tasks.Worker(Path.cwd(), scheduled_jobs.AirflowOptions()).plan({"ti": ti, "dag_run": run})
