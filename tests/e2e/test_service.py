@@ -134,7 +134,7 @@ def test_a_signal_to_trigger_marks_its_run_failed_which_ends_red_with_nothing_le
     (build,) = service.builds("pr-logs/pull/org_operator/1/by-hand")
     run = service.ended("by-hand", build.plan["facts"]["airflow-run-id"])
     assert (run["state"], run["logical_date"]) == ("failed", None)
-    build.assert_red("endless", "harness-killed")
+    build.assert_red("endless", "interrupted")
     assert Published("prow-1").causes == {"trigger": "interrupted"}
     assert_nothing_is_left(service)
 
@@ -236,7 +236,7 @@ def test_a_cancelled_backfill_closes_the_run_that_had_begun_and_starts_no_other(
 
     (build,) = service.builds("logs/nightly-backfill")[before:]
     assert service.ended("nightly", build.plan["facts"]["airflow-run-id"])["state"] == "failed"
-    build.assert_red("job", "harness-killed")
+    build.assert_red("job", "interrupted")
     assert_nothing_is_left(service)
     assert {run["state"] for run in service.runs("nightly")} <= set(rest.ENDED)
 
