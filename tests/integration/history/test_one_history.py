@@ -12,6 +12,7 @@ from harness.history import commits, fetch, stats
 from harness.model.commits import Commit
 from harness.model.failures import Failure
 from harness.model.outcomes import Outcome
+from harness.pipeline.engine import finalize
 from harness.pipeline.steps.metrics import compare_with_history
 from harness.reports import table
 from harness.reports.html import served, site
@@ -253,6 +254,17 @@ def test_a_test_that_failed_and_is_then_skipped_keeps_the_job_red(browser):
     run(0.2, {"a": PASSES, "c": PASSES})
     run(0.1, {"a": skipped, "c": PASSES})
     assert only_job().state == "passed"
+
+
+def test_a_repeated_test_leads_to_the_repetition_that_failed(browser):
+    specs.write("job.yaml", specs.job("a"))
+    build = open_build(job_name="nightly", repeat=2)
+    build.outcomes.overwrite({case: FAILS if case.name == "a~2" else PASSES for case in build.plan.cases})
+    finalize.finish(build)
+
+    with visit(browser, write_page()) as tab:
+        tab.locator(".grid tbody tr:last-child a").click()
+        assert "a~2" in tab.locator(":target").evaluate("each => each.closest('.card').innerText")
 
 
 def test_the_index_counts_the_failing_tests_that_it_does_not_list(browser):
