@@ -126,6 +126,13 @@ def test_a_developers_rerun_does_not_turn_the_job_green(nightly):
     assert [build.job for build in report()["nightly"].builds] == ["nightly-manual", "nightly"]
 
 
+def test_a_red_run_with_changed_params_is_in_the_jobs_history(nightly):
+    nightly.run(PASSES)
+    nightly.run(FAILS, kind="manual", timeout=77)
+    assert states() == {"nightly": "failed"}
+    assert report()["nightly"].headline.startswith("A manual run with timeout=77 failed (a: operator-misbehaved).")
+
+
 def test_a_build_from_outside_the_schedule_is_no_recovery(nightly):
     nightly.publish(0.5, FAILS)
     assert "has turned red" in nightly.news()
