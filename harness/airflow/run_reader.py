@@ -5,8 +5,8 @@ from airflow.models.taskinstance import TaskInstance
 from airflow.utils.session import create_session
 from sqlalchemy import select
 
-from harness.airflow import database
-from harness.airflow.contract import BUILD_XCOM, VERDICT_XCOM
+from harness.airflow import database, run_state
+from harness.airflow.contract import BUILD_XCOM, MARK_XCOM, VERDICT_XCOM
 from harness.airflow.run_tab import AirflowRun
 from harness.model.failures import Failure
 from harness.model.outcomes import FINISH, PLAN
@@ -23,6 +23,9 @@ def read_run(dag: str, run: str) -> AirflowRun | None:
         tasks = session.execute(query.order_by(TaskInstance.task_id, TaskInstance.map_index)).all()
         address = database.read_xcom(session, dag, run, PLAN.name, BUILD_XCOM).get("build")
         failure = database.read_xcom(session, dag, run, FINISH.name, VERDICT_XCOM).get("failure")
+        without_build = run_state.find_failure_without_build(session, dag, run)
+        is_marked = bool(database.read_xcom(session, dag, run, PLAN.name, MARK_XCOM))
+        remarks = run_state.list_remarks(session, dag, run)
     planned = next((task.start_date for task in tasks if task.task_id == PLAN.name), None) or found.queued_at
     return AirflowRun(
         id=run,
@@ -30,5 +33,8 @@ def read_run(dag: str, run: str) -> AirflowRun | None:
         tasks={task.task_id + (f"_{task.map_index}" if task.map_index >= 0 else ""): task.state for task in tasks},
         planned_at=planned.timestamp() if planned else 0,
         address=address if isinstance(address, str) else None,
-        failure=Failure.model_validate(failure) if failure else None,
+        failure=without_build or (Failure.model_validate(failure) if failure else None),
+        has_no_build=without_build is not None,
+        is_marked=is_marked,
+        remarks=tuple(remarks),
     )

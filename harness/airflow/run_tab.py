@@ -38,6 +38,11 @@ class AirflowRun:
     # `plan` gave this address, and `finish` this failure. Each outlives a clear, until its task starts again.
     address: str | None = None
     failure: Failure | None = None
+    has_no_build: bool = False
+    # Someone has marked the run, or its task `plan`.
+    is_marked: bool = False
+    # These are the sentences of its note on what people have done to it.
+    remarks: tuple[str, ...] = ()
 
     @property
     def is_live(self) -> bool:
@@ -67,6 +72,8 @@ class PublishedElsewhere(Exception):
 
 def find_build(job: served.ServedJob, run: AirflowRun) -> BuildSummary | None:
     """Return the build that stands for the run now. After a clear, that is not its first."""
+    if run.has_no_build:
+        return None
     if not run.address:
         # An XCom backend may keep the address elsewhere.
         made = served.list_builds_of_run(job, run.id) if run.has_ended(PLAN) else []
@@ -83,6 +90,10 @@ def find_build(job: served.ServedJob, run: AirflowRun) -> BuildSummary | None:
 
 def is_told_by(run: AirflowRun, build: BuildSummary) -> bool:
     """Say whether the build's own page is all that there is to say of the run."""
+    return not run.remarks and _agrees_with(run, build)
+
+
+def _agrees_with(run: AirflowRun, build: BuildSummary) -> bool:
     return not run.is_live and build.has_verdict and _has_passed(build) == (run.state == "success")
 
 
@@ -98,7 +109,8 @@ def render(pages: served.Pages, job: served.ServedJob, run: AirflowRun, build: B
     return markup.render(
         "run.html",
         headline=_describe_live(run, build, rows) if run.is_live else _describe_ended(run, build),
-        failure=run.failure,
+        failure=None if build and _agrees_with(run, build) else run.failure,
+        remarks=() if run.is_live else run.remarks,
         build=build,
         rows=rows,
         root=pages.root,
@@ -113,12 +125,10 @@ def _has_passed(build: BuildSummary) -> bool:
 def _make_rows(
     run: AirflowRun, plan: Plan, recorded: Mapping[Case, Outcome], *, is_closed: bool
 ) -> Iterator[ProgressRow]:
-    mapped = {step_messages.PARALLEL_TASK: plan.parallel, step_messages.EXCLUSIVE_TASK: plan.exclusive}
-    keys = {test.case: (f"{task}_{n}", task) for task, tests in mapped.items() for n, test in enumerate(tests)}
+    parallel, exclusive = ([test.case for test in tests] for tests in (plan.parallel, plan.exclusive))
+    keys = step_messages.find_test_tasks(parallel, exclusive, run.tasks)
     for case in plan.cases:
-        # A map that was never expanded has one state for all of its tests.
-        own, shared = keys.get(case, (case.name, case.name))
-        task = run.tasks.get(own, run.tasks.get(shared))
+        task = run.tasks.get(keys.get(case, case.name))
         outcome = recorded.get(case)
         if run.is_live and task not in _MARKS:
             yield ProgressRow(case, "running" if task in _ACTIVE else "waiting")
@@ -151,6 +161,8 @@ def _describe_live(run: AirflowRun, build: BuildSummary | None, rows: list[Progr
             "Its build had ended, so nothing is run again. To test again, trigger a new run or clear all of this one."
         )
         return Headline("busy", "Running: part of the run was cleared", text)
+    if run.is_marked and run.has_ended(PLAN):
+        return Headline("busy", "Running: wrapping up", "Someone has stopped the run. It still deletes its cluster.")
     tests = [row for row in rows if row.case.kind is CaseType.TEST]
     ended = [row for row in tests if row.state not in ("running", "waiting")]
     current = next((row.case for state in ("running", "waiting") for row in rows if row.state == state), FINISH)
@@ -166,6 +178,8 @@ def _describe_ended(run: AirflowRun, build: BuildSummary | None) -> Headline:
     marked = f"{word}: someone marked the run as {mark}"
     if build and build.state is BuildState.DAMAGED:
         return Headline(tone, f"{word}, and its build cannot be read", build.problem)
+    if build and _agrees_with(run, build):
+        return Headline(tone, f"{word}, as its build did", "Nothing that was done to the run since has changed that.")
     if not build and run.failure:
         return Headline(tone, "Failed before it had a build", "Nothing was tested.")
     if run.failure:

@@ -105,3 +105,14 @@ def test_a_passed_build_does_not_hide_a_task_that_was_cleared_or_failed_later(jo
     text = look(job, "failed", tasks | {"test_0": "failed"}, **more)
     assert "Failed after its build had passed" in text
     assert "Airflow has its task as failed." in text
+
+
+def test_what_people_did_to_a_run_is_said_even_if_it_agrees_with_its_build(job):
+    _, address = publish_run(job, PASSES)
+    text = look(job, "success", {"plan": "success"}, address=address, remarks=("Cleared, but not run again: a.",))
+    assert re.search("Passed, as its build did .* not run again: a. Open its build", text)
+
+
+def test_a_run_that_is_wrapping_up_says_that_someone_stopped_it(job):
+    _, address = publish_run(job, PASSES, finished=False)
+    assert "Someone has stopped the run" in look(job, "running", {"plan": "success"}, address=address, is_marked=True)
