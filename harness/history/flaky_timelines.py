@@ -16,6 +16,8 @@ _MAX_EVENTS = 1000
 
 
 class TimelineSide(NamedTuple):
+    # This is the test's name, with the number of its repetition.
+    run: str
     # The run's artifacts are in this folder of its build.
     folder: str
     # These start at the first difference.
@@ -50,9 +52,10 @@ def _quote(event: TimelineEvent) -> str:
 
 def read_timelines(test: str, passing: BuildSummary, failing: BuildSummary, read: Read) -> Timelines | None:
     """Return None if either run left no record."""
+    good_run, bad_run = _name_run(test, passing, has_passed=True), _name_run(test, failing, has_passed=False)
     # Of a test's attempts, the first is one that failed, and the last is the one that passed.
-    passes = list(_read_attempts(_name_run(test, passing, has_passed=True), passing, read))
-    failure = next(_read_attempts(_name_run(test, failing, has_passed=False), failing, read), None)
+    passes = list(_read_attempts(good_run, passing, read))
+    failure = next(_read_attempts(bad_run, failing, read), None)
     if not (passes and failure) or (passing is failing and passes[-1][0] == failure[0]):
         return None
     (good_folder, good_data), (bad_folder, bad_data) = passes[-1], failure
@@ -61,8 +64,8 @@ def read_timelines(test: str, passing: BuildSummary, failing: BuildSummary, read
     shared, only_good, only_bad = find_divergence(good_entries, bad_entries) or (len(good), frozenset(), frozenset())
     return Timelines(
         good[:shared],
-        TimelineSide(good_folder, good[shared:], frozenset(index - shared for index in only_good)),
-        TimelineSide(bad_folder, bad[shared:], frozenset(index - shared for index in only_bad)),
+        TimelineSide(good_run, good_folder, good[shared:], frozenset(index - shared for index in only_good)),
+        TimelineSide(bad_run, bad_folder, bad[shared:], frozenset(index - shared for index in only_bad)),
     )
 
 

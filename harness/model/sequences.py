@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -41,6 +41,15 @@ def mask_particulars(text: str, names: Iterable[str] = ()) -> str:
     for name in sorted(filter(None, names), key=len, reverse=True):
         text = re.sub(rf"\b{re.escape(name)}\b", "*", text)
     return _PARTICULARS.sub("*", text)
+
+
+def list_distinct(texts: Iterable[str], known: str) -> Iterator[str]:
+    """Yield each text that says more than the known one and those before it."""
+    seen = {mask_particulars(known)}
+    for text in texts:
+        if (masked := mask_particulars(text)) not in seen:
+            seen.add(masked)
+            yield text
 
 
 def find_divergence(left: Sequence[SequenceEntry], right: Sequence[SequenceEntry]) -> Divergence | None:

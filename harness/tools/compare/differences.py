@@ -57,6 +57,8 @@ class ChangedCase(BaseModel, frozen=True):
     kind: CaseType
     name: str
     message: str
+    # Its other repetitions failed with these causes and messages.
+    other_failures: tuple[str, ...] = ()
     # If it fails in both builds, this is its cause and its message in the baseline.
     baseline_failure: str = ""
     # These inputs of a test are not the baseline's: spec, image or both.
@@ -174,7 +176,11 @@ def _compute_failure_rate(result: CaseResult) -> float:
 
 
 def _is_same_failure(before: CaseResult, after: CaseResult) -> bool:
-    return before.cause == after.cause and mask_particulars(before.message) == mask_particulars(after.message)
+    old, new = (
+        {mask_particulars(text) for text in (f"{each.cause}: {each.message}", *each.other_failures)}
+        for each in (before, after)
+    )
+    return old == new
 
 
 def _classify_test(before: CaseResult | None, after: CaseResult | None) -> CaseChange | None:
@@ -238,6 +244,7 @@ def _group_changes(baseline: BuildSummary, other: BuildSummary) -> tuple[ChangeG
             kind=case.kind,
             name=case.name,
             message=message,
+            other_failures=result.other_failures if result else (),
             baseline_failure=f"{before.cause}: {before.message}" if before and fails_in_both else "",
             changed_inputs=tuple(list_changed_inputs(before, other.tests.get(case.name))),
         )

@@ -60,7 +60,7 @@ def group_by_message(group: ChangeGroup) -> list[list[ChangedCase]]:
     """Return the cases that say exactly the same together, so that no message stands for another."""
     alike = defaultdict(list)
     for case in group.cases:
-        alike[case.message, case.baseline_failure].append(case)
+        alike[case.message, case.other_failures, case.baseline_failure].append(case)
     return list(alike.values())
 
 
@@ -101,6 +101,8 @@ def _format_build(build: ComparedBuild) -> Iterator[str]:
         for cases in group_by_message(group):
             if message := cases[0].message:
                 yield f"    {_put_on_one_line(message)}"
+            others = [f"Also: {_put_on_one_line(each)}" for each in cases[0].other_failures]
+            yield from formatting.limit_lines(others, _MAX_NAMES, "    ")
             if before := cases[0].baseline_failure:
                 yield f"    In A: {_put_on_one_line(before)}"
             yield from formatting.limit_lines([f"- {_format_name(case)}" for case in cases], _MAX_NAMES, "    ")

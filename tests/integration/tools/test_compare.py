@@ -273,3 +273,14 @@ def test_a_server_renders_a_comparison_with_its_own_links(store):
     page = comparison_page.render_stored(store, paths, lambda path: f"/builds/{path}", "/history").decode()
 
     assert all(part in page for part in ("B has 1 regression", f'href="/builds/{paths[1]}#test-a"', 'href="/history"'))
+
+
+def test_no_repetition_hides_the_message_of_another(store):
+    said = ["slow after 1 s", "KeyError: 'lr'", "slow after 2 s"]
+    publish(store, 2, {"a": PASSES}, job="old")
+    publish(store, 1, {f"a~{number}": fails(text) for number, text in enumerate(said, 1)}, job="new")
+
+    shown = harness("compare", "old", "new").stdout
+
+    assert "slow after 1 s\n      Also: expectation-unmet: KeyError: 'lr'\n      - a\n" in shown
+    assert "KeyError" in Path("report/compare.html").read_text()
