@@ -117,7 +117,8 @@ def _list_versions(bucket: "GcsStore", folder: str) -> dict[str, dict[str, str]]
 
 def _fetch(store: Store, path: str, versions: dict[str, str]) -> BuildSummary:
     cached = dirs.get_cache_dir() / "reports" / f"{_make_digest(f'{store.url}/{path}')}.json"
-    stamp = _make_digest(versions)
+    # A summary from an earlier release may lack fields.
+    stamp = _make_digest([versions, summaries.CaseResult.__match_args__])
     with log_and_ignore((HarnessError, OSError), f"read the cached summary of {path}"):
         if (data := files.read(cached)) and (known := _Cached.from_bytes(data, cached)).stamp == stamp:
             log.debug("cache hit: the summary of %s", path)

@@ -18,6 +18,7 @@ from harness.formats import junit, prow
 from harness.model.metrics import RESERVED_NAMES
 from harness.model.objects import Json
 from harness.model.outcomes import ABORT_CAUSES, REPEAT_SIGN, CaseType, Mark, Outcome, choose_mark
+from harness.model.sequences import list_distinct
 from harness.model.stored import Stored
 from harness.model.text import make_printable, shorten
 from harness.model.verdict import Verdict
@@ -61,6 +62,8 @@ class CaseResult:
     inputs: str = ""
     # For a repeated test, these are the marks of its repetitions, in order.
     repetitions: tuple[Mark, ...] = ()
+    # Its other repetitions failed with these causes and messages.
+    other_failures: tuple[str, ...] = ()
 
     @property
     def has_failed(self) -> bool:
@@ -307,7 +310,10 @@ def _pick_worst(runs: list[_NamedResult]) -> CaseResult:
     if REPEAT_SIGN in name:
         # The longest inputs know the most images.
         inputs = max((case.result.inputs for case in runs), key=len)
-        worst = replace(worst, inputs=inputs, repetitions=tuple(case.result.mark for case in runs))
+        failures = [f"{each.cause}: {each.message}" for _, each in runs if each.has_failed]
+        others = tuple(list_distinct(failures, f"{worst.cause}: {worst.message}"))
+        marks = tuple(case.result.mark for case in runs)
+        worst = replace(worst, inputs=inputs, repetitions=marks, other_failures=others)
     passes = sum(case.result.mark is Mark.PASSED for case in runs)
     if REPEAT_SIGN in name and worst.has_failed and passes:
         message = f"{worst.message} (passed {passes} of {len(runs)} runs)"
