@@ -51,6 +51,7 @@ _SHORT_RUN_SECONDS = 120
 
 class _FailedPeer(NamedTuple):
     pod: Json
+    part: CrashPart
     failure: Failure
 
 
@@ -96,7 +97,7 @@ def list_crashes(record: Record) -> list[Crash]:
     if not has_lost_a_peer(record, first):
         found[get_uid(first.pod)] = describe(first.pod, first.container, first.run, CrashPart.FIRST)
     elif peer := _find_failed_peer(record, first):
-        found[get_uid(peer.pod)] = describe(peer.pod, "", None, CrashPart.FIRST)
+        found[get_uid(peer.pod)] = describe(peer.pod, "", None, peer.part)
     for bad in exits:
         if get_uid(bad.pod) not in found:
             part = CrashPart.LOST_PEER if has_lost_a_peer(record, bad) else CrashPart.ALSO
@@ -190,7 +191,9 @@ def _find_failed_peer(record: Record, bad: ContainerExit) -> _FailedPeer | None:
             failure = explain_exit(record, bad)
             summary = f"{peer} had ended, and then {failure.summary}"
             remedy = advice.suggest_reading_log(record, pod)
-            return _FailedPeer(pod, Failure.of("undetermined", summary, failure.evidence, remedy=remedy))
+            return _FailedPeer(
+                pod, CrashPart.LEFT, Failure.of("undetermined", summary, failure.evidence, remedy=remedy)
+            )
     for pod in (pod for pod in record.pods if get_uid(pod) != get_uid(bad.pod)):
         log = get_log(record, pod)
         matched = recognise_log(record, pod, log)
@@ -199,7 +202,7 @@ def _find_failed_peer(record: Record, bad: ContainerExit) -> _FailedPeer | None:
             matched = recognise_log(record, pod, "\n".join(get_last_lines(log, _LOG_LINES)))
         if matched and not matched.rule.hint:
             summary = f"{bad.who} lost {record.get_replica(pod)}, which said: {matched.key_line}"
-            return _FailedPeer(pod, matched.to_failure(summary))
+            return _FailedPeer(pod, CrashPart.FIRST, matched.to_failure(summary))
     return None
 
 

@@ -114,6 +114,8 @@ class Gap(BaseModel, frozen=True):
 
 class CrashPart(StrEnum):
     FIRST = "failed first"
+    # It did not fail, but its peers then missed it.
+    LEFT = "ended first"
     ALSO = "also failed"
     LOST_PEER = "only lost a peer"
 

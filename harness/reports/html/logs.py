@@ -23,7 +23,7 @@ _MAX_LOGS = 12
 _LINES_BEFORE_ERROR = 3
 # This many last lines stand for an error that is not recognised.
 _LAST_LINES = 12
-_ORDER = (CrashPart.FIRST, CrashPart.ALSO, None, CrashPart.LOST_PEER)
+_ORDER = (CrashPart.FIRST, CrashPart.LEFT, CrashPart.ALSO, None, CrashPart.LOST_PEER)
 
 
 class Log(NamedTuple):
@@ -34,9 +34,10 @@ class Log(NamedTuple):
     text: str
     is_cut: bool
     part: CrashPart | None = None
-    # In the log of the replica that failed first, `text` is the error, and these are what surrounds it.
+    # In the log that explains a crash, `text` is the error, and `before` and `after` are what surrounds it.
     before: str = ""
     after: str = ""
+    is_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,11 @@ class LogReader:
         """Return an attempt's logs, starting with those at fault, and a sentence about any that are left out."""
         top = self.artifacts / folder
         parts = {crash.log: crash.part for crash in record.crashes if has_failed}
+        # If every replica only lost a peer, this is the log of the first to do so.
+        leading = next(iter(parts), None)
         found = sorted(
-            top.glob("*.log"), key=lambda path: (_ORDER.index(parts.get(path.name)), split_numbers(path.name))
+            top.glob("*.log"),
+            key=lambda path: (path.name != leading, _ORDER.index(parts.get(path.name)), split_numbers(path.name)),
         )
         size = FAILED_LOG_BYTES if has_failed else PASSED_LOG_BYTES
         logs = []
@@ -58,7 +62,7 @@ class LogReader:
             [*found[:_MAX_LOGS], *sorted(top.glob("operator/*.log")), top / "events.txt"], top, size
         ):
             marked = log._replace(part=parts.get(log.name))
-            logs.append(_open_at_error(marked, top / log.name) if marked.part is CrashPart.FIRST else marked)
+            logs.append(_open_at_error(marked, top / log.name) if log.name == leading else marked)
         if not (rest := [path.name for path in found[_MAX_LOGS:]]):
             return tuple(logs), ""
         return tuple(
@@ -85,7 +89,7 @@ def _open_at_error(log: Log, path: Path) -> Log:
     first, last = _locate_error(lines)
     first = max(first - _LINES_BEFORE_ERROR, 0)
     before, error, after = ("\n".join(part) for part in (lines[:first], lines[first : last + 1], lines[last + 1 :]))
-    return log._replace(before=_keep_end(before), text=_keep_end(error), after=_keep_end(after))
+    return log._replace(before=_keep_end(before), text=_keep_end(error), after=_keep_end(after), is_open=True)
 
 
 def _locate_error(lines: list[str]) -> tuple[int, int]:

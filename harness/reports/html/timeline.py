@@ -15,6 +15,7 @@ from harness.runner.recording.phase_history import (
 )
 
 _MAX_LANES = 40
+_LEADING = (CrashPart.FIRST, CrashPart.LEFT)
 # The axis goes on past the test's end, so that the last state of each lane can be read.
 _AXIS_MARGIN = 1.15
 
@@ -77,7 +78,7 @@ def make_timeline(record: Record, ended_at: float, *, has_failed: bool = True) -
     axis = Axis(start, max(max(*times, ended_at) - start, 0.1) * _AXIS_MARGIN)
     drawn = sorted(
         (history for history in list_phase_histories(record) if history.kind != "Service"),
-        key=lambda history: (history.kind == "Pod", history.part is not CrashPart.FIRST, split_numbers(history.name)),
+        key=lambda history: (history.kind == "Pod", history.part not in _LEADING, split_numbers(history.name)),
     )
     lanes = []
     for history in drawn[:_MAX_LANES]:

@@ -18,7 +18,7 @@ from harness.specs.schema.metrics import Metric
 from tests.support import records, specs
 from tests.support.browser import HOSTILE, as_in_spyglass, chromium, unfolded_text, visit
 from tests.support.builds import open_build, pass_everything
-from tests.support.crashes import PROGRESS, RAISED, crash_of, save
+from tests.support.crashes import LOST, PROGRESS, RAISED, crash_of, save
 from tests.support.histories import FAILS, FLAKES, PASSES
 from tests.support.pages import PHONE, WORST_CONTRAST, build_of, page_of
 
@@ -88,6 +88,12 @@ def test_its_log_is_open_at_the_error_and_the_others_open_at_their_ends(browser,
         peer = tab.locator(".log", has=tab.get_by_text("worker-0.log"))
         peer.locator("summary").click()
         assert peer.locator(".from-end").evaluate(IS_IN_VIEW, "Connection reset by peer")
+
+
+def test_a_log_is_open_even_if_every_replica_only_lost_a_peer(browser):
+    with visit(browser, publish_crash(crash_of("worker-1", 2, LOST))) as tab:
+        assert tab.locator(".from-end:visible").evaluate(IS_IN_VIEW, "Connection reset by peer")
+        assert "failed first" not in unfolded_text(tab)
 
 
 def test_a_segmentation_fault_is_named(browser):

@@ -32,6 +32,11 @@ def test_a_replica_that_has_failed_without_exiting_is_first():
     ]
 
 
+def test_a_replica_that_left_too_soon_is_not_said_to_have_failed():
+    crash = record(pod("worker-1", exited(0)), pod("worker-0", exited(1)), logs={"worker-0": LOST})
+    assert [each.part for each in crashes.list_crashes(crash)] == [CrashPart.LEFT, CrashPart.LOST_PEER]
+
+
 def test_no_replica_is_first_if_all_only_lost_a_peer():
     assert {each.part for each in crashes.list_crashes(crash_of("worker-1", 2, LOST))} == {CrashPart.LOST_PEER}
 
