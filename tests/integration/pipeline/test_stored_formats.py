@@ -44,7 +44,7 @@ FORMATS = {
     "compare.json": Comparison,
 }
 # Prow's two files are not in a format of ours, and the others have tests of their own.
-OTHER_FILES = "started.json", "finished.json", "bisect/*.json", "order.json", "report.json"
+OTHER_FILES = "started.json", "finished.json", "bisect/*.json", "order.json", "report.json", "build-page.json"
 
 for_each_release = pytest.mark.parametrize("release", ["v1", "v2"])
 for_the_second_release = pytest.mark.parametrize("release", ["v2"])
