@@ -70,7 +70,7 @@ def wait_for(find):
     deadline = time.monotonic() + 1500
     while not (found := find()):
         assert time.monotonic() < deadline
-        time.sleep(1)
+        time.sleep(2)
     return found
 
 
@@ -194,12 +194,12 @@ def check_action(connect, stage, action):
         assert "someone stopped the run" in note
         assert "someone stopped the run" in text
     assert len(builds) == 2 if action == "clear-run" else len(builds) <= 1
-    if action in ("clear-earlier", "clear-failed"):
-        assert "not run again" in note
-        assert "not run again" in text
     if builds and has_passed == is_green:
         page = Path("results", builds[0].path, "artifacts/build.html").read_text()
         assert 'id="step-collect"' in page
+    if action in ("clear-earlier", "clear-failed"):
+        assert "not run again" in note
+        assert "not run again" in text
 
 
 def check_wrong_param(connect, name, value, expected):
@@ -230,13 +230,15 @@ def test_a_runs_state_tab_note_and_history_agree_after_any_action(scenarios, tmp
         home,
         CORE__DAGS_FOLDER=tmp_path,
         CORE__DAGS_ARE_PAUSED_AT_CREATION=True,
-        CORE__PARALLELISM=12,
+        CORE__PARALLELISM=16,
         CORE__DAGBAG_IMPORT_TIMEOUT=600,
         DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT=600,
         DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL=3600,
         SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME=0.5,
     )
     checks = [(check_action, *scenario) for scenario in scenarios]
+    # Long and short runs then go side by side.
+    random.Random(0).shuffle(checks)
     checks.append((check_wrong_param, "select", ["absent"], "[`']select[`'] absent matches no test"))
     checks.append((check_wrong_param, "operator_fault", "absent", "is not a seeded fault"))
     port = free_port()
@@ -254,7 +256,7 @@ def test_a_runs_state_tab_note_and_history_agree_after_any_action(scenarios, tmp
         print(f"{check[1:]}: agrees", flush=True)
         return None
 
-    with server.run_services(home, port, variables, Deadline(900)) as api, ThreadPoolExecutor(7) as pool:
+    with server.run_services(home, port, variables, Deadline(900)) as api, ThreadPoolExecutor(9) as pool:
         problems = [problem for problem in pool.map(attempt, checks) if problem]
 
     assert not problems, "\n".join(problems)

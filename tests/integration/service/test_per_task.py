@@ -262,6 +262,16 @@ def test_a_run_with_no_build_publishes_a_red_one_only_if_nobody_stopped_it(hosts
     builds(gcs)[0].assert_red("plan", "harness-killed")
 
 
+def test_no_task_works_on_a_cluster_that_a_mark_has_only_made_to_look_ready(hosts, gcs):
+    hosts.build = hosts.request("first", "open").build
+    hosts.request("first", "run", case=step_table.SET_UP[0])
+
+    failure = hosts.request("a", "run", case=TESTS[0]).failure
+
+    assert failure.summary.endswith("the step provision has not passed")
+    assert hosts.wrap_up().failure
+
+
 def test_a_wrong_param_is_called_by_its_name_in_the_form(hosts):
     hosts.params["select"] = ["absent"]
     hosts.build = hosts.request("first", "open").build
