@@ -30,7 +30,7 @@ def describe(seen: Sighting, violation: Violation, *, is_failure: bool) -> list[
     last = max((index for index, (at, _) in enumerate(steps) if at <= broke_at), default=0)
     texts = [f"{text}{_BROKE} after this" if index == last else text for index, (_, text) in enumerate(steps)]
     lasting = " That was still so once every fault was lifted and the operator was idle." if violation.may_clear else ""
-    rule = f"`{violation.invariant}` broke after step {last + 1}: {violation.detail}.{lasting}"
+    rule = f"`{violation.invariant}` broke after step {last + 1}.{lasting}"
     sections = [
         Section(title="Rule", text=rule),
         Section(title="Steps", steps=tuple(texts), failed=(last,)),
@@ -99,5 +99,6 @@ def _compare_states(record: Record, broke_at: float) -> str:
     if len(states) < 2 or states[-1].at != broke_at or get_uid(states[-2].object) != get_uid(states[-1].object):
         return ""
     before, after = (render_yaml([{"status": each.object.get("status")}]).splitlines() for each in states[-2:])
-    # With all of its context, the diff also shows which field is missing. Its first three lines name no file.
-    return "\n".join(list(difflib.unified_diff(before, after, n=len(after), lineterm=""))[3:])
+    # The first three lines would name the files and the first hunk.
+    lines = list(difflib.unified_diff(before, after, lineterm=""))[3:]
+    return "\n".join(" …" if line.startswith("@@") else line for line in lines)
