@@ -184,3 +184,12 @@ def test_a_build_is_compared_with_the_jobs_own_earlier_builds(job):
     assert [served.find_baseline(job, build, each) for each in wanted] == [red, green, manual, None, None]
     assert served.find_baseline(job, manual, "previous") == red
     assert served.find_baseline(job, green, "previous") is None
+
+
+@pytest.mark.usefixtures("gcs")
+def test_a_page_that_is_served_as_it_was_stored_links_to_no_bucket():
+    job = served.ServedJob("dag", f"gs://{BUCKET}", "nightly")
+    path = publish(store := open_store(job.results), 1, {"a": FAILS})
+    link = f'<a href="https://storage.cloud.google.com/{BUCKET}/{path}/a.log" target="_blank">log</a>'
+    store.write(page := f"{path}/artifacts/build.html", link.encode())
+    assert PAGES.read(job, page).data.decode() == f'<a href="/root/jobs/dag/{path}/a.log">log</a>'
