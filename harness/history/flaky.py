@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
 from typing import NamedTuple
 
 from pydantic import BaseModel, PrivateAttr
@@ -22,6 +22,7 @@ from harness.model.text import pluralise
 _SET_UP = (
     prow.COMMIT_KEY,
     "operator",
+    "operator-manifests",
     "operator-image",
     "operator-image-digest",
     "addons",
@@ -92,11 +93,12 @@ def find_flaky_tests(builds: Sequence[BuildSummary], own: Sequence[BuildSummary]
     for alike in by_set_up.values():
         for name in {name for build in alike for name, result in build.tests.items() if _has_failure(result)}:
             for runs in _group_by_inputs(name, alike):
-                if not (failures := _list_flaky_failures(runs)):
+                unexplained = _count_new_failures(runs)
+                if not (failures := _list_flaky_failures(runs[unexplained:])):
                     continue
                 flaked[name].update(run.build.path for run in failures)
                 latest = next(chain(_list_runs(name, own), _list_runs(name, builds)))
-                is_current = any(run.build is latest.build for run in runs)
+                is_current = not unexplained and any(run.build is latest.build for run in runs)
                 if is_current and not _is_broken(runs) and _list_flaky_failures(recent := runs[:_RECENT_BUILDS]):
                     flakes[name] = _make_flake(name, recent, read)
     return {name: Flakiness(flakes.get(name), frozenset(paths)) for name, paths in flaked.items()}
@@ -108,6 +110,16 @@ def _has_failure(result: CaseResult) -> bool:
 
 def _is_broken(runs: list[_Run]) -> bool:
     return sum(run.result.has_failed for run in runs[: _LONGEST_FLAKY_SPELL + 1]) > _LONGEST_FLAKY_SPELL
+
+
+def _count_new_failures(runs: list[_Run]) -> int:
+    """Count the latest failures in a row, if they include a kind that has never been seen to go away."""
+    spell = list(takewhile(lambda run: run.result.has_failed, runs))
+    new = {kind for run in spell for kind in run.result.list_failure_kinds()}
+    for run in runs[len(spell) :]:
+        if new and _has_failure(run.result):
+            new -= run.result.list_failure_kinds()
+    return len(spell) if new else 0
 
 
 def _list_runs(test: str, builds: Sequence[BuildSummary]) -> Iterator[_Run]:

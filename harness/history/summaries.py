@@ -4,6 +4,7 @@ import datetime
 import itertools
 import json
 import math
+import re
 import statistics
 import sys
 from collections import defaultdict
@@ -18,7 +19,7 @@ from harness.formats import junit, prow
 from harness.model.metrics import RESERVED_NAMES
 from harness.model.objects import Json
 from harness.model.outcomes import ABORT_CAUSES, REPEAT_SIGN, CaseType, Mark, Outcome, choose_mark
-from harness.model.sequences import list_distinct
+from harness.model.sequences import drop_numbers, list_distinct, mask_particulars
 from harness.model.stored import Stored
 from harness.model.text import make_printable, shorten
 from harness.model.verdict import Verdict
@@ -27,6 +28,7 @@ from harness.stores.store import Store
 _WORST_FIRST = {mark: rank for rank, mark in enumerate(Mark)}
 _MAX_FILE_BYTES = 100 << 20
 _LATEST_TIMESTAMP = 2**33
+_PASSES_NOTE = re.compile(r" \(passed \d+ of \d+ runs\)$")
 Read = Callable[[str], bytes | None]
 
 
@@ -69,6 +71,13 @@ class CaseResult:
     def has_failed(self) -> bool:
         """This is false if the run was only stopped, which says nothing about the test that was running."""
         return self.mark is Mark.FAILED and self.cause not in ABORT_CAUSES
+
+    def list_failures(self) -> list[str]:
+        """Return the cause and message of each distinct failure, without the count of repetitions that passed."""
+        return [f"{self.cause}: {_PASSES_NOTE.sub('', self.message)}", *self.other_failures]
+
+    def list_failure_kinds(self) -> set[str]:
+        return {drop_numbers(mask_particulars(text)) for text in self.list_failures()}
 
 
 class BuildSummary(Stored, frozen=True):

@@ -20,6 +20,7 @@ _PARTICULARS = re.compile(
     """,
     re.VERBOSE,
 )
+_WORDS_WITH_DIGITS = re.compile(r"(?<![\w.-])(?=[\w.-]*\d)[\w.-]+")
 
 
 class SequenceEntry(NamedTuple):
@@ -41,6 +42,11 @@ def mask_particulars(text: str, names: Iterable[str] = ()) -> str:
     for name in sorted(filter(None, names), key=len, reverse=True):
         text = re.sub(rf"\b{re.escape(name)}\b", "*", text)
     return _PARTICULARS.sub("*", text)
+
+
+def drop_numbers(text: str) -> str:
+    """Drop each word with a digit, such as a count or a pod's name. Messages of one kind are then the same."""
+    return _WORDS_WITH_DIGITS.sub("", text)
 
 
 def list_distinct(texts: Iterable[str], known: str) -> Iterator[str]:

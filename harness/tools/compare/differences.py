@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from harness.history.summaries import BuildState, BuildSummary, CaseResult
 from harness.model.metrics import TIMINGS
 from harness.model.outcomes import FINISH, Case, CaseType, Mark
-from harness.model.sequences import mask_particulars
+from harness.model.sequences import drop_numbers, mask_particulars
 from harness.model.stored import Stored
 from harness.tools.compare.changed_inputs import compare_inputs, has_recorded_inputs, list_changed_inputs
 
@@ -19,8 +19,6 @@ _LEAST_METRIC_CHANGE = 0.1
 # A timing depends on which tests ran beside it, so only a large change says anything.
 _LEAST_TIMING_RATIO = 2
 _LEAST_TIMING_SECONDS = 10
-# Messages that differ only in words with a digit, such as counts and pods' names, are grouped. Each is still shown.
-_PARTICULARS = re.compile(r"(?<![\w.-])(?=[\w.-]*\d)[\w.-]+")
 _MAX_REASON_CHARACTERS = 2000
 # A repeated test that fails in both builds has got worse if this much more of its repetitions fail.
 _LEAST_FAILURE_RISE = 0.5
@@ -176,10 +174,7 @@ def _compute_failure_rate(result: CaseResult) -> float:
 
 
 def _is_same_failure(before: CaseResult, after: CaseResult) -> bool:
-    old, new = (
-        {mask_particulars(text) for text in (f"{each.cause}: {each.message}", *each.other_failures)}
-        for each in (before, after)
-    )
+    old, new = (set(map(mask_particulars, each.list_failures())) for each in (before, after))
     return old == new
 
 
@@ -197,6 +192,9 @@ def _classify_test(before: CaseResult | None, after: CaseResult | None) -> CaseC
     if _fails(before) != _fails(after):
         return CaseChange.FIXED if _fails(before) else CaseChange.BROKE
     if _fails_its_build(before) and _fails_its_build(after):
+        is_new = after.list_failure_kinds() - before.list_failure_kinds()
+        if is_new and before.mark is Mark.FLAKY and after.has_failed:
+            return CaseChange.BROKE
         is_repeated = before.repetitions and after.repetitions
         if is_repeated and _compute_failure_rate(after) - _compute_failure_rate(before) >= _LEAST_FAILURE_RISE:
             return CaseChange.FAILS_MORE_OFTEN
@@ -236,7 +234,7 @@ def _group_changes(baseline: BuildSummary, other: BuildSummary) -> tuple[ChangeG
         cause = result.cause if result else ""
         if result and result.mark is Mark.KNOWN_FAILURE:
             cause = result.mark.value
-        reason = re.sub(rf"\b{re.escape(case.name)}\b", "", _PARTICULARS.sub("", message[:_MAX_REASON_CHARACTERS]))
+        reason = re.sub(rf"\b{re.escape(case.name)}\b", "", drop_numbers(message[:_MAX_REASON_CHARACTERS]))
         is_test = case.kind is CaseType.TEST
         before = (baseline.tests if is_test else baseline.failed_steps).get(case.name)
         fails_in_both = change in (CaseChange.FAILS_DIFFERENTLY, CaseChange.FAILS_MORE_OFTEN)

@@ -10,6 +10,7 @@ import pytest
 from harness.config import settings
 from harness.history import fetch, stats
 from harness.host.deadline import Deadline
+from harness.model.failures import Failure
 from harness.model.inputs import parse_inputs
 from harness.model.outcomes import Outcome
 from harness.pipeline.steps import run_tests
@@ -23,7 +24,16 @@ from tests.support.histories import FAILS, FLAKES, PASSES, publish
 from tests.support.program import COMMAND, harness
 
 SAME = "spec=1 settings=1 trainer:1=aaa"
-OUTCOMES = {"P": PASSES, "F": FAILS, "S": Outcome(skip_reason="no GPU")}
+OUTCOMES = {
+    "P": PASSES,
+    "F": FAILS,
+    "S": Outcome(skip_reason="no GPU"),
+    "R": FLAKES,
+    # These fail in new ways. X and Y differ only in their numbers.
+    "N": Outcome(failure=Failure.of(FAILS.failure.cause, "the job has no Service")),
+    "X": Outcome(failure=Failure.of("metric-out-of-range", "rate is 10.5 on worker-0")),
+    "Y": Outcome(failure=Failure.of("metric-out-of-range", "rate is 9 on worker-1")),
+}
 
 
 @pytest.fixture
@@ -88,7 +98,9 @@ def test_a_test_whose_inputs_changed_is_not_flaky(store, other):
     assert [(test.flaky, test.flake_rate) for test in read_job(store).tests] == [(None, 0)] * 2
 
 
-@pytest.mark.parametrize("key", ["operator", "operator-commit", "operator-image-digest", "kubernetes-version"])
+@pytest.mark.parametrize(
+    "key", ["operator", "operator-commit", "operator-manifests", "operator-image-digest", "kubernetes-version"]
+)
 def test_a_test_whose_operator_changed_is_not_flaky(store, key):
     publish_runs(store, "PFPFP", facts=lambda letter: {key: letter})
     assert [(test.flaky, test.flake_rate) for test in read_job(store).tests] == [(None, 0)] * 2
@@ -167,6 +179,44 @@ def test_the_page_shows_two_repetitions_side_by_side_from_their_first_difference
 def test_a_test_that_has_broken_since_it_flaked_is_not_flaky(store):
     publish_runs(store, "PFPFPFFFFF")
     assert read_job(store).tests[0].flaky is None
+
+
+@pytest.mark.parametrize(
+    ("letters", "flakes", "is_flaky"),
+    [
+        ("PFPX", 1, False),
+        ("PFPNNN", 1, False),
+        ("PRPX", 1, False),
+        ("PFPFX", 1, False),
+        ("FPX", 0, False),
+        ("PXPY", 2, True),
+        ("PFPXP", 2, True),
+    ],
+)
+def test_a_new_kind_of_failure_is_not_flaky_until_it_has_gone_away(store, letters, flakes, is_flaky):
+    publish_runs(store, letters)
+    test = next(test for test in read_job(store).tests if test.name == "a")
+    assert (bool(test.flaky), test.flake_rate) == (is_flaky, flakes / len(letters))
+
+
+def test_an_edit_in_a_mounted_folder_changes_the_inputs_of_tests_that_can_see_it():
+    volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "v"}, "spec": {"hostPath": {}}}
+    reads = specs.write("reads.yaml", {"kind": "Test", "name": "a", "job": specs.job(), "manifests": [volume]})
+    other = specs.write("other.yaml", {"kind": "Test", "name": "b", "job": specs.job()})
+    loaded = [spec for path in (reads, other) for spec in loading.load_file(Path(path), {})]
+    for folder in ("code/model", "out"):
+        Path(folder).mkdir(parents=True)
+    Path("code/dangling").symlink_to("nowhere")
+    chosen = settings.load({"mount": ["code:/code", "out:/out:rw"]})
+
+    def describe(path, text):
+        Path(path).write_text(text)
+        return [describe_inputs(spec, chosen) for spec in loaded]
+
+    before = describe("code/model/train.py", "good")
+    assert describe("out/checkpoint", "what the job wrote") == before
+    after = describe("code/model/train.py", "broken")
+    assert (after[0] == before[0], after[1] == before[1]) == (False, True)
 
 
 def test_the_end_of_a_run_calls_it_flaky(store):

@@ -284,3 +284,23 @@ def test_no_repetition_hides_the_message_of_another(store):
 
     assert "slow after 1 s\n      Also: expectation-unmet: KeyError: 'lr'\n      - a\n" in shown
     assert "KeyError" in Path("report/compare.html").read_text()
+
+
+def test_one_failure_at_another_rate_is_not_another_failure(store):
+    for days_ago, job, failures in ((2, "old", 2), (1, "new", 1)):
+        publish(store, days_ago, {f"a~{n + 1}": FAILS if n < failures else PASSES for n in range(4)}, job=job)
+
+    new = compare("old", "new")[1]["builds"][1]
+
+    assert (list_groups(new), new["still_failing"]) == ([], ["a"])
+
+
+@pytest.mark.parametrize("repetitions", [1, 10])
+def test_a_test_that_sometimes_passed_and_now_never_does_is_a_regression(store, repetitions):
+    publish(store, 2, {f"a~{n + 1}": FAILS if n < 6 else PASSES for n in range(10)}, job="old")
+    names = [f"a~{n + 1}" for n in range(repetitions)] if repetitions > 1 else ["a"]
+    publish(store, 1, dict.fromkeys(names, fails("KeyError: 'lr'")), job="new")
+
+    code, found = compare("old", "new")
+
+    assert (code, list_groups(found["builds"][1])) == (1, [("broke", ["a"])])
