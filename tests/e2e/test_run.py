@@ -28,6 +28,7 @@ def test_the_smoke_suite_passes_with_real_tensorflow():
     assert "TFJobSucceeded" in next(build.artifacts.glob("operator/*.operator.log")).read_text()
     metadata = build.finished["metadata"]
     assert (metadata["driver"], metadata["provider"], metadata["operator"]) == ("cli", "embedded", "reference")
+    assert len(metadata["operator-manifests"]) == 12
     assert metadata["kubernetes-version"].startswith("v1.")
     assert metadata["tensorflow-version"].startswith("2.")
     assert "operator" in metadata["operator-image"]

@@ -19,6 +19,7 @@ from harness.kube.client import Kube
 from harness.kube.nodes import list_nodes
 from harness.model import outcomes, redaction
 from harness.model.failures import HarnessError, error
+from harness.model.inputs import make_digest
 from harness.model.logs import BoundedLog
 from harness.model.objects import Json, dig, is_workload
 from harness.model.outcomes import Outcome
@@ -175,7 +176,10 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
     images = build.state.loaded_images()
     kube = build.provider.connect(deadline)
     operator = OperatorSource(build, deadline)
-    objects = [images.apply(obj) for obj in operator.render_manifests(kube, images.built_operator)]
+    objects = operator.render_manifests(kube, images.built_operator)
+    # The claim of --operator-save has the cluster's name, which is new in each build.
+    digest = make_digest(json.loads(json.dumps(objects, default=str).replace(build.plan.cluster.name, "")))
+    objects = list(map(images.apply, objects))
     if images.operator_flags:
         container = manifests.find_operator_container(objects)
         container["args"] = [*(container.get("args") or []), *images.operator_flags]
@@ -190,6 +194,7 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
         served = served_kinds.find_in_manifests(objects)
         note = f"{build.settings.operator_source}, {pluralise(len(objects), 'object')}"
         facts = {"operator-image": ", ".join(sorted(find_image_names(list(filter(is_workload, objects)))))}
+        facts["operator-manifests"] = digest
         if build.settings.operator_build:
             pinned = manifests.find_operator_container(operator.render_manifests(kube))["image"]
             facts[known_failures.PINNED_IMAGE_FACT] = pinned
