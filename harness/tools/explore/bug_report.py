@@ -2,11 +2,12 @@
 
 import difflib
 
+import yaml
+
 from harness.diagnosis.pod_history import get_uid
 from harness.model.record import Record
 from harness.model.sections import Section
 from harness.runner.checks.invariants import Violation, find_strict_violations
-from harness.runner.recording.artifacts import render_yaml
 from harness.runner.recording.phase_history import list_timeline_events
 from harness.tools.explore.faults import rewind
 from harness.tools.explore.findings import Sighting
@@ -98,7 +99,7 @@ def _compare_states(record: Record, broke_at: float) -> str:
     states = [each for each in record.changes if each.object["kind"] == record.job_kind.name and each.at <= broke_at]
     if len(states) < 2 or states[-1].at != broke_at or get_uid(states[-2].object) != get_uid(states[-1].object):
         return ""
-    before, after = (render_yaml([{"status": each.object.get("status")}]).splitlines() for each in states[-2:])
+    before, after = (yaml.safe_dump({"status": each.object.get("status")}).splitlines() for each in states[-2:])
     # The first three lines would name the files and the first hunk.
     lines = list(difflib.unified_diff(before, after, lineterm=""))[3:]
     return "\n".join(" …" if line.startswith("@@") else line for line in lines)
