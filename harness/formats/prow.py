@@ -28,6 +28,8 @@ PAGE_CONTENT = "build-page.json"
 BACKFILL_SUFFIX = "-backfill"
 # Runs by hand that change a scheduled job's settings are published apart in the same way.
 MANUAL_SUFFIX = "-manual"
+# A rerun is published under its own name, so that it joins neither the job's history nor its baseline.
+RERUN_SUFFIX = "-rerun"
 # These are keys of a build's metadata.
 COMMIT_KEY = "operator-commit"
 RUN_KEY = "airflow-run-id"

@@ -70,3 +70,16 @@ def weigh(
         return manual, manual.state.value, f"{describe(manual)} {own}".strip()
     more = f" {pluralise(len(red) - 1, 'other such run')} did not pass either." if red[1:] else ""
     return latest, state, f"{headline} {describe(red[0])}{more}"
+
+
+def drop_old_reruns(builds: Sequence[BuildSummary]) -> list[BuildSummary]:
+    """Leave out each rerun whose job has run since. It is meant to fail, and would stay red for ever."""
+    latest: dict[str, int] = {}
+    for build in builds:
+        if build.has_verdict:
+            latest[build.job] = max(int(build.id), latest.get(build.job, -1))
+
+    def is_old(rerun: BuildSummary) -> bool:
+        return int(rerun.id) < latest.get(prow.get_usual_job(rerun.job.removesuffix(prow.RERUN_SUFFIX)), -1)
+
+    return [build for build in builds if not (build.job.endswith(prow.RERUN_SUFFIX) and is_old(build))]

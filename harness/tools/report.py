@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from harness.history import fetch, stats
+from harness.history import fetch, side_runs, stats
 from harness.model.failures import bad_input
 
 
@@ -17,6 +17,8 @@ def read_history(results: str, jobs: Sequence[str], most: int) -> stats.History:
         which = f" of {', '.join(jobs)}" if jobs else ""
         remedy = "Give --results the folder that holds logs/ or pr-logs/."
         raise bad_input(f"{results} has no builds{which}", remedy=remedy)
+    if not jobs:
+        builds = side_runs.drop_old_reruns(builds)
     if not all(build.has_verdict or build.tests for build in builds):
         # It loads most of the pipeline, which a report of closed builds can do without.
         from harness.pipeline.builds import progress

@@ -19,6 +19,7 @@ from harness.reports.html import served, site
 from harness.service import run_settings
 from harness.service.step_messages import DagRun
 from harness.stores.store import open_store
+from harness.tools import report
 from tests.support import specs
 from tests.support.browser import HOSTILE, chromium, unfolded_text, visit
 from tests.support.builds import open_build
@@ -306,3 +307,19 @@ def test_pull_requests_are_a_click_away_and_never_stand_for_the_job(browser):
         assert "pr-logs/pull/o_r/8/nightly/" in tab.get_by_role("link", name="Open it").get_attribute("href")
         tab.get_by_role("link", name="nightly", exact=True).click()
         assert tab.locator("h1").inner_text() == "nightly: passed"
+
+
+def test_a_red_rerun_leaves_the_report_once_its_job_has_run_again():
+    def list_jobs(*patterns):
+        return {job.name: job.state for job in report.read_history("results", patterns, 10).jobs}
+
+    store = open_store("results")
+    publish(store, 3, {"a": FAILS})
+    for name in ("nightly-rerun", "nightly-manual-rerun", "other-rerun"):
+        publish(store, 2, {"a": FAILS}, job=name)
+    assert len(list_jobs()) == 4
+
+    publish(store, 1, {"a": PASSES})
+
+    assert list_jobs() == {"nightly": "passed", "other-rerun": "failed"}
+    assert list_jobs("nightly-rerun") == {"nightly-rerun": "failed"}
