@@ -31,8 +31,6 @@ _LAST = "last"
 _OPERATOR = ("operator", "operator_image", "operator_build", "operator_values", "operator_namespace", "operator_fault")
 # The quick loop adds or drops this from one run to the next.
 _FREE_TO_CHANGE = ("reuse",)
-# A rerun is published under its own name, so that it joins neither the job's history nor its baseline.
-_SUFFIX = "-rerun"
 _LONGEST_NAME = 100
 # Left as harness.toml has them, these would keep the test from being selected, or let it pass on a retry.
 _OVERRIDDEN = ("tag", "exclude_tag", "retries")
@@ -182,7 +180,10 @@ def _format_repeat(settings: Settings) -> list[str]:
 
 def format_command(plan: Plan, *selection: str, commit: str | None = None) -> str:
     """Return the command that reruns these tests from the folder where the build was started, as a job apart."""
-    name = plan.settings.job_name.removesuffix(_SUFFIX)[: _LONGEST_NAME - len(_SUFFIX)] + _SUFFIX
+    name = (
+        plan.settings.job_name.removesuffix(prow.RERUN_SUFFIX)[: _LONGEST_NAME - len(prow.RERUN_SUFFIX)]
+        + prow.RERUN_SUFFIX
+    )
     return _format_command(plan, selection, ["--job-name", name], commit)
 
 
