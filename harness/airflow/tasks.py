@@ -104,6 +104,9 @@ class Worker:
 
     def run(self, context: Any, case: Case) -> StepReply:
         opened = _read_opened_build(context)
+        if not (self.given_build or opened.build or opened.failure):
+            # Someone has cleared `plan`, which is starting again at this moment.
+            opened = _read_opened_build(context, outcomes.FINISH)
         if not (self.given_build or opened.build):
             raise _fail("There is no build, because the task `plan` opened none. Its log says why.")
         if case.kind is CaseType.TEST and not self.given_build:
