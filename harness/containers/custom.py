@@ -7,15 +7,14 @@ from pathlib import Path
 
 from harness.containers import builtin
 from harness.containers.layers import Layer
+from harness.containers.project_layer import ProjectLayer, ProjectSources
+from harness.containers.projects import Project
 from harness.containers.recipes import ImageRecipe
 from harness.containers.requirements import RequirementsLayer
-from harness.containers.sources import SourcesLayer
+from harness.containers.sources import SourcesLayer, describe_credentials
 from harness.host.deadline import Deadline
 from harness.model.failures import bad_input
 from harness.model.objects import Json
-from harness.model.text import make_printable
-
-_MOST_SHOWN = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +28,9 @@ class CustomImage(builtin.Image):
 
     def describe_left_out(self) -> str | None:
         copies = [layer for layer in self.layers if isinstance(layer, SourcesLayer)]
-        names = [os.path.relpath(path, layer.context) for layer in copies for path in layer.credential_files]
-        if not names:
-            return None
-        more = f" and {len(names) - _MOST_SHOWN} more" if len(names) > _MOST_SHOWN else ""
-        listed = make_printable(", ".join(names[:_MOST_SHOWN]))
-        return f"{self.name} leaves out credentials: {listed}{more}. To copy one, name it under `copy`"
+        packages = [layer.sources for layer in self.layers if isinstance(layer, ProjectLayer)]
+        listed = describe_credentials([*packages, *copies])
+        return f"{self.name} leaves out credentials: {listed}. To copy one, name it under `copy`" if listed else None
 
     @property
     def config(self) -> Json:
@@ -65,11 +61,19 @@ def make_image(
         remedy = "Build the image with your usual tools, and give it with --load-image."
         raise bad_input(f"{table}: {recipe.base} can be built only on x86-64 Linux, without Docker", remedy=remedy)
     remedy = "Correct the path, which is relative to harness.toml."
-    if recipe.pip and not os.path.isfile(recipe.pip):  # noqa: PTH113 (it never raises)
-        raise bad_input(f"{table}: pip: there is no file {recipe.pip}", remedy=remedy)
-    # The packages come first, so that an edit to the code leaves their layer as it is.
-    packages = [RequirementsLayer(Path(recipe.pip), base, is_native)] if recipe.pip else []
     resolved = {folder.resolve() for folder in left_out}
+    # The packages come first, so that an edit to the code leaves their layer as it is.
+    packages: list[Layer] = []
+    if recipe.pip:
+        project = Project.find(recipe.pip)
+        file = project.file if project else Path(recipe.pip)
+        if not os.path.isfile(file):  # noqa: PTH113 (it never raises)
+            raise bad_input(f"{table}: pip: there is no file {file}", remedy=remedy)
+        packages.append(dependencies := RequirementsLayer(file, base, is_native, project))
+        # Reading the file for its key finds the lines that cannot be installed.
+        _ = dependencies.key
+        if project and project.has_package:
+            packages.append(ProjectLayer(ProjectSources(file.parent, "/", context, resolved, deadline), dependencies))
     copies = [SourcesLayer(Path(path), target, context, resolved, deadline) for path, target in recipe.sources.items()]
     for layer in copies:
         if not os.path.exists(layer.source):  # noqa: PTH110
@@ -80,9 +84,6 @@ def make_image(
             raise bad_input(
                 summary, evidence, remedy="Check .dockerignore. docs/own-job.md lists what is never copied."
             )
-    for requirements in packages:
-        # Reading the file for its key finds the lines that cannot be installed.
-        _ = requirements.key
     return CustomImage(
         f"build-{name}", (), (*base.layers, *packages, *copies), base.needs_gpu, base=base, recipe=recipe
     )

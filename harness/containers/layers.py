@@ -1,5 +1,6 @@
 """Build the layers of the built-in images. Each is cached under a key that is made from its inputs."""
 
+import math
 import re
 import shutil
 from abc import ABC, abstractmethod
@@ -15,6 +16,7 @@ from harness.model.failures import error
 
 # Raise this when the same inputs give a different layer.
 _LAYER_FORMAT = "1"
+_LARGE_DOWNLOAD_BYTES = 20 * 10**6
 PREFIX = "/usr/local"
 CONDA_PREFIX = "/opt/conda"
 _UNUSED_AT_RUN_TIME = (
@@ -128,7 +130,7 @@ class PackagesLayer(Layer):
         prefix = PythonLayer().build(deadline) / "prefix"
         inside = _find_site_packages(prefix).relative_to(prefix)
         staging = target / "staging"
-        install = processes.make_python_command("uv", "pip", "install", "--quiet", "--no-deps")
+        install = processes.make_python_command("uv", "pip", "install", "--color=never", "--no-deps")
         paths = "--python", prefix / "bin/python", "--cache-dir", downloads, "--target", staging / inside
         commands.run(
             [*install, *paths, "--requirements", dirs.get_bundled("images", self.lock_file)],
@@ -136,6 +138,7 @@ class PackagesLayer(Layer):
             doing=f"install the packages of images/{self.lock_file}",
             cause="download-failed",
             cwd=target,
+            on_error_line=announce_download,
             fetches_packages=True,
         )
         # Scripts in bin/ name the interpreter on this host; use `python -m` instead.
@@ -207,6 +210,17 @@ class CommandLayer(Layer):
         source = dirs.get_bundled("images", self.script)
         with oci.write_layer(target, deadline) as layer:
             layer.add_text(f"{PREFIX[1:]}/bin/{source.name}", source.read_text(), 0o755)
+
+
+def announce_download(line: bytes) -> None:
+    """Pass on what uv says as it begins to fetch a large package."""
+    found = re.match(r"Downloading (\S+) \(([\d.]+)([MG])iB\)", line.decode(errors="replace"))
+    if found and (size := float(found[2]) * 1024 ** (2 if found[3] == "M" else 3)) >= _LARGE_DOWNLOAD_BYTES:
+        log.info("     fetching %s (%s)", found[1], format_size(size))
+
+
+def format_size(size: float) -> str:
+    return f"{size / 10**9:.1f} GB" if size >= 10**9 else f"{math.ceil(size / 10**6)} MB"
 
 
 def _find_site_packages(prefix: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Make a layer of the packages in a user's requirements file, beyond those that the base image has."""
+"""Make a layer of the packages in a user's requirements file or project, beyond those of the base image."""
 
 import hashlib
 import os
@@ -7,11 +7,13 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from harness.containers import builtin, conda_packages, layers, oci
+from harness.containers.projects import Project
 from harness.containers.sources import read_text
 from harness.host import cache, commands, files, processes
 from harness.host.deadline import Deadline
@@ -26,6 +28,9 @@ _FOLDER = "lib/added-packages"
 _ADD_TO_PATH = f'import site, sys; sys.path.insert(0, "{layers.PREFIX}/{_FOLDER}"); site.addsitedir(sys.path[0])\n'
 _OPTION = re.compile(r"(-[rcfe]|--requirements?|--constraints?|--find-links|--editable)[\s=]*(.+)")
 _LOCAL_PACKAGE = re.compile(r"(?:[\w.\[\],-]+\s*@\s*)?(?:file:(?://)?)?([./][^\s;\[]*|[^\s:;\[]+\.(?:whl|tar\.gz|zip))")
+_FOLDER_REMEDY = (
+    "Put the folder under `copy`, or name a wheel of it. For your own project, give `pip` its pyproject.toml."
+)
 _NETWORK_ERROR = re.compile(r"Failed to fetch|error sending request")
 
 
@@ -35,10 +40,12 @@ class RequirementsLayer(layers.Layer):
     base: builtin.Image
     # If not, this host cannot run the image's Python, and nothing is compiled.
     is_native: bool
+    # It is set if the file is a pyproject.toml.
+    project: Project | None = None
 
     @cached_property
     def key(self) -> str:
-        inputs = list(_read_inputs(self.file, self.file.parent, set()))
+        inputs = list(_read_project(self.project) if self.project else _read_inputs(self.file, self.file.parent, set()))
         if self.base.conda_layer:
             inputs.append(self.base.conda_layer.key)
         return cache.make_key(_LAYER_FORMAT, layers.PythonLayer().key, self.base.pins, str(self.is_native), *inputs)
@@ -57,25 +64,48 @@ class RequirementsLayer(layers.Layer):
 
     def fill(self, target: Path, downloads: Path, deadline: Deadline) -> None:
         log.info("     installing %s", self.file)
-        prefix = layers.PythonLayer().build(deadline) / "prefix" if self.is_native else None
-        python = prefix / "bin/python" if prefix else Path(sys.executable)
-        installer = _PackageInstaller(self, python, downloads, deadline)
-        staging = target / "staging"
+        installer = self.make_installer(downloads, deadline)
         added = installer.resolve()
-        (staging / _FOLDER).mkdir(parents=True)
-        installer.install(added, staging / _FOLDER)
         # An address among the pins may hold a password.
         (target / _PINS_FILE).write_text("\n".join(pin for pin in added if " @ " not in pin))
-        _move_scripts(staging, python, self.base.python_prefix)
-        if prefix:
+        with self.stage(target, installer) as folder:
+            installer.install(added, folder)
+
+    def make_installer(self, work: Path, deadline: Deadline) -> "PackageInstaller":
+        python = layers.PythonLayer().build(deadline) / "prefix/bin/python" if self.is_native else Path(sys.executable)
+        return PackageInstaller(self, python, work, deadline)
+
+    @contextmanager
+    def stage(self, target: Path, installer: "PackageInstaller") -> Iterator[Path]:
+        """Yield a folder to install packages into, and then write the layer of them into `target`."""
+        staging, deadline = target / "staging", installer.deadline
+        (staging / _FOLDER).mkdir(parents=True)
+        yield staging / _FOLDER
+        _move_scripts(staging, installer.python, self.base.python_prefix)
+        if self.is_native:
             # A package may ship files that are not valid Python 3, which pip ignores too.
             with log_and_ignore(HarnessError, "compile every added package"):
-                layers.compile_bytecode(prefix, staging / _FOLDER, staging, deadline)
+                layers.compile_bytecode(installer.python.parents[1], staging / _FOLDER, staging, deadline)
         with oci.write_layer(target, deadline) as layer:
             layer.copy(staging, layers.PREFIX[1:])
             site_packages = f"{self.base.python_prefix[1:]}/lib/python{_get_pinned('python')}/site-packages"
             layer.add_text(f"{site_packages}/added-packages.pth", _ADD_TO_PATH)
         shutil.rmtree(staging)
+
+
+def _read_project(project: Project) -> Iterator[str | bytes]:
+    project.check()
+    yield from project.describe_dependencies()
+    for path in project.list_local_paths():
+        if path.is_dir():
+            raise bad_input(f"{project.file}: the folder {path} cannot be installed", remedy=_FOLDER_REMEDY)
+        if path.is_file():
+            yield _hash_file(path)
+
+
+def _hash_file(path: Path) -> bytes:
+    with path.open("rb") as content:
+        return os.fsencode(path.name) + hashlib.file_digest(content, "sha256").digest()
 
 
 def _read_inputs(file: Path, top: Path, seen: set[Path]) -> Iterator[str | bytes]:
@@ -94,20 +124,19 @@ def _read_inputs(file: Path, top: Path, seen: set[Path]) -> Iterator[str | bytes
         elif found := _LOCAL_PACKAGE.match(line):
             local = top / found[1]
         if option.lstrip("-").startswith("e") or (local and local.is_dir()):
-            remedy = "Put the folder under `copy` instead, or name a wheel that is built from it."
-            raise bad_input(f"{file}:{number}: a folder or an editable package cannot be installed", remedy=remedy)
+            raise bad_input(
+                f"{file}:{number}: a folder or an editable package cannot be installed", remedy=_FOLDER_REMEDY
+            )
         named = local or file.parent / value.strip("'\"")
         if option.lstrip("-").startswith(("r", "c")) and os.path.isfile(named):  # noqa: PTH113 (it never raises)
             yield from _read_inputs(named, top, seen)
         elif option or local:
             paths = sorted(named.iterdir()) if os.path.isdir(named) else [named]  # noqa: PTH112
-            for path in filter(os.path.isfile, paths):
-                with path.open("rb") as content:
-                    yield os.fsencode(path.name) + hashlib.file_digest(content, "sha256").digest()
+            yield from map(_hash_file, filter(os.path.isfile, paths))
 
 
 @dataclass(frozen=True)
-class _PackageInstaller:
+class PackageInstaller:
     layer: RequirementsLayer
     python: Path
     work: Path
@@ -124,6 +153,16 @@ class _PackageInstaller:
         """Return the base's pins by name. They have both `tensorflow` and `tensorflow-cpu`, and either serves."""
         from_conda = {name: f"{name}=={version}" for name, (version, _) in self._outlines.items()}
         return _parse_pins(re.sub(r" *;.*", "", self.layer.base.pins)) | from_conda
+
+    @property
+    def _inputs(self) -> list[str | Path]:
+        if not (project := self.layer.project):
+            return [self.layer.file]
+        options = [f"--extra={extra}" for extra in project.extras]
+        if "torch" in self._outlines:
+            # A project often takes it from an index of builds for CUDA.
+            options.append("--no-sources-package=torch")
+        return [project.file, *options]
 
     def resolve(self) -> list[str]:
         """Return the pins that the base lacks. Its own versions are kept wherever the requirements allow."""
@@ -156,14 +195,24 @@ class _PackageInstaller:
     def _compile(self, *more: str | Path) -> list[str]:
         # uv prefers the versions that it finds in its output file.
         output = self._write("resolved.txt", list(self._provided.values()))
-        self._run_uv("compile", "--no-header", "--no-annotate", "--output-file", output, self.layer.file, *more)
+        self._run_uv("compile", "--no-header", "--no-annotate", "--output-file", output, *self._inputs, *more)
         return [pin for name, pin in _parse_pins(output.read_text()).items() if pin != self._provided.get(name)]
 
     def install(self, added: list[str], target: Path) -> None:
         kept = self._provided.keys() - _parse_pins("\n".join(added)).keys()
         # The user's file is read again for its indexes and hashes.
-        lists = "-r", self.layer.file, "-r", self._write("added.txt", added)
+        lists = "-r", *self._inputs, "-r", self._write("added.txt", added)
         self._run_uv("install", "--no-deps", "--target", target, *lists, "--excludes", self._write("kept.txt", [*kept]))
+
+    def build_wheel(self, source: Path, folder: Path) -> None:
+        # The build backend stays in the cache, since every edit of the code needs it.
+        options = "--python", self.python, "--cache-dir", cache.make_folder("work", "build-backends")
+        # The copy has no .git, from which setuptools-scm and hatch-vcs would take the version.
+        env = {"SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0", **os.environ}
+        self._run(["build", "--wheel", *options, "--out-dir", folder, source], "build the package of", env)
+
+    def install_wheel(self, wheel: Path, target: Path) -> None:
+        self._run_uv("install", "--no-deps", "--target", target, wheel)
 
     def _write(self, name: str, lines: list[str]) -> Path:
         (self.work / name).write_text("\n".join(lines) + "\n")
@@ -172,13 +221,19 @@ class _PackageInstaller:
     def _run_uv(self, verb: str, *words: str | Path) -> None:
         machine = "aarch64" if platform.machine() in ("aarch64", "arm64") else "x86_64"
         wheels = f"{machine}-manylinux_{_get_pinned('sysroot').replace('.', '_')}"
-        command = processes.make_python_command("uv", "pip", verb, "--quiet", "--color=never")
         options = "--python", self.python, "--python-version", _get_pinned("python"), "--python-platform", wheels
+        # Only while it is not quiet does uv say how large a download is.
+        quiet = [] if verb == "install" else ["--quiet"]
+        self._run(["pip", verb, *quiet, *options, "--cache-dir", self.work / "uv", *words], "install")
+
+    def _run(self, words: list[str | Path], doing: str, env: dict[str, str] | None = None) -> None:
         try:
             commands.run(
-                [*command, *options, "--cache-dir", self.work / "uv", *words],
+                [*processes.make_python_command("uv", "--color=never"), *words],
                 self.deadline,
-                doing=f"install {self.layer.file} on builtin:{self.layer.base.name}",
+                doing=f"{doing} {self.layer.file} on builtin:{self.layer.base.name}",
+                env=env,
+                on_error_line=layers.announce_download,
                 cause="image-build-failed",
                 cwd=self.layer.file.parent,
                 quote_output=False,

@@ -4,7 +4,8 @@ import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,10 +16,12 @@ import pathspec
 from harness.containers import builtin, credentials, layers, oci
 from harness.host import cache, files
 from harness.host.deadline import Deadline
-from harness.model.failures import bad_input, error
+from harness.model.failures import HarnessError, bad_input, error
+from harness.model.text import make_printable
 
 # Raise this when the same files give a different layer.
 _LAYER_FORMAT = "1"
+_MOST_SHOWN = 20
 _NEVER_COPIED = (".git", ".venv", "__pycache__")
 # A folder that holds one of these is a virtual environment, or the results of builds.
 _SIGNS_OF_OUTPUT = ("pyvenv.cfg", "logs/*/latest-build.txt", "pr-logs/directory")
@@ -109,9 +112,12 @@ class SourcesLayer(layers.Layer):
                 found.add(self.source / target.relative_to(real))
         return sorted(path for path in found if found.isdisjoint(path.parents))
 
+    @property
+    def ignore_paths(self) -> set[Path]:
+        return {self.context / ".dockerignore", self.source / ".dockerignore"}
+
     def _list_candidates(self) -> dict[PurePosixPath, Path]:
-        ignore_paths = {self.context / ".dockerignore", self.source / ".dockerignore"}
-        ignore_files = [_IgnoreFile(path) for path in ignore_paths if path.is_file()]
+        ignore_files = [_IgnoreFile(path) for path in self.ignore_paths if path.is_file()]
         target = PurePosixPath(self.target)
         if self.source.is_dir():
             return {target / path.relative_to(self.source): path for path in self._walk(self.source, ignore_files)}
@@ -160,14 +166,40 @@ class SourcesLayer(layers.Layer):
         return cache.ensure_version(family, self.key, partial(self.fill, deadline=deadline), deadline)
 
     def fill(self, target: Path, downloads: Path, deadline: Deadline) -> None:
-        entries = self.list_entries()
+        try:
+            _pack(self.list_entries(), self.folder_in_image, target, deadline)
+        except FileNotFoundError as problem:
+            raise self._explain_change() from problem
+        self.check_is_unchanged()
+
+    def copy_to(self, folder: Path) -> None:
+        """Copy the entries into a folder of this host, which stands for the image's root."""
+        folder.mkdir(parents=True)
+        for name, path in self.list_entries().items():
+            self.deadline.check(f"{path} to be copied")
+            copy = folder / name.relative_to("/")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir() and not path.is_symlink():
+                copy.mkdir(exist_ok=True)
+            else:
+                shutil.copy2(path, copy, follow_symlinks=False)
+
+    def check_is_unchanged(self) -> None:
+        # A layer is cached under its key, so it must hold exactly what the key was made from.
         with suppress(FileNotFoundError):
-            _pack(entries, self.folder_in_image, target, deadline)
-            # The layer is cached under its key, so it must hold exactly what the key was made from.
-            if self._compute_key(entries) == self.key:
+            if self._compute_key(self.list_entries()) == self.key:
                 return
+        raise self._explain_change()
+
+    def _explain_change(self) -> HarnessError:
         remedy = "Run it again. List any file that keeps changing, such as a log, in .dockerignore."
-        raise error("image-build-failed", f"a file in {self.source} changed while it was being copied", remedy=remedy)
+        return error("image-build-failed", f"a file in {self.source} changed while it was being copied", remedy=remedy)
+
+
+def describe_credentials(copies: Iterable[SourcesLayer]) -> str:
+    names = sorted({os.path.relpath(path, layer.context) for layer in copies for path in layer.credential_files})
+    more = f" and {len(names) - _MOST_SHOWN} more" if len(names) > _MOST_SHOWN else ""
+    return make_printable(", ".join(names[:_MOST_SHOWN])) + more
 
 
 def _pack(entries: dict[PurePosixPath, Path], top: str, folder: Path, deadline: Deadline) -> None:

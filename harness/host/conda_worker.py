@@ -35,6 +35,7 @@ async def _install(prefix: str, runs_at: str, downloads: str, *pins: str) -> Non
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     total = sum(record.size or 0 for record in records)
+    _report(0, total)
     await rattler.install(
         records,
         prefix,
