@@ -23,9 +23,9 @@ from harness.runner.checks import gpu_use, judging, metrics
 from harness.runner.checks.evaluate import Observed
 from harness.runner.checks.invariants import Violation
 from harness.runner.checks.judging import CheckFailed
-from harness.runner.recording import artifacts
+from harness.runner.recording import artifacts, changes
 from harness.runner.recording.recorder import Recorder
-from harness.runner.setup import capabilities, manifests
+from harness.runner.setup import capabilities, fitting, manifests
 from harness.runner.setup.context import RunContext
 from harness.runner.steps.actions import StepRunner
 from harness.runner.steps.api_faults import ApiFaults
@@ -52,8 +52,21 @@ class RunResult(NamedTuple):
 
 
 def run_test(kube: Kube, spec: Spec, context: RunContext) -> RunResult:
-    scope = context.scope
     nodes = list_nodes(kube)
+    spec = fitting.fit_to_cluster(kube, spec, nodes, context)
+    changes.announce(spec)
+    try:
+        result = _run_if_possible(kube, spec, nodes, context)
+    except HarnessError as problem:
+        if not spec.changes or kube.deadline.stop.is_set():
+            raise
+        # This failure too must say that it is not that of the job as it was written.
+        result = RunResult(Outcome(failure=problem.failure), Record())
+    return result._replace(outcome=changes.label(result.outcome, spec))
+
+
+def _run_if_possible(kube: Kube, spec: Spec, nodes: list[Json], context: RunContext) -> RunResult:
+    scope = context.scope
     if reason := next(capabilities.find_skip_reasons(kube, spec, nodes, context), None):
         return RunResult(Outcome(skip_reason=reason), Record())
 

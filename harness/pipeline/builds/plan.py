@@ -27,7 +27,15 @@ from harness.model.failures import Failure, bad_input, explain
 from harness.model.outcomes import REPEAT_SIGN, Case, CaseType
 from harness.model.stored import Stored
 from harness.operators import sources
-from harness.pipeline.builds.cases import CaseNeeds, PlannedCases, PlannedTest, check_cases, choose_timeout, load_tool
+from harness.pipeline.builds.cases import (
+    CaseNeeds,
+    PlannedCases,
+    PlannedTest,
+    check_cases,
+    choose_timeout,
+    fit_spec,
+    load_tool,
+)
 from harness.pipeline.builds.lease import Lease
 from harness.specs import loading
 from harness.specs.reading.documents import make_spec_error
@@ -266,7 +274,7 @@ def _choose_specs(settings: Settings, notices: list[str]) -> list[Spec]:
     if settings.repeat > 1 and len(specs) * settings.repeat > _MOST_REPEATED_TESTS:
         summary = f"--repeat {settings.repeat} of {len(specs)} tests is more than {_MOST_REPEATED_TESTS} runs"
         raise bad_input(summary, remedy="Repeat less, or choose tests with --select.")
-    return specs
+    return [fit_spec(spec, settings) for spec in specs]
 
 
 def _plan_tests(specs: list[Spec], settings: Settings) -> tuple[PlannedTest, ...]:

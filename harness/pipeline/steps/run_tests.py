@@ -9,6 +9,7 @@ from harness.model.outcomes import Outcome
 from harness.operators.logs import OperatorLogs
 from harness.pipeline.builds import undo
 from harness.pipeline.builds.build import Build
+from harness.pipeline.builds.cases import make_target
 from harness.pipeline.steps import known_failures
 from harness.pipeline.steps.inputs import describe_inputs
 from harness.pipeline.steps.metrics import compare_with_history
@@ -64,6 +65,7 @@ def run_spec(
         undo=guard.undo,
         node_faults=guard.machines,
         policy=policy,
+        fit=make_target(settings),
     )
     result = run.run_test(guard.scope.kube, spec, context)
     return result._replace(outcome=compare_with_history(result.outcome, spec, build, deadline.remaining))

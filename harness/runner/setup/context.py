@@ -11,6 +11,7 @@ from harness.runner.recording.watches import SharedWatches
 from harness.runner.setup.guard import GuardedMachines
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.setup.policy import DEFAULT_POLICY, RunnerPolicy
+from harness.specs.fitting.target import Target
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,5 @@ class RunContext:
     # This is None if the cluster's provider cannot reach its machines.
     node_faults: GuardedMachines | None = None
     policy: RunnerPolicy = DEFAULT_POLICY
+    # With this, the job is fitted to the cluster.
+    fit: Target | None = None

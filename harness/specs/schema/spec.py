@@ -1,8 +1,8 @@
 """These models define what a spec may say. docs/specs.md explains each field."""
 
 import re
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from harness.host import dirs
 from harness.model import helpers, pods
 from harness.model.causes import CAUSES
+from harness.model.changes import Change
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import get_kind, is_training_job
 from harness.model.labels import QUEUE_LABEL
@@ -234,6 +235,17 @@ class Spec:
     template_problems: tuple[TemplateProblem, ...] = ()
     # These files hold no test, and lent this one their objects.
     beside: tuple[Path, ...] = ()
+    # These say how it differs from the original, which is the spec as it was loaded.
+    changes: tuple[Change, ...] = ()
+    original: "Spec | None" = None
+    is_fitted: bool = False
+    # It was fitted before there was a cluster, and will run on CPUs if that turns out to have no GPU.
+    may_lose_gpus: bool = False
+
+    def changed(self, changes: Iterable[Change], **fields: Any) -> "Spec":
+        """Return the spec with other values in these fields, and with a record of what that changes."""
+        recorded = tuple(dict.fromkeys((*self.changes, *changes)))
+        return replace(self, changes=recorded, original=self.original or self, **fields)
 
     def list_template_problems(self, replaced_images: Container[str]) -> list[str]:
         return [each.message for each in self.template_problems if not (each.image and each.image in replaced_images)]
@@ -276,7 +288,7 @@ class Spec:
         services = [obj for obj in self.other_objects if obj["kind"] == "Service"]
         node_faults = [step.node for step in declared.steps if step.node]
         implied: dict[Capability, bool] = {
-            "gpu": uses_gpu or "multi-gpu" in declared.requires,
+            "gpu": (uses_gpu and not self.may_lose_gpus) or "multi-gpu" in declared.requires,
             # In a shared namespace a Service would be renamed, and the job would still call it by its old name.
             "own-namespace": any("${{" not in get_name(service) for service in services),
             "services": must_run and any(map(_has_cluster_ip, services)),

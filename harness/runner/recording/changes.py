@@ -1,0 +1,43 @@
+"""Tell how the job that ran differs from the one that was written: in the terminal, the outcome and the page."""
+
+import difflib
+
+from harness.host.terminal import log
+from harness.model.changes import list_untested
+from harness.model.outcomes import Outcome
+from harness.model.sections import Section
+from harness.model.text import make_printable
+from harness.runner.recording.artifacts import render_yaml
+from harness.specs.schema.spec import Spec
+
+
+def announce(spec: Spec) -> None:
+    word = "fitted" if spec.is_fitted else "changed"
+    lines = [f"{word} {spec.name}: {change.what}" for change in spec.changes]
+    if untested := list_untested(spec.changes):
+        lines.append(f"not tested: {', '.join(untested)}")
+    if lines:
+        log.info("%s", "\n".join(f"     {make_printable(line)}" for line in lines))
+
+
+def label(outcome: Outcome, spec: Spec) -> Outcome:
+    if not (spec.changes and spec.original):
+        return outcome
+    table = Section(
+        title="Fitted" if spec.is_fitted else "Changed",
+        text="The job that ran is not the one that was written. Its file is as it was.",
+        columns=("Change", "So this was not tested"),
+        rows=tuple((change.what, change.untested) for change in spec.changes),
+    )
+    _, *difference = [*difflib.unified_diff(_render(spec.original), _render(spec), lineterm="")][1:] or [""]
+    shown = Section(title="The difference", code="\n".join(difference), is_diff=True, is_folded=True)
+    update: dict[str, object] = {"sections": (*outcome.sections, table, *([shown] if difference else []))}
+    if spec.is_fitted:
+        update |= {"fitted": True, "untested": tuple(list_untested(spec.changes))}
+        # Metrics are compared only between runs on like hardware, and a fitted job's say nothing of the whole one's.
+        update["hardware"] = outcome.hardware and f"{outcome.hardware}, fitted"
+    return outcome.model_copy(update=update)
+
+
+def _render(spec: Spec) -> list[str]:
+    return render_yaml([spec.job, *(obj for obj in spec.companions if obj["kind"] != "Secret")]).splitlines()
