@@ -52,6 +52,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     var: fields.Variables = setting(
         {}, TESTS, "Set variables of the specs.", "NAME=VALUE", rerun=True, see="specs.md#variables"
     )
+    fit: bool = setting(
+        False, TESTS, "Shrink each job to this cluster, and do without what it lacks.", "", rerun=True, see="fit.md"
+    )
     known_failures: dict[str, fields.KnownFailureEntry] = setting(
         {},
         TESTS,

@@ -20,6 +20,8 @@ MARK_PROPERTY = "mark"
 HARDWARE_PROPERTY = "hardware"
 # This has digests of what a test ran. The dot keeps it apart from the names of metrics.
 INPUTS_PROPERTY = "test.inputs"
+# The job was fitted to the cluster. This says what was therefore not tested.
+FITTED_PROPERTY = "fitted"
 # Spyglass drops a file that is too large, failures and all.
 MESSAGE_LIMIT = 500
 _BODY_LIMIT = 8000
@@ -59,6 +61,8 @@ def _render_outcome(suite: str, name: str, outcome: Outcome) -> bytes:
     properties += [(metric, repr(value)) for metric, value in outcome.metrics.items()]
     if outcome.hardware:
         properties.append((HARDWARE_PROPERTY, outcome.hardware))
+    if outcome.fitted:
+        properties.append((FITTED_PROPERTY, outcome.fit_label))
     if outcome.inputs:
         properties.append((INPUTS_PROPERTY, outcome.inputs))
     if failure := find_reported_failure(outcome):

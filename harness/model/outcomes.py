@@ -110,6 +110,9 @@ class Outcome(Stored, frozen=True):
     hardware: str = ""
     # This says what a test ran, in the form of model/inputs.py.
     inputs: str = ""
+    # The job was fitted to the cluster, and so the result says nothing of these.
+    fitted: bool = False
+    untested: tuple[str, ...] = ()
     # A tool may add these to the case's card in the page.
     sections: tuple[Section, ...] = ()
     # This is where its record and logs are, relative to artifacts/, if that is not the test's usual folder.
@@ -148,6 +151,12 @@ class Outcome(Stored, frozen=True):
         if not self.failure or self.mark is Mark.FLAKY:
             return self.earlier
         return (*self.earlier, Attempt(**{name: getattr(self, name) for name in Attempt.model_fields}))
+
+    @property
+    def fit_label(self) -> str:
+        if not self.fitted:
+            return ""
+        return f"fitted; not tested: {', '.join(self.untested)}" if self.untested else "fitted"
 
     @property
     def unfinished(self) -> bool:

@@ -32,6 +32,8 @@ def format_end(case: Case, outcome: Outcome, flaky_tests: str = "") -> str:
         detail = f"warning: {outcome.warnings[0]}"
     elif flaky_tests:
         word, detail = "FLAKY", f"flaky tests: {flaky_tests}"
+    if outcome.fitted:
+        detail = f"(fitted) {detail}"
     detail = shorten(" ".join(detail.split()), 300)
     return f"{f'{word} {format_title(case)}':<33} {outcome.seconds:5.1f} s  {detail}".rstrip()
 
@@ -100,6 +102,8 @@ def _format_counts(verdict: Verdict) -> str:
         counts.append(f"{marks[Mark.NOT_RUN]} not run")
     if warnings := sum(len(outcome.warnings) for outcome in verdict.tests.values()):
         counts.append(pluralise(warnings, "warning"))
+    if fitted := sum(outcome.fitted for outcome in verdict.tests.values()):
+        counts.append(f"{fitted} fitted")
     if marks[Mark.FLAKY]:
         counts.append(f"{marks[Mark.FLAKY]} flaky")
     if marks[Mark.KNOWN_FAILURE]:

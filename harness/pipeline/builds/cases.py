@@ -12,7 +12,10 @@ from harness.config.settings import Settings
 from harness.host.deadline import Deadline
 from harness.model.failures import error
 from harness.model.outcomes import Case, CaseType, Outcome
+from harness.operators import addons
 from harness.specs import loading
+from harness.specs.fitting.fit import fit
+from harness.specs.fitting.target import Target
 from harness.specs.schema.spec import Spec
 
 if TYPE_CHECKING:
@@ -94,10 +97,30 @@ def check_cases(tool: str, cases: PlannedCases) -> PlannedCases:
     return cases
 
 
+def make_target(settings: Settings) -> Target | None:
+    """Return what the settings say of the cluster that jobs are fitted to, if they are."""
+    if not settings.fit:
+        return None
+    return Target(
+        is_ours=settings.provider_info.exclusive,
+        addons=frozenset(name for name in addons.KNOWN if any(name in each for each in settings.addon)),
+        gpu_resource=settings.site.gpu_resource,
+        requires_gpu="gpu" in settings.required,
+    )
+
+
+def fit_spec(spec: Spec, settings: Settings) -> Spec:
+    """Fit a spec as far as can be done with no cluster, so that its images and its needs are known."""
+    target = make_target(settings)
+    return fit(spec, target) if target else spec
+
+
 def load_specs(tests: tuple[PlannedTest, ...], settings: Settings) -> dict[str, Spec]:
     written: dict[str, Spec] = {}
     for source, beside in {test.source: test.beside for test in tests}.items():
-        written |= {spec.name: spec for spec in loading.load_file(source, settings.var, beside=beside)}
+        written |= {
+            spec.name: fit_spec(spec, settings) for spec in loading.load_file(source, settings.var, beside=beside)
+        }
     for test in tests:
         if test.spec not in written:
             remedy = "Leave the specs as they are while a build runs."
