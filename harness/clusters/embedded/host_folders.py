@@ -1,4 +1,4 @@
-"""Let pods of any user use the folders of `--mount`, without opening those to the host's other users.
+"""Let pods of any user use the folders of `--mount` and `--claim`, without opening those to the host's other users.
 
 Each container is put in a group of its cluster's own. The folders' access control lists name that group until the
 cluster is deleted.
@@ -15,7 +15,7 @@ from functools import reduce
 from pathlib import Path
 
 from harness.clusters import registry
-from harness.clusters.embedded import disks, namespaces
+from harness.clusters.embedded import claims, disks, namespaces
 from harness.clusters.embedded.inside.ownership import walk
 from harness.clusters.embedded.namespaces import IdMap
 from harness.clusters.handle import ClusterHandle
@@ -72,6 +72,16 @@ def revoke(handle: ClusterHandle, ids: IdMap, deadline: Deadline) -> None:
             _write(path, acl)
 
 
+def find_changed_claim(handle: ClusterHandle) -> str | None:
+    """Return a read-only claim that has changed since the cluster started, of which the nodes may show an old state."""
+    for source, target, is_writable in handle.embedded.mounts:
+        if not is_writable and claims.find_flag(target) != claims.MOUNT:
+            since = _get_disk_link(handle).lstat().st_mtime
+            if any(status.st_mtime >= since for _, status in walk(source)):
+                return source
+    return None
+
+
 def _list_folders_in_use(handle: ClusterHandle, folder: Path, since: float) -> list[str]:
     """Return the folders in or around this one that other clusters' pods still write to.
 
@@ -105,14 +115,14 @@ def _list_writable(handle: ClusterHandle) -> list[Path]:
 
 
 def _list_entries(handle: ClusterHandle) -> Iterator[tuple[Path, os.stat_result, bool]]:
-    """Yield all that is in a writable folder. A read-only one may be huge, and only its top is opened."""
-    for source, _, is_writable in handle.embedded.mounts:
+    """Yield all that is in a claim or a writable folder. Of any other, which may be a home, yield only the top."""
+    for source, target, is_writable in handle.embedded.mounts:
         if not Path(source).is_dir():
             continue
         for path, status in walk(source):
             if stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode):
                 yield path, status, is_writable
-            if not is_writable:
+            if not is_writable and claims.find_flag(target) == claims.MOUNT:
                 break
 
 

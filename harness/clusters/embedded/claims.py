@@ -1,0 +1,57 @@
+"""Say where the folders of --claim and --hf-cache are on the nodes, and where a claim's folder is on the host."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from harness.clusters import registry
+from harness.clusters.embedded import disks
+from harness.kube import paths
+from harness.kube.client import Kube
+from harness.model.labels import STAND_IN_ANNOTATION
+from harness.model.objects import dig
+
+_CLAIMS_ON_NODES = "/tfjob-harness/claims"
+HF_CACHE_ON_NODES = "/tfjob-harness/huggingface"
+MOUNT = "--mount"
+_Mount = tuple[str, str, bool]
+
+
+def get_node_path(claim: str) -> str:
+    return f"{_CLAIMS_ON_NODES}/{claim}"
+
+
+def find_flag(node_path: str) -> str:
+    """Return the flag that put a folder at this path."""
+    flags = {_CLAIMS_ON_NODES: "--claim", HF_CACHE_ON_NODES: "--hf-cache"}
+    return flags.get(str(PurePosixPath(node_path).parent), MOUNT)
+
+
+def list_mounts(claims: Mapping[str, str]) -> list[_Mount]:
+    named = sorted(claims.items())
+    return [(folder.removesuffix(":rw"), get_node_path(name), folder.endswith(":rw")) for name, folder in named]
+
+
+def find_hf_cache() -> Path:
+    """Return the folder where Hugging Face's libraries keep this user's downloads."""
+    home = os.environ.get("HF_HOME") or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    folder = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    return Path(os.path.expandvars(folder)).expanduser().absolute()
+
+
+def list_hf_mounts() -> list[_Mount]:
+    """List the cache's repositories one by one, because the user's token can lie beside them."""
+    found = [each for name in ("models--*", "datasets--*", "blobs") for each in find_hf_cache().glob(name)]
+    return [(str(folder), f"{HF_CACHE_ON_NODES}/{folder.name}", False) for folder in sorted(found) if folder.is_dir()]
+
+
+def find_stand_in_folders(kube: Kube, cluster: str, namespace: str) -> dict[str, Path]:
+    """Return the host's folder of each stand-in claim that a pod has used, by the name that the job gave it."""
+    disk = registry.get_folder(cluster) / disks.LINK
+    found = {}
+    for claim in kube.items(paths.core("persistentvolumeclaims", namespace)):
+        name, bound = dig(claim, "metadata", "annotations", STAND_IN_ANNOTATION), dig(claim, "spec", "volumeName")
+        if name and bound:
+            volume = kube.request("GET", f"/api/v1/persistentvolumes/{bound}")
+            found[name] = disk / volume["spec"]["hostPath"]["path"].lstrip("/")
+    return found

@@ -1,0 +1,34 @@
+"""Turn the settings `claim`, `env` and `hf_cache` into what the cluster and the runner need."""
+
+from collections.abc import Sequence
+
+from harness.clusters.embedded import claims
+from harness.clusters.handle import ClusterHandle
+from harness.config.fields import parse_mount
+from harness.config.settings import Settings
+from harness.model.failures import bad_input
+from harness.runner.setup.supplies import given
+from harness.runner.setup.supplies.wanted import Supplies
+from harness.specs import loading
+from harness.specs.schema.spec import Spec
+
+
+def check_supplies(settings: Settings, selected: Sequence[Spec]) -> None:
+    """Learn which values are secret before the plan is stored, and refuse what no job could use."""
+    given.protect_variables(settings.env, selected)
+    if not settings.claim.keys() <= given.list_claim_names(selected):
+        # The claim may be for a test that was not selected.
+        given.check_claims(settings.claim, loading.load(settings.specs, settings.var))
+    if settings.hf_cache and not claims.list_hf_mounts():
+        remedy = "Download the model on this host first, with `hf download NAME`, or set HF_HOME."
+        raise bad_input(f"--hf-cache: {claims.find_hf_cache()} has no model and no data set", remedy=remedy)
+
+
+def list_mounts(settings: Settings) -> tuple[tuple[str, str, bool], ...]:
+    cached = claims.list_hf_mounts() if settings.hf_cache else []
+    return *map(parse_mount, settings.mount), *claims.list_mounts(settings.claim), *cached
+
+
+def make_supplies(settings: Settings, cluster: ClusterHandle) -> Supplies:
+    node_paths = tuple(target for _, target, _ in cluster.embedded.mounts)
+    return Supplies(settings.env, settings.claim, settings.hf_cache, node_paths, cluster.embedded.egress)

@@ -1,0 +1,128 @@
+"""The settings that supply a job, and stand-ins on clusters other than the embedded one."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness.config import settings
+from harness.model.failures import HarnessError
+from harness.model.objects import get_name
+from harness.model.outcomes import Outcome
+from harness.pipeline.builds import rerun
+from harness.pipeline.builds.plan import make_plan
+from harness.runner.recording import changes
+from harness.runner.setup.supplies.supplying import supply
+from harness.runner.setup.supplies.wanted import Supplies
+from harness.specs import loading
+from harness.specs.fitting.fit import fit
+from harness.specs.fitting.target import Target
+from harness.specs.schema.site import Site
+from tests.e2e.test_supplies import claim, make_job
+from tests.support import specs
+from tests.support.builds import open_build
+from tests.support.fake_api import FakeApi, status
+
+FROM_SECRET = [{"name": "LOGIN", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "a"}}}]
+NFS = {"nfs": {"server": "files.invalid", "path": "/"}}
+
+
+def supplied(job, *, provisioner="pd.csi.storage.gke.io", answers=(), is_ours=False, **supplies):
+    default = {"metadata": {"annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}}
+    classes = [default | {"provisioner": provisioner}] if provisioner else []
+    known = {"storageclasses": (200, {"items": classes}), **dict(answers)}
+    (spec,) = loading.load([specs.write("job.yaml", job)])
+    target = Target(is_ours=is_ours)
+    scope = SimpleNamespace(shared_namespace=None if is_ours else "team", site=Site(), get_job_name=get_name)
+    context = SimpleNamespace(scope=scope, fit=target, supplies=Supplies(**supplies))
+    with FakeApi(lambda request: known.get(request.path.rpartition("/")[2], status(404, "absent"))) as api:
+        return supply(api.kube(Path()), fit(spec, target), context)
+
+
+def get_template(spec):
+    return spec.job_kind.list_templates(spec.job)[0]
+
+
+def test_what_an_existing_cluster_has_or_hides_is_never_replaced():
+    sources = {"a": claim("real"), "b": NFS, "c": {"csi": {"driver": "fuse"}}, "d": {"hostPath": {"path": "/mnt"}}}
+    job = make_job("", sources, env=FROM_SECRET, pod={"serviceAccountName": "trainer"})
+    there = 200, {"metadata": {}}
+
+    spec = supplied(job, answers={"real": there, "fuse": there, "trainer": there, "keys": status(403, "forbidden")})
+
+    assert spec.companions == ()
+    assert get_template(spec)["spec"]["volumes"] == [{"name": name, **source} for name, source in sources.items()]
+
+
+@pytest.mark.parametrize(
+    ("provisioner", "mode"), [("pd.csi.storage.gke.io", "ReadWriteOnce"), ("efs.csi.aws.com", "ReadWriteMany")]
+)
+def test_pods_stay_on_one_node_if_their_stand_in_cannot_serve_several(provisioner, mode):
+    spec = supplied(make_job("", {"a": claim("absent")}), provisioner=provisioner)
+
+    (made,) = spec.companions
+    assert (get_name(made), made["spec"]["accessModes"]) == ("absent", [mode])
+    assert ("affinity" in get_template(spec)["spec"]) == (mode == "ReadWriteOnce")
+    assert get_template(spec)["spec"]["securityContext"]["fsGroup"]
+
+
+def test_with_no_storage_class_the_result_says_that_nothing_was_shared():
+    spec = supplied(make_job("", {"a": NFS}), provisioner=None, is_ours=True)
+
+    assert get_template(spec)["spec"]["volumes"] == [{"name": "a", "emptyDir": {}}]
+    assert "sharing a between pods" in [change.untested for change in spec.changes]
+
+
+def test_a_variable_replaces_a_secret_and_the_difference_hides_even_a_short_value():
+    spec = supplied(make_job("", {}, env=FROM_SECRET), env={"LOGIN": "me", "PASSWORD": "pw1"})
+
+    assert spec.companions == ()
+    assert get_template(spec)["spec"]["containers"][0]["env"][0] == {"name": "LOGIN", "value": "me"}
+    shown = changes.label(Outcome(), spec).model_dump_json()
+    assert ("PASSWORD" in shown, "pw1" in shown) == (True, False)
+
+
+def test_secret_values_are_neither_in_the_stored_plan_nor_in_the_command_that_runs_it_again(monkeypatch):
+    monkeypatch.setenv("LOGIN", "open-sesame-7")
+    job = specs.write("job.yaml", make_job("", {}, env=FROM_SECRET))
+
+    build = open_build(specs=[job], env=["LOGIN", "PASSWORD=pw1", "STEPS=2"])
+
+    stored = (build.folder.state / "plan.json").read_text()
+    assert build.settings.env == {"LOGIN": "open-sesame-7", "PASSWORD": "pw1", "STEPS": "2"}
+    assert ("open-sesame" in stored, "pw1" in stored) == (False, False)
+    assert "--env LOGIN --env PASSWORD --env STEPS=2 " in rerun.format_command(build.plan)
+
+
+def test_flags_add_to_the_tables_of_the_file():
+    Path("harness.toml").write_text('env = {A = 1, B = true}\nclaim = {a = "data"}')
+
+    chosen = settings.load({"env": ["A=2=3"], "claim": ["b=out:rw"]})
+
+    assert chosen.env == {"A": "2=3", "B": "true"}
+    assert chosen.claim == {"a": f"{Path.cwd()}/data", "b": f"{Path.cwd()}/out:rw"}
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"env": ["NOT_EXPORTED_HERE"]}, "has not exported"),
+        ({"env": ["=1"]}, "NAME=VALUE"),
+        ({"claim": ["a="]}, "NAME=DIR"),
+        ({"claim": ["../a=data"]}, "NAME=DIR"),
+        ({"claim": ["a=data"], "cluster": "existing"}, "--claim is only for --cluster embedded"),
+    ],
+)
+def test_bad_values_are_refused(given, said):
+    with pytest.raises(HarnessError, match=said):
+        settings.load(given)
+
+
+def test_a_claim_must_be_one_that_some_job_uses_even_if_it_is_not_selected():
+    both = specs.write("jobs.yaml", make_job("", {"a": claim("datasets")}), specs.job("other"))
+
+    def find_problem(name):
+        return make_plan(settings.load({"specs": [both], "select": ["other"], "claim": [f"{name}=data"]}), {}).problem
+
+    assert find_problem("datasets") is None
+    assert "no job uses dataset; did you mean datasets?" in find_problem("dataset").summary
