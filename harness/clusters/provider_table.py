@@ -38,7 +38,7 @@ PROVIDERS = {
         local=True,
         loads_images=True,
         has_egress=False,
-        settings=("reuse", "kubernetes_version", "nodes", "gpus", "egress", "mount"),
+        settings=("reuse", "kubernetes_version", "nodes", "gpus", "egress", "mount", "claim", "hf_cache"),
         versions=("1.29.4", "1.30.3", "1.31.4", "1.32.2", "1.32.3", "1.33.4", "1.34.0", "1.34.3"),
         ready_seconds=300,
     ),

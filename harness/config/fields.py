@@ -70,9 +70,37 @@ def _normalise_version(text: str) -> str:
 def _parse_assignments(given: object) -> object:
     if not isinstance(given, list):
         return given
-    if not all("=" in str(item) for item in given):
+    # A table of an earlier layer comes before the flags that add to it.
+    table, *items = given if given and isinstance(given[0], dict) else [{}, *given]
+    if not all("=" in str(item) for item in items):
         raise ValueError("should look like NAME=VALUE")
-    return dict(str(item).split("=", 1) for item in given)
+    return table | dict(str(item).split("=", 1) for item in items)
+
+
+def _parse_environment(given: object) -> object:
+    if isinstance(given, list):
+        given = [_read_from_shell(item) if isinstance(item, str) and "=" not in item else item for item in given]
+    if not isinstance(table := _parse_assignments(given), dict):
+        return table
+    if not all(re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII) for name in table):
+        raise ValueError("should look like NAME=VALUE, with a NAME of letters, digits and underscores")
+    return {name: str(value).lower() if isinstance(value, bool) else value for name, value in table.items()}
+
+
+def _read_from_shell(name: str) -> str:
+    if name not in os.environ:
+        raise ValueError("names a variable that this shell has not exported; export it, or give NAME=VALUE")
+    return f"{name}={os.environ[name]}"
+
+
+def _normalise_claims(claims: dict[str, str]) -> dict[str, str]:
+    normalised = {}
+    for name, text in claims.items():
+        folder = re.sub(r":r[ow]$", "", text)
+        if not (re.fullmatch(r"[a-z0-9][a-z0-9.-]*", name) and folder and folder.isprintable()):
+            raise ValueError("should look like NAME=DIR or NAME=DIR:rw, where NAME is a claim of the job")
+        normalised[name] = os.path.normpath(_make_absolute(folder)) + (":rw" if text.endswith(":rw") else "")
+    return normalised
 
 
 def _check_pod_folder(text: str) -> str:
@@ -115,6 +143,8 @@ PodFolder = Annotated[str, AfterValidator(_check_pod_folder)]
 Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
 SpecSource = Annotated[Text, AfterValidator(_normalise_spec_source)]
 Variables = Annotated[dict[str, str | int | float | bool], BeforeValidator(_parse_assignments)]
+Environment = Annotated[dict[str, str], BeforeValidator(_parse_environment)]
+Claims = Annotated[dict[str, str], BeforeValidator(_parse_assignments), AfterValidator(_normalise_claims)]
 Version = Annotated[str, AfterValidator(_normalise_version)]
 OperatorLocation = Annotated[Text, AfterValidator(sources.normalise), AfterValidator(_check_has_no_secret)]
 AddonLocation = Annotated[Text, AfterValidator(addons.normalise), AfterValidator(_check_has_no_secret)]

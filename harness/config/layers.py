@@ -26,6 +26,8 @@ SERVICE_SECRETS = (WEBHOOK, f"{PREFIX}AIRFLOW_")
 _NOT_SETTINGS = ("cache_dir", "state_dir", "webhook", "airflow_")
 # These describe the service, and no one build.
 _SERVICE_TABLES = ("jobs", "airflow")
+# A flag gives these as NAME=VALUE, and adds to the table of an earlier layer.
+_ASSIGNED_TABLES = ("env", "claim")
 # Each layer has values by name, under the words that say where they came from.
 Layers = dict[str, dict[str, Any]]
 _PROW_SETTINGS = {
@@ -67,6 +69,8 @@ def combine(model: type[_Model], layers: Layers) -> _Model:
         for name, value in layer.items():
             if isinstance(value, dict) and isinstance(merged.get(name), dict):
                 merged[name] = merged[name] | value
+            elif isinstance(value, list) and isinstance(merged.get(name), dict) and name in _ASSIGNED_TABLES:
+                merged[name] = [merged[name], *value]
             else:
                 merged[name] = value
     # An error may quote a value.

@@ -55,6 +55,34 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     fit: bool = setting(
         False, TESTS, "Shrink each job to this cluster, and do without what it lacks.", "", rerun=True, see="fit.md"
     )
+    # These three are not params, since whoever triggers a run must not choose a worker's files, or what a job loads.
+    env: fields.Environment = setting(
+        {},
+        TESTS,
+        "Set a variable in each job's containers. NAME alone takes its value from this shell.",
+        "NAME=VALUE",
+        rerun=True,
+        param=False,
+        see="supplies.md#variables",
+    )
+    claim: fields.Claims = setting(
+        {},
+        TESTS,
+        "Show a folder of this host to the jobs as this claim or volume.",
+        "NAME=DIR[:rw]",
+        rerun=True,
+        param=False,
+        see="supplies.md#folders",
+    )
+    hf_cache: bool = setting(
+        False,
+        TESTS,
+        "Show the jobs the models in this host's Hugging Face cache, read-only.",
+        "",
+        rerun=True,
+        param=False,
+        see="supplies.md#hugging-faces-cache",
+    )
     known_failures: dict[str, fields.KnownFailureEntry] = setting(
         {},
         TESTS,

@@ -32,6 +32,12 @@ REQUEST_ANNOTATION = "tfjob-harness/request"
 # With "false", a workload among a test's manifests is not waited for.
 WAIT_ANNOTATION = "tfjob-harness/wait"
 
+# A claim that stands in for a volume has that one's name in this annotation.
+STAND_IN_ANNOTATION = "tfjob-harness/stands-in-for"
+# Pods with the same value share a disk that only one node can mount.
+STAND_IN_LABEL = "tfjob-harness/shares-disk"
+DEFAULT_CLASS_ANNOTATION = "storageclass.kubernetes.io/is-default-class"
+
 # An embedded cluster lacks these, unless it says otherwise.
 EMBEDDED_LACKS = {
     "egress": "the embedded cluster has a way out only with --egress, and without --offline",

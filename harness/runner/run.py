@@ -27,6 +27,7 @@ from harness.runner.recording import artifacts, changes
 from harness.runner.recording.recorder import Recorder
 from harness.runner.setup import capabilities, fitting, manifests
 from harness.runner.setup.context import RunContext
+from harness.runner.setup.supplies.supplying import supply
 from harness.runner.steps.actions import StepRunner
 from harness.runner.steps.api_faults import ApiFaults
 from harness.runner.steps.disruptions import Disruptions
@@ -54,6 +55,7 @@ class RunResult(NamedTuple):
 def run_test(kube: Kube, spec: Spec, context: RunContext) -> RunResult:
     nodes = list_nodes(kube)
     spec = fitting.fit_to_cluster(kube, spec, nodes, context)
+    spec = supply(kube, spec, context)
     changes.announce(spec)
     try:
         result = _run_if_possible(kube, spec, nodes, context)

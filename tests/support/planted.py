@@ -19,6 +19,7 @@ KNOWN = {
 }
 SETTINGS = f"""
 var = {{ plain = "{MARK}var-1" }}
+env = {{ OWN_TOKEN = "{MARK}env-1" }}
 known_failures = {{ absent = {{ cause = "expectation-unmet", reason = "{KNOWN["known-failure"]}" }} }}
 images = {{ absent = "https://me:{MARK}images-1@localhost/x" }}
 gke.patch = {{ masterAuth = {{ password = "{MARK}gke-1" }} }}

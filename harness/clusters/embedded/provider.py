@@ -6,7 +6,17 @@ from functools import partial
 from pathlib import Path
 
 from harness.clusters import registry
-from harness.clusters.embedded import boot, disks, host_folders, image_cache, image_sharing, namespaces, nodes, programs
+from harness.clusters.embedded import (
+    boot,
+    claims,
+    disks,
+    host_folders,
+    image_cache,
+    image_sharing,
+    namespaces,
+    nodes,
+    programs,
+)
 from harness.clusters.embedded.inside.init import STOP_REASON_FILE, USED_HOST_PATH_FILE
 from harness.clusters.embedded.nodes import FIRST, Inside, Node
 from harness.clusters.embedded.runtime import Runtime
@@ -32,13 +42,20 @@ class EmbeddedProvider(LocalProvider, NodeFaults):
 
     def check_plan(self) -> None:
         programs.choose_version(self.handle.version)
-        for source, _, is_writable in self.handle.embedded.mounts:
+        for source, target, is_writable in self.handle.embedded.mounts:
+            flag = claims.find_flag(target)
             if not Path(source).is_dir():
-                raise bad_input(f"--mount: {source} is not a folder", remedy="Name a folder of this host.")
+                raise bad_input(f"{flag}: {source} is not a folder", remedy="Name a folder of this host.")
             for own in (dirs.get_cache_dir(), dirs.get_state_dir()):
                 if is_writable and own.resolve().is_relative_to(Path(source).resolve()):
-                    summary = f"--mount: pods may not write to {source}, because the harness's own {own} is in it"
+                    summary = f"{flag}: pods may not write to {source}, because the harness's own {own} is in it"
                     raise bad_input(summary, remedy="Name the folder that the job writes to, or leave out :rw.")
+            # All of a claim is opened to pods, and the state folder has the clusters' keys.
+            if flag != claims.MOUNT and dirs.get_state_dir().resolve().is_relative_to(Path(source).resolve()):
+                summary = (
+                    f"{flag}: pods may not read {source}, because the harness's own {dirs.get_state_dir()} is in it"
+                )
+                raise bad_input(summary, remedy="Name the folder that holds the data.")
 
     def fetch_programs(self, deadline: Deadline) -> None:
         kubernetes = partial(programs.fetch_kubernetes, version=self.handle.version)
@@ -74,6 +91,9 @@ class EmbeddedProvider(LocalProvider, NodeFaults):
             return f"{dead[0]} is down"
         if inside.get_path(USED_HOST_PATH_FILE).exists():
             return "a pod may have left files on a node"
+        if changed := host_folders.find_changed_claim(self.handle):
+            return f"{changed} has changed"
+        host_folders.grant(self.handle, namespaces.IdMap.for_this_user())
         return None
 
     def connect(self, deadline: Deadline) -> Kube:

@@ -16,7 +16,7 @@ from harness.clusters import providers, reused
 from harness.clusters.handle import ClusterHandle, EmbeddedOptions, KindOptions, ProviderName, make_cluster_name
 from harness.clusters.provider_table import LOCAL_PROVIDERS, PROVIDERS
 from harness.config import former_keys
-from harness.config.fields import parse_mount, split_baseline
+from harness.config.fields import split_baseline
 from harness.config.layers import compare_with_file
 from harness.config.settings import Settings
 from harness.config.step_table import SET_UP, STEPS, WRAP_UP
@@ -37,6 +37,7 @@ from harness.pipeline.builds.cases import (
     load_tool,
 )
 from harness.pipeline.builds.lease import Lease
+from harness.pipeline.builds.supplies import check_supplies, list_mounts
 from harness.specs import loading
 from harness.specs.reading.documents import make_spec_error
 from harness.specs.schema.spec import Spec
@@ -243,7 +244,7 @@ def _choose_embedded_options(settings: Settings, specs: Sequence[Spec], *, is_op
         services=may_use_services or bool(needs & {"services", "partitions"}),
         egress=settings.egress and not settings.offline,
         node_faults="node-faults" in needs,
-        mounts=tuple(map(parse_mount, settings.mount)),
+        mounts=list_mounts(settings),
     )
 
 
@@ -268,6 +269,7 @@ def _choose_specs(settings: Settings, notices: list[str]) -> list[Spec]:
     specs = loading.load_selected(
         settings.specs, settings.var, settings.select, settings.tag, notices, settings.exclude_tag
     )
+    check_supplies(settings, specs)
     # If any test can run, the others fail by themselves. If none can, no cluster is needed to say so.
     if all(mistakes := [spec.list_template_problems(settings.images) for spec in specs]):
         raise make_spec_error(*(problem for each in mistakes for problem in each))

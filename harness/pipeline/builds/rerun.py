@@ -19,7 +19,8 @@ from harness.history.baselines import NO_BASELINE
 from harness.history.summaries import BuildSummary
 from harness.model.failures import bad_input
 from harness.model.outcomes import FINISH, CaseType, Mark, Outcome
-from harness.model.redaction import redact
+from harness.model.redaction import MASK, redact
+from harness.model.secret_values import is_secret_name
 from harness.model.verdict import Verdict
 from harness.operators import sources
 from harness.pipeline.builds import ledger, progress
@@ -236,11 +237,18 @@ def _format_flags(settings: Settings) -> Iterator[str]:
         value = attrgetter(flag.setting)(settings)
         if not flag.declaration.rerun or value == flag.default:
             continue
-        if isinstance(value, dict):
+        if flag.setting == "env":
+            value = tuple(_format_variable(name, each) for name, each in value.items())
+        elif isinstance(value, dict):
             value = tuple(f"{name}={each}" for name, each in value.items())
         values = value if isinstance(value, tuple) else [value]
         for each in filter(None, values):
             yield from _format_flag(flag.option, each)
+
+
+def _format_variable(name: str, value: str) -> str:
+    # With the name alone, the value comes from the shell of whoever runs the command.
+    return name if is_secret_name(name) or MASK in redact(value) else f"{name}={value}"
 
 
 def _format_flag(option: str, value: object) -> list[str]:

@@ -7,10 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from harness.config.fields import get_declarations, parse_mount
+from harness.config.fields import get_declarations
 from harness.config.settings import Settings
 from harness.model.inputs import Inputs, find_image_digests, make_digest
 from harness.model.objects import Json
+from harness.pipeline.builds.supplies import list_mounts
 from harness.specs.schema.spec import Spec
 
 # These are in the job and its companions by now. As written, they may be paths.
@@ -27,9 +28,11 @@ def describe_inputs(spec: Spec, settings: Settings, pods: Iterable[Json] = ()) -
     declared = spec.declared.model_dump(mode="json", exclude=_ASSEMBLED | _ONLY_DESCRIPTIVE, exclude_defaults=True)
     names = {name for name, each in get_declarations(Settings).items() if each.rerun} - _OTHER_SETTINGS
     chosen = settings.model_dump(mode="json", include=names, exclude_defaults=True)
-    if settings.mount and '"hostPath"' in json.dumps([spec.job, spec.companions, chosen], default=str):
+    if settings.claim or (
+        settings.mount and '"hostPath"' in json.dumps([spec.job, spec.companions, chosen], default=str)
+    ):
         # What is in a writable folder changes with every run.
-        folders = [folder for folder, _, is_writable in map(parse_mount, settings.mount) if not is_writable]
+        folders = [folder for folder, _, is_writable in list_mounts(settings) if not is_writable]
         chosen["mounted"] = [list(islice(_stamp_files(folder), _MAX_MOUNTED_FILES)) for folder in folders]
     return Inputs(
         spec=make_digest([spec.job, spec.companions, declared]),

@@ -10,6 +10,7 @@ from harness.operators.logs import OperatorLogs
 from harness.pipeline.builds import undo
 from harness.pipeline.builds.build import Build
 from harness.pipeline.builds.cases import make_target
+from harness.pipeline.builds.supplies import make_supplies
 from harness.pipeline.steps import known_failures
 from harness.pipeline.steps.inputs import describe_inputs
 from harness.pipeline.steps.metrics import compare_with_history
@@ -65,6 +66,7 @@ def run_spec(
         undo=guard.undo,
         node_faults=guard.machines,
         policy=policy,
+        supplies=make_supplies(settings, build.plan.cluster),
         fit=make_target(settings),
     )
     result = run.run_test(guard.scope.kube, spec, context)

@@ -4,6 +4,7 @@ import difflib
 
 from harness.host.terminal import log
 from harness.model.changes import list_untested
+from harness.model.file_redaction import redact_file
 from harness.model.outcomes import Outcome
 from harness.model.sections import Section
 from harness.model.text import make_printable
@@ -40,4 +41,6 @@ def label(outcome: Outcome, spec: Spec) -> Outcome:
 
 
 def _render(spec: Spec) -> list[str]:
-    return render_yaml([spec.job, *(obj for obj in spec.companions if obj["kind"] != "Secret")]).splitlines()
+    text = render_yaml([spec.job, *(obj for obj in spec.companions if obj["kind"] != "Secret")])
+    # Once it is lines of a difference, a short or folded secret can no longer be found.
+    return redact_file("job.yaml", text.encode()).decode().splitlines()

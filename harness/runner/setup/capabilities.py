@@ -22,7 +22,6 @@ from harness.specs.schema.site import Site
 from harness.specs.schema.spec import Spec
 from harness.specs.schema.steps import SpecStep
 
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 # These variables stand for names that only one test uses: the first in a shared namespace, the second otherwise.
 _JOB = re.compile(r"\$\{\{\s*job\s*\}\}")
 _NAMESPACE = re.compile(r"\$\{\{\s*namespace\s*\}\}")
@@ -196,4 +195,4 @@ def _may_have_storage(kube: Kube) -> bool:
         if problem.status == 403:
             return True
         raise
-    return any(dig(found, "metadata", "annotations", _DEFAULT_CLASS) == "true" for found in classes)
+    return any(dig(found, "metadata", "annotations", labels.DEFAULT_CLASS_ANNOTATION) == "true" for found in classes)

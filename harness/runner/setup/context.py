@@ -11,6 +11,7 @@ from harness.runner.recording.watches import SharedWatches
 from harness.runner.setup.guard import GuardedMachines
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.setup.policy import DEFAULT_POLICY, RunnerPolicy
+from harness.runner.setup.supplies.wanted import Supplies
 from harness.specs.fitting.target import Target
 
 
@@ -37,3 +38,4 @@ class RunContext:
     policy: RunnerPolicy = DEFAULT_POLICY
     # With this, the job is fitted to the cluster.
     fit: Target | None = None
+    supplies: Supplies = Supplies()  # noqa: RUF009 (it cannot be changed)
