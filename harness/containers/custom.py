@@ -55,10 +55,10 @@ def make_image(
     name: str, recipe: ImageRecipe, context: Path, left_out: Collection[Path], deadline: Deadline, *, is_native: bool
 ) -> CustomImage:
     """Check that the recipe's files are there, and return its image, which is not built yet."""
-    base = builtin.IMAGES[recipe.base]
+    base = builtin.IMAGES[str(recipe.base)]
     table = f"[build.{name}]"
     if not base.can_be_built(with_docker=not is_native):
-        remedy = "Build the image with your usual tools, and give it with --load-image."
+        remedy = "Give the table a `dockerfile` instead, or give an image of your own with --load-image."
         raise bad_input(f"{table}: {recipe.base} can be built only on x86-64 Linux, without Docker", remedy=remedy)
     remedy = "Correct the path, which is relative to harness.toml."
     resolved = {folder.resolve() for folder in left_out}
@@ -81,9 +81,7 @@ def make_image(
         if not layer.list_entries():
             evidence = [f"{path} is a credential that `copy` does not name" for path in layer.credential_files]
             summary = f"{table}: copy: {layer.source} is empty, or all of it is left out"
-            raise bad_input(
-                summary, evidence, remedy="Check .dockerignore. docs/own-job.md lists what is never copied."
-            )
+            raise bad_input(summary, evidence, remedy="Check .dockerignore. docs/images.md lists what is never copied.")
     return CustomImage(
         f"build-{name}", (), (*base.layers, *packages, *copies), base.needs_gpu, base=base, recipe=recipe
     )

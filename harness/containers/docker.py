@@ -35,18 +35,19 @@ def _ask(arguments: list[str], deadline: Deadline) -> str:
     ).strip()
 
 
-def has_image(reference: str, deadline: Deadline) -> bool:
+def has_image(reference: str, deadline: Deadline, engine: str = "docker") -> bool:
+    command = [engine, *(["inspect", "--type=image"] if engine == "buildah" else ["image", "inspect"]), reference]
     try:
-        commands.run(["docker", "image", "inspect", reference], deadline, doing="find an image", cause="undetermined")
+        commands.run(command, deadline, doing="find an image", cause="undetermined")
     except HarnessError as problem:
-        log.debug("Docker does not have %s: %s", reference, problem.failure.describe())
+        log.debug("%s does not have %s: %s", engine, reference, problem.failure.describe())
         return False
     return True
 
 
-def forbid_public_pull(reference: str, deadline: Deadline) -> None:
-    if not (references.is_on_loopback(reference) or has_image(reference, deadline)):
-        remedy = f"Run `docker pull {reference}` first, or run without --offline."
+def forbid_public_pull(reference: str, deadline: Deadline, engine: str = "docker") -> None:
+    if not (references.is_on_loopback(reference) or has_image(reference, deadline, engine)):
+        remedy = f"Run `{engine} pull {reference}` first, or run without --offline."
         raise error("image-pull-failed", f"--offline forbids fetching {reference}", remedy=remedy)
 
 

@@ -63,6 +63,10 @@ class Project:
         dynamic = str(dig(self._tables, "project", "dynamic"))
         return "project" not in self._tables or "dependencies" in dynamic
 
+    @property
+    def lists_dependencies(self) -> bool:
+        return self._is_dynamic or bool(dig(self._tables, "project", "dependencies"))
+
     def check(self) -> None:
         if not self.is_declared:
             remedy = "Add a [project] table with your dependencies, or name a requirements file."

@@ -3,11 +3,13 @@
 import os
 import posixpath
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from harness.containers import references
+
+_DOCKERFILE_KEYS = ("dockerfile", "context", "args", "target")
 
 
 def _check_name(name: str) -> str:
@@ -45,15 +47,29 @@ def _refuse_dotted_key(target: Any) -> Any:
 
 ImageName = Annotated[str, AfterValidator(_check_name)]
 _Line = Annotated[str, Field(pattern=r"^[^\n\r\x00]*$")]
+_Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
 _HostPath = Annotated[str, AfterValidator(_make_absolute)]
 _ImagePath = Annotated[_Line, AfterValidator(_check_path_in_image)]
 
 
 class ImageRecipe(BaseModel, frozen=True, extra="forbid", validate_by_name=True):
-    base: Annotated[str, AfterValidator(_check_base)] = Field(alias="from")
+    base: Annotated[str, AfterValidator(_check_base)] | None = Field(None, alias="from")
     sources: dict[_HostPath, Annotated[_ImagePath, BeforeValidator(_refuse_dotted_key)]] = Field({}, alias="copy")
     pip: _HostPath | None = None
     workdir: _ImagePath | None = None
     entrypoint: tuple[str, ...] = ()
-    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")], _Line] = Field(default_factory=dict)
+    env: dict[_Variable, _Line] = Field(default_factory=dict)
     user: int | None = Field(None, ge=0, le=65535)
+    dockerfile: _HostPath | None = None
+    context: _HostPath | None = None
+    args: dict[_Variable, _Line] = Field(default_factory=dict)
+    target: _Line | None = None
+
+    @model_validator(mode="after")
+    def _check_has_one_form(self) -> Self:
+        if bool(self.base) == bool(self.dockerfile):
+            raise ValueError("should have either `from` or `dockerfile`")
+        given = self.model_dump(by_alias=True, exclude_defaults=True)
+        if misplaced := [key for key in given if (key in _DOCKERFILE_KEYS) != bool(self.dockerfile)]:
+            raise ValueError(f"`{misplaced[0]}` does not go with `{'dockerfile' if self.dockerfile else 'from'}`")
+        return self

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from harness.containers import logins, oci
+from harness.containers.layers import format_size
 from harness.containers.loadable import REPOSITORY, ArchiveWriter, Loadable
 from harness.containers.references import get_repository, is_on_loopback, normalise
 from harness.host import cache, commands, packages
@@ -88,7 +89,7 @@ def look_up(reference: str, deadline: Deadline, *, offline: bool) -> Loadable:
 
     def prepare(deadline: Deadline) -> ArchiveWriter:
         def download(target: Path, _downloads: Path) -> None:
-            log.info("     fetching %s", reference)
+            announce(pinned, deadline, offline=offline, title=reference)
             options = "--quiet", "--preserve-digests", "--retry-times=2", "--src-{verify}"
             run(deadline, "copy", *options, f"docker://{pinned}", f"dir:{target}")
 
@@ -96,6 +97,17 @@ def look_up(reference: str, deadline: Deadline, *, offline: bool) -> Loadable:
         return lambda stream: _write_archive(stream, folder, [own_name, *aliases])
 
     return Loadable(own_name, prepare, aliases)
+
+
+def announce(reference: str, deadline: Deadline, *, offline: bool, title: str = "") -> None:
+    """Say that an image is about to be fetched, and how large it is if its registry tells."""
+    size, reference = "", normalise(reference)
+    with log_and_ignore((HarnessError, ValueError, LookupError, TypeError), f"find the size of {reference}"):
+        packages.find_tool("skopeo", deadline)
+        words = ["inspect", "--no-tags", "--{verify}", f"docker://{reference}"]
+        said = _run_skopeo("fetch", reference, words, deadline.at_most(_LOOK_UP_SECONDS), offline=offline)
+        size = f" ({format_size(sum(layer['Size'] for layer in json.loads(said)['LayersData']))})"
+    log.info("     fetching %s%s", title or reference, size)
 
 
 def _write_archive(stream: IO[bytes], folder: Path, references: list[str]) -> None:

@@ -31,8 +31,8 @@ _REPORT_TAG = b'<meta name="generator" content="tfjob-harness">'
 class _IgnoreFile:
     """Docker's Python library is not used, as it ignores case, and always keeps Dockerfile and .dockerignore."""
 
-    def __init__(self, path: Path) -> None:
-        self._folder = path.parent
+    def __init__(self, path: Path, folder: Path) -> None:
+        self._folder = folder
         # Each pattern is paired with whether it excludes. One that starts with `!` does not.
         self._patterns = []
         self.has_nested_exception = False
@@ -116,8 +116,11 @@ class SourcesLayer(layers.Layer):
     def ignore_paths(self) -> set[Path]:
         return {self.context / ".dockerignore", self.source / ".dockerignore"}
 
+    def find_ignore_root(self, ignore_path: Path) -> Path:
+        return ignore_path.parent
+
     def _list_candidates(self) -> dict[PurePosixPath, Path]:
-        ignore_files = [_IgnoreFile(path) for path in self.ignore_paths if path.is_file()]
+        ignore_files = [_IgnoreFile(path, self.find_ignore_root(path)) for path in self.ignore_paths if path.is_file()]
         target = PurePosixPath(self.target)
         if self.source.is_dir():
             return {target / path.relative_to(self.source): path for path in self._walk(self.source, ignore_files)}
@@ -172,7 +175,7 @@ class SourcesLayer(layers.Layer):
             raise self._explain_change() from problem
         self.check_is_unchanged()
 
-    def copy_to(self, folder: Path) -> None:
+    def copy_to(self, folder: Path, *, is_only_read: bool = False) -> None:
         """Copy the entries into a folder of this host, which stands for the image's root."""
         folder.mkdir(parents=True)
         for name, path in self.list_entries().items():
@@ -181,7 +184,7 @@ class SourcesLayer(layers.Layer):
             copy.parent.mkdir(parents=True, exist_ok=True)
             if path.is_dir() and not path.is_symlink():
                 copy.mkdir(exist_ok=True)
-            else:
+            elif not (is_only_read and _link(path, copy)):
                 shutil.copy2(path, copy, follow_symlinks=False)
 
     def check_is_unchanged(self) -> None:
@@ -194,6 +197,15 @@ class SourcesLayer(layers.Layer):
     def _explain_change(self) -> HarnessError:
         remedy = "Run it again. List any file that keeps changing, such as a log, in .dockerignore."
         return error("image-build-failed", f"a file in {self.source} changed while it was being copied", remedy=remedy)
+
+
+def _link(path: Path, copy: Path) -> bool:
+    """Spare a large file from being copied, if both paths are on one disk."""
+    with suppress(OSError):
+        if path.lstat().st_size > 1 << 20:
+            copy.hardlink_to(path)
+            return True
+    return False
 
 
 def describe_credentials(copies: Iterable[SourcesLayer]) -> str:

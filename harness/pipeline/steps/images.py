@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.config.layers import FILE, get_prow_artifacts_folder
 from harness.config.settings import Settings
-from harness.containers import archives, builtin, custom, docker, registries
+from harness.containers import archives, builtin, custom, docker, engines, registries
 from harness.containers.image_map import ImageMap, find_image_names
 from harness.containers.loadable import Loadable
 from harness.containers.references import BUILD_SCHEME, normalise
@@ -22,7 +22,7 @@ from harness.model.outcomes import Outcome
 from harness.operators import api_proxy, saved_folder, served_kinds
 from harness.operators.manifests import list_running_objects
 from harness.pipeline.builds.build import Build
-from harness.pipeline.steps import addons
+from harness.pipeline.steps import addons, unmapped_images
 from harness.pipeline.steps.operator import OperatorSource
 from harness.specs.problems import suggest
 from harness.specs.schema.spec import Spec
@@ -54,14 +54,15 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
 
     written = sorted(operator_names | test_names)
     ours = select_builtin(written, settings) | select_custom(written, settings, build.plan.working_folder, deadline)
-    recipes = {name: choose_recipe(image, settings) for name, image in ours.items() if can_load}
+    recipes = {name: choose_recipe(image, settings, deadline) for name, image in ours.items() if can_load}
     replacements = {name: resolve_in_registry(name, settings) for name in written}
     if settings.image_registry:
         replacements |= {name: image.reference_in(settings.image_registry) for name, image in ours.items()}
     replacements |= {name: recipe.reference for name, recipe in recipes.items()}
     as_built = ours if can_load or settings.image_registry else {}
     # CUDA is gigabytes, and with no GPU the pod that wants it is never scheduled.
-    needed = [name for name in recipes if has_gpu or not ours[name].needs_gpu]
+    on_cpus = find_image_names([spec.manifests for spec in specs if not any("gpu" in each for each in spec.requires)])
+    needed = [name for name in recipes if has_gpu or not ours[name].needs_gpu or name in on_cpus]
     loading = [
         *{recipes[name].reference: recipes[name] for name in needed}.values(),
         *map(archives.from_archive, settings.load_image),
@@ -74,6 +75,7 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
     elsewhere = {normalise(to) for name, to in replacements.items() if to and name not in recipes} - loaded
     fetching = sorted(elsewhere) if can_load else []
     unfetched = _fetch(fetching, lambda image: provider.load_image(image, deadline), deadline, offline=settings.offline)
+    unfetched = unmapped_images.add_suggestions(unfetched, specs, settings, build.plan.working_folder, deadline)
     stock = tuple(name for name in written if name in builtin.IMAGES and name not in as_built)
     build.state.store(
         ImageMap(
@@ -170,16 +172,18 @@ def select_custom(
     wanted = {each: name for each in written if (name := _find_recipe_name(each, settings)) is not None}
     for name in sorted(set(wanted.values()) - settings.build.keys()):
         advice = (
-            f"Correct the name: {suggest(name, settings.build)}" if settings.build else "Add one; see docs/own-job.md."
+            f"Correct the name: {suggest(name, settings.build)}" if settings.build else "Add one; see docs/images.md."
         )
         raise bad_input(f"{BUILD_SCHEME}{name} is named, and {FILE} has no table [build.{name}]", remedy=advice)
     outputs = Path(settings.results), get_prow_artifacts_folder(), dirs.get_cache_dir(), dirs.get_state_dir()
     left_out = list(filter(None, outputs))
     is_native = not should_build_with_docker(settings)
-    made = {
-        name: custom.make_image(name, settings.build[name], context, left_out, deadline, is_native=is_native)
-        for name in sorted(set(wanted.values()))
-    }
+    made: dict[str, builtin.Image] = {}
+    for name in sorted(set(wanted.values())):
+        if (recipe := settings.build[name]).dockerfile:
+            made[name] = engines.make_image(name, recipe, left_out, deadline)
+        else:
+            made[name] = custom.make_image(name, recipe, context, left_out, deadline, is_native=is_native)
     return {each: made[name] for each, name in wanted.items()}
 
 
@@ -187,7 +191,7 @@ def find_unreplaced_bases(written: Iterable[str], settings: Settings) -> Iterato
     """Yield a notice for each built image whose base `[images]` replaces, as a matrix of TensorFlow versions does."""
     for name in sorted(filter(None, {_find_recipe_name(each, settings) for each in written})):
         base = settings.build[name].base
-        if base in settings.images and not _find_recipe_name(base, settings):
+        if base and base in settings.images and not _find_recipe_name(base, settings):
             yield f"{BUILD_SCHEME}{name} is built on {base} itself, and not on {settings.images[base]}"
 
 
@@ -195,7 +199,9 @@ def should_build_with_docker(settings: Settings) -> bool:
     return settings.image_builder == "docker" or (settings.image_builder == "auto" and sys.platform != "linux")
 
 
-def choose_recipe(image: builtin.Image, settings: Settings) -> Loadable:
+def choose_recipe(image: builtin.Image, settings: Settings, deadline: Deadline | None = None) -> Loadable:
+    if isinstance(image, engines.DockerfileImage):
+        return image.build_with_engine(deadline or Deadline(3600), offline=settings.offline)
     if isinstance(image, custom.CustomImage) and (left_out := image.describe_left_out()):
         log.info("     note: %s", left_out)
     if should_build_with_docker(settings):

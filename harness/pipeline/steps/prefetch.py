@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from harness.clusters.providers import get_local_provider
-from harness.containers import references
+from harness.containers import engines, references
 from harness.host.deadline import Deadline
 from harness.host.terminal import log_and_ignore
 from harness.host.threads import Background, run_parallel
@@ -51,4 +51,5 @@ def _build_images(build: Build, deadline: Deadline) -> None:
     if settings.operator_source == sources.REFERENCE and not (settings.operator_image or settings.operator_build):
         written.add(f"{references.BUILTIN_SCHEME}operator")
     ours = select_builtin(written, settings) | select_custom(written, settings, build.plan.working_folder, deadline)
-    run_parallel(partial(image.build, deadline) for image in ours.values() if not image.needs_gpu)
+    native = [image for image in ours.values() if not isinstance(image, engines.DockerfileImage)]
+    run_parallel(partial(image.build, deadline) for image in native if not image.needs_gpu)
