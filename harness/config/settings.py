@@ -224,7 +224,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     images: dict[str, str] = setting({}, IMAGES, "Map images that manifests name to their replacements.")
     # It is not a param, since whoever triggers a run must not choose which of a worker's files go into an image.
     build: dict[ImageName, ImageRecipe] = setting(
-        {}, IMAGES, "Your own images, which specs name as build:NAME.", param=False, see="own-job.md#the-image"
+        {}, IMAGES, "Your own images, which specs name as build:NAME.", param=False, see="images.md"
     )
     load_image: tuple[fields.AbsolutePath, ...] = setting((), IMAGES, "Image archives for the nodes.", "ARCHIVE")
     image_loading: bool = setting(True, IMAGES, "Put images on the nodes directly, if the cluster allows it.")

@@ -117,7 +117,7 @@ _REMEDIES = {
         "gke-zone-invalid": (
             "Check the zone's name, that the project may use it, and that it offers the machine and the GPU."
         ),
-        "image-build-failed": "Correct the requirements, or the image's table in harness.toml.",
+        "image-build-failed": "Correct the requirements, the Dockerfile, or the image's table in harness.toml.",
         "invalid-job-spec": "Correct the spec; docs/specs.md describes the format.",
         "invalid-name": "Use lower-case letters, digits and `-`, and leave room for `-worker-0`.",
         "job-suspended": "Resume the job, or give it the label of the queue that should admit it.",

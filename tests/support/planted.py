@@ -33,6 +33,10 @@ registry_mirrors = {{ "absent.invalid" = "https://me:{MARK}mirror-1@localhost" }
 from = "builtin:probe"
 env = {{ HF_TOKEN = "{MARK}build-env-1" }}
 entrypoint = ["env", "API_KEY={MARK}entrypoint-1"]
+
+[build.shipped]
+dockerfile = "Dockerfile"
+args = {{ HF_TOKEN = "{MARK}build-arg-1" }}
 """
 BUILD_COMMAND = f"DEPLOY_TOKEN={MARK}build-command-1 printenv DEPLOY_TOKEN; exit 1"
 

@@ -33,7 +33,7 @@ HOLD_NO_SECRET = {
     """,
     "GkeOptions": "project zones machine_type gpu gpu_machine_type network subnetwork service_account cluster endpoint",
     "Site": "node_selector gpu_node_selector priority_class service_account pull_secrets labels gpu_resource",
-    "ImageRecipe": "base sources pip workdir",
+    "ImageRecipe": "base sources pip workdir dockerfile context target",
 }
 
 
