@@ -6,7 +6,7 @@ from harness.kube import paths
 from harness.kube.client import Kube
 from harness.model import pods
 from harness.model.failures import Failure
-from harness.model.labels import GPU_FAILURE_ANNOTATION
+from harness.model.labels import GPU_FAILURE_ANNOTATION, get_gpu_shares
 from harness.model.objects import Json, dig, find_condition
 
 
@@ -17,6 +17,13 @@ def list_nodes(kube: Kube) -> list[Json]:
 
 def count_gpus(nodes: list[Json], resource: str = pods.GPU_RESOURCE) -> int:
     return int(sum(pods.parse_quantity(dig(node, "status", "allocatable", resource, default=0)) for node in nodes))
+
+
+def count_cards(nodes: list[Json], resource: str = pods.GPU_RESOURCE) -> int:
+    """Count a GPU once, however many times it is offered. Nodes that share their GPUs all have the same ones."""
+    if (shares := get_gpu_shares(nodes)) > 1:
+        return max(count_gpus([node], resource) for node in nodes) // shares
+    return count_gpus(nodes, resource)
 
 
 def find_gpu_failure(nodes: Sequence[Json]) -> Failure | None:
@@ -40,6 +47,7 @@ def _describe_machine(node: Json) -> str:
         dig(node, "status", "nodeInfo", "architecture"),
         *(f"{name}={count}" for name, count in sorted(capacity.items()) if name == "cpu" or pods.is_gpu(name)),
         labels.get("cloud.google.com/gke-accelerator") or labels.get("nvidia.com/gpu.product"),
+        "shared" if get_gpu_shares([node]) > 1 else None,
     ]
     return " ".join(filter(None, parts))
 

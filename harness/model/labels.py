@@ -15,11 +15,13 @@ EMBEDDED_LABEL = "tfjob-harness/embedded"
 KILLABLE_LABEL = "tfjob-harness/killable"
 # A node with this advertises GPUs that it does not have.
 FAKE_GPUS_LABEL = "tfjob-harness/fake-gpus"
+# A node with this offers each of the host's GPUs that many times.
+GPU_SHARES_LABEL = "tfjob-harness/gpu-shares"
 # The embedded cluster's first node has this. It maps each capability that the cluster lacks to the reason.
 LACKS_ANNOTATION = "tfjob-harness/lacks"
 # It also has this, with a failure as JSON, if the host's GPUs failed their check.
 GPU_FAILURE_ANNOTATION = "tfjob-harness/gpu-failure"
-# This pod of the embedded cluster says, on this port, which pods have used their GPUs.
+# The embedded cluster's pods of this name, followed by their node's, say on this port who has used a GPU.
 GPU_PLUGIN_POD, GPU_PLUGIN_PORT = "gpu-plugin", 8080
 
 # Users give a job this label of Kueue's.
@@ -54,3 +56,8 @@ def get_lacks(nodes: Sequence[Json]) -> dict[str, str]:
 
 def has_fake_gpus(nodes: Sequence[Json]) -> bool:
     return any(get_label(node, FAKE_GPUS_LABEL) for node in nodes)
+
+
+def get_gpu_shares(nodes: Sequence[Json]) -> int:
+    """Return how many times a node offers each GPU."""
+    return max((int(get_label(node, GPU_SHARES_LABEL) or 1) for node in nodes), default=1)
