@@ -69,6 +69,14 @@ class CondaLayer(Layer):
             layer.copy(prefix, CONDA_PREFIX[1:])
         shutil.rmtree(prefix)
 
+    def install_beside(self, pin: str, prefix: Path, downloads: Path, deadline: Deadline) -> None:
+        """Install one more package into `prefix`, with whatever it needs that this layer lacks."""
+        title = pin.split(maxsplit=1)[0]
+        packages.install_conda_packages(
+            [pin], prefix, downloads, deadline, title=title, runs_at=CONDA_PREFIX, provided=self.pins
+        )
+        _remove_matching(prefix, _UNUSED_AT_RUN_TIME)
+
 
 @dataclass(frozen=True)
 class PythonLayer(CondaLayer):

@@ -6,7 +6,7 @@ import platform
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -21,7 +21,8 @@ from harness.host.terminal import log, log_and_ignore
 from harness.model.failures import HarnessError, bad_input, error
 
 # Raise this when the same requirements give a different layer.
-_LAYER_FORMAT = "1"
+_LAYER_FORMAT = "2"
+_CONDA_STAGING = "conda"
 _PINS_FILE = "pins.txt"
 # The packages go in a folder of their own, which comes first on the path, so that they can replace the base's.
 _FOLDER = "lib/added-packages"
@@ -69,7 +70,21 @@ class RequirementsLayer(layers.Layer):
         # An address among the pins may hold a password.
         (target / _PINS_FILE).write_text("\n".join(pin for pin in added if " @ " not in pin))
         with self.stage(target, installer) as folder:
-            installer.install(added, folder)
+            from_conda = self._install_for_torch(added, target / _CONDA_STAGING, downloads, deadline)
+            installer.install([pin for pin in added if pin.partition("==")[0] not in from_conda], folder, from_conda)
+
+    def _install_for_torch(self, added: list[str], prefix: Path, downloads: Path, deadline: Deadline) -> list[str]:
+        """Take from conda-forge the packages whose builds on PyPI link to CUDA, and return their names."""
+        pins, conda = _parse_pins("\n".join(added)), self.base.conda_layer
+        if not conda or "torch" in pins:
+            return []
+        if "+cpu" not in pins.get("torchaudio", "+cpu"):
+            # conda-forge has no build of it for this PyTorch. Many projects list it and never import it.
+            log.info("     note: PyPI's torchaudio cannot be imported without CUDA, which builtin:pytorch-gpu has")
+        if not (vision := re.match(r"torchvision==([\d.]+)", pins.get("torchvision", ""))):
+            return []
+        conda.install_beside(f"torchvision =={vision[1]} cpu*", prefix, downloads, deadline)
+        return ["torchvision"]
 
     def make_installer(self, work: Path, deadline: Deadline) -> "PackageInstaller":
         python = layers.PythonLayer().build(deadline) / "prefix/bin/python" if self.is_native else Path(sys.executable)
@@ -88,6 +103,9 @@ class RequirementsLayer(layers.Layer):
                 layers.compile_bytecode(installer.python.parents[1], staging / _FOLDER, staging, deadline)
         with oci.write_layer(target, deadline) as layer:
             layer.copy(staging, layers.PREFIX[1:])
+            if (from_conda := target / _CONDA_STAGING).exists():
+                layer.copy(from_conda, layers.CONDA_PREFIX[1:])
+                shutil.rmtree(from_conda)
             site_packages = f"{self.base.python_prefix[1:]}/lib/python{_get_pinned('python')}/site-packages"
             layer.add_text(f"{site_packages}/added-packages.pth", _ADD_TO_PATH)
         shutil.rmtree(staging)
@@ -198,8 +216,8 @@ class PackageInstaller:
         self._run_uv("compile", "--no-header", "--no-annotate", "--output-file", output, *self._inputs, *more)
         return [pin for name, pin in _parse_pins(output.read_text()).items() if pin != self._provided.get(name)]
 
-    def install(self, added: list[str], target: Path) -> None:
-        kept = self._provided.keys() - _parse_pins("\n".join(added)).keys()
+    def install(self, added: list[str], target: Path, left_out: Collection[str] = ()) -> None:
+        kept = {*self._provided, *left_out} - _parse_pins("\n".join(added)).keys()
         # The user's file is read again for its indexes and hashes.
         lists = "-r", *self._inputs, "-r", self._write("added.txt", added)
         self._run_uv("install", "--no-deps", "--target", target, *lists, "--excludes", self._write("kept.txt", [*kept]))

@@ -27,13 +27,17 @@ class _Reporter(rattler.InstallerReporter):
             _report(sum(self._done.copy().values()), self._total)
 
 
-async def _install(prefix: str, runs_at: str, downloads: str, *pins: str) -> None:
-    records = await rattler.solve(
-        ["conda-forge"],
-        pins,
-        gateway=rattler.Gateway(cache_dir=Path(downloads, "index")),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
+async def _install(prefix: str, runs_at: str, downloads: str, provided: str, *pins: str) -> None:
+    gateway = rattler.Gateway(cache_dir=Path(downloads, "index"))
+
+    async def solve(*specs: str) -> list[rattler.RepoDataRecord]:
+        virtual = rattler.VirtualPackage.detect()
+        return await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=virtual)
+
+    records = await solve(*provided.splitlines(), *pins)
+    if provided:
+        present = {record.name.normalized for record in await solve(*provided.splitlines())}
+        records = [record for record in records if record.name.normalized not in present]
     total = sum(record.size or 0 for record in records)
     _report(0, total)
     await rattler.install(

@@ -4,6 +4,7 @@ import json
 import platform
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,12 +52,23 @@ def read_conda_pins(lock_file: Path) -> list[str]:
 
 
 def install_conda_packages(
-    pins: list[str], prefix: Path, downloads: Path, deadline: Deadline, *, title: str, runs_at: str
+    pins: list[str],
+    prefix: Path,
+    downloads: Path,
+    deadline: Deadline,
+    *,
+    title: str,
+    runs_at: str,
+    provided: Sequence[str] = (),
 ) -> None:
-    """Install pinned packages into `prefix`. `runs_at` is where the prefix will be when its programs run."""
+    """Install pinned packages into `prefix`. `runs_at` is where the prefix will be when its programs run.
+
+    The `provided` packages will be there already, so these must suit them, and they are not installed.
+    """
+    arguments = str(prefix), runs_at, str(downloads), "\n".join(provided), *pins
     with terminal.progress_bar(f"fetching {title}") as advance:
         commands.run(
-            processes.make_python_command("harness.host.conda_worker", str(prefix), runs_at, str(downloads), *pins),
+            processes.make_python_command("harness.host.conda_worker", *arguments),
             deadline,
             doing=f"fetch {title} from conda-forge",
             cause="download-failed",

@@ -121,3 +121,17 @@ def test_packages_can_be_imported_beside_the_pytorch_of_the_base():
 
     assert harness("run", job).returncode == 0
     assert read_log("results") == SAID
+
+
+@pytest.mark.slow
+def test_torchvision_accelerate_and_lightning_work_beside_the_pytorch_of_the_base():
+    job = write_project()
+    Path("harness.toml").write_text(TABLE.replace("builtin:probe", "builtin:pytorch"))
+    Path("requirements.txt").write_text("torchvision\naccelerate\nlightning")
+    kept = "torchvision.ops.nms(torch.ones(1, 4), torch.ones(1), 0.5).tolist()"
+    Path("src/main.py").write_text(
+        f"import accelerate, lightning, torch, torchvision\nprint({kept}, torch.version.cuda)"
+    )
+
+    assert harness("run", job).returncode == 0
+    assert read_log("results").endswith("[0] None")
