@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 
 if TYPE_CHECKING:
     from harness.config.settings import Settings
+    from harness.pipeline.builds.build import Build
 
 
 AIRFLOW_FLAG = Annotated[bool | None, Option("--airflow", help="Run the DAG on a local Airflow.")]
@@ -33,15 +34,25 @@ class RunCommand(TyperCommand):
     """The flags are made only when `run` is used, since importing the settings would slow every other command."""
 
     def list_flags(self) -> dict[str, Any]:
-        return make_annotations() | {"airflow": AIRFLOW_FLAG}
+        return make_annotations(has_against=True) | {"airflow": AIRFLOW_FLAG}
 
     def act(self, given: dict[str, Any]) -> None:
         with_airflow = bool(given.pop("airflow"))
-        run_build(*choose_settings(given.pop("job"), given), with_airflow=with_airflow)
+        job_name, overrides = given.pop("job"), _read_overrides(given)
+        chosen, facts = _choose(job_name, overrides)
+        if not chosen.against:
+            run_build(chosen, facts, with_airflow=with_airflow)
+            return
+        from harness.cli import against
+
+        _report(*against.run(chosen, facts, lambda: _load(job_name, overrides), with_airflow=with_airflow))
 
     def make_context(self, *arguments: Any, **options: Any) -> Any:
         def invoke(**given: Any) -> None:
-            self.act(given)
+            from harness.cli import actions
+
+            with actions.watch():
+                self.act(given)
 
         parameters = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
@@ -58,7 +69,9 @@ def run() -> None:
     """Provision a cluster, deploy the operator, run tests, tear down and publish."""
 
 
-def make_annotations(hidden: Collection[str] = (), default_specs: str = "") -> dict[str, Any]:
+def make_annotations(
+    hidden: Collection[str] = (), default_specs: str = "", *, has_against: bool = False
+) -> dict[str, Any]:
     """Return what typer needs for each flag, by its setting's name. The settings check the values themselves."""
     from harness.config import fields
     from harness.config.settings import Settings
@@ -68,6 +81,8 @@ def make_annotations(hidden: Collection[str] = (), default_specs: str = "") -> d
     specs_help += " With -, they are read from standard input."
     found: dict[str, Any] = {"specs": Annotated[list[str] | None, Argument(metavar="[SPEC]...", help=specs_help)]}
     for flag in fields.list_flags(Settings):
+        if flag.setting == "against" and not has_against:
+            continue
         declared = flag.declaration
         text = declared.help
         kind: Any = str if declared.metavar else bool
@@ -91,9 +106,10 @@ def make_annotations(hidden: Collection[str] = (), default_specs: str = "") -> d
 
 def choose_settings(job_name: str | None, given: dict[str, Any]) -> "tuple[Settings, dict[str, str]]":
     """Return the run's settings, and the facts that go into its metadata."""
-    from harness.config import settings
-    from harness.host import terminal
-    from harness.pipeline.builds import rerun
+    return _choose(job_name, _read_overrides(given))
+
+
+def _read_overrides(given: dict[str, Any]) -> dict[str, Any]:
     from harness.specs.reading import piped
 
     overrides: dict[str, Any] = {}
@@ -101,18 +117,32 @@ def choose_settings(job_name: str | None, given: dict[str, Any]) -> "tuple[Setti
         table, _, key = name.rpartition("__")
         target = overrides.setdefault(table, {}) if table else overrides
         target[key] = None if value == [] else value
-    if job_name is None:
-        job = None
-        chosen = settings.load(overrides)
-    else:
-        from harness.service import run_settings
+    return overrides
 
-        job = run_settings.find_job(job_name)
-        chosen = settings.load(overrides, base=job.layers)
+
+def _load(job_name: str | None, overrides: dict[str, Any]) -> "Settings":
+    from harness.config import settings
+
+    if job_name is None:
+        return settings.load(overrides)
+    from harness.service import run_settings
+
+    return settings.load(overrides, base=run_settings.find_job(job_name).layers)
+
+
+def _choose(job_name: str | None, overrides: dict[str, Any]) -> "tuple[Settings, dict[str, str]]":
+    from harness.host import terminal
+    from harness.pipeline.builds import rerun
+
+    chosen = _load(job_name, overrides)
     terminal.show_log(verbose=chosen.verbose)
     if chosen.rerun_failed:
         chosen = rerun.select_failed_tests(chosen)
-    return run_settings.name_command_run(job, chosen)[:2] if job else (chosen, {})
+    if job_name is None:
+        return chosen, {}
+    from harness.service import run_settings
+
+    return run_settings.name_command_run(run_settings.find_job(job_name), chosen)[:2]
 
 
 def choose_tool_settings(
@@ -122,6 +152,7 @@ def choose_tool_settings(
     from harness.service import run_settings
 
     chosen, facts = choose_settings(job_name, given | {"tool": tool, "tool_options": options})
+    chosen = chosen.model_copy(update={"against": None})
     is_jobs_own_tool = job_name and run_settings.find_job(job_name).settings.tool == tool
     if is_jobs_own_tool or given["job_name"]:
         return chosen, facts
@@ -129,12 +160,8 @@ def choose_tool_settings(
 
 
 def run_build(chosen: "Settings", facts: dict[str, str], *, with_airflow: bool) -> None:
-    from harness.formats import prow
-    from harness.host import terminal
-    from harness.pipeline.builds import bucket_sync, debugging, flaky_tests
     from harness.pipeline.drivers import in_process
     from harness.pipeline.engine import executor
-    from harness.reports import console
 
     if with_airflow:
         from harness.airflow import launcher
@@ -142,16 +169,29 @@ def run_build(chosen: "Settings", facts: dict[str, str], *, with_airflow: bool) 
         build = launcher.run(chosen, facts)
     else:
         build = in_process.supervise(chosen, facts | {"driver": "cli"}, executor.run_all)
+    _report(build)
+
+
+def _report(build: "Build", comparison: str = "") -> None:
+    """Show how the build ended, and exit with its code."""
+    from harness.cli import actions
+    from harness.formats import prow
+    from harness.host import terminal
+    from harness.pipeline.builds import bucket_sync, debugging, flaky_tests
+    from harness.reports import console
 
     verdict = build.verdict()
+    if comparison:
+        terminal.show(f"\n{comparison}")
     summary = console.format_summary(verdict, flaky_tests.describe(build, verdict))
     for line in f"{summary}\n{debugging.describe(build, verdict)}".splitlines():
         terminal.show(line)
     uploaded = build.bucket and bucket_sync.BucketSync(build, 1).is_complete()
-    place = build.address if uploaded else str(build.folder.root)
+    place = build.address if uploaded and build.address else str(build.folder.root)
     if (page := build.folder.artifacts / prow.PAGE).exists():
         terminal.show(f"Page:    {page.as_uri()}")
     terminal.show(f"Results: {place}")
     if build.bucket and not uploaded:
         terminal.show(f"They are not yet in the bucket. To upload them: tfjob-harness sweep --results {build.bucket}")
+    actions.report(build, comparison, place)
     raise Exit(verdict.exit_code)
