@@ -16,7 +16,7 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 _PROW = ("JOB_", "PROW_", "PULL_", "ARTIFACTS", "ENTRYPOINT_OPTIONS")
-_FOREIGN = ("TFJOB_HARNESS_", "AIRFLOW", "KUBE", "GOOGLE_", "STORAGE_", *_PROW)
+_FOREIGN = ("TFJOB_HARNESS_", "AIRFLOW", "KUBE", "GOOGLE_", "STORAGE_", "GITHUB_", *_PROW)
 for _name in [name for name in os.environ if name.startswith(_FOREIGN) and name != "TFJOB_HARNESS_CACHE_DIR"]:
     del os.environ[_name]
 # A metric with no baseline fails in CI, so the tests of that set this themselves.

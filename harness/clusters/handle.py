@@ -89,6 +89,8 @@ class ClusterHandle(BaseModel, frozen=True):
     borrows: str | None = None
     # Only this process's builds may reuse the cluster, and it is deleted once the process has gone.
     reserved_by: Process | None = None
+    # No build follows this one on the cluster that it borrows, so its teardown deletes that.
+    is_last_use: bool = False
     host: str = Field(default_factory=socket.gethostname)
     kubeconfig: Path | None = None
     context: str | None = None

@@ -115,7 +115,7 @@ class ReusedProvider(Provider):
     def delete(self, deadline: Deadline) -> None:
         """Release the cluster for the next build, unless it is half made, has stopped or is abandoned."""
         cluster = self.cluster
-        entry = None if self.handle.is_abandoned else registry.find(cluster.handle.name)
+        entry = None if self.handle.is_abandoned or self.handle.is_last_use else registry.find(cluster.handle.name)
         if entry and (entry.handle.kept or entry.borrower not in (None, self.handle.name)):
             return
         if entry and entry.borrower and cluster.is_running():

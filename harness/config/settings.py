@@ -259,6 +259,15 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         param=False,
         default_text="the job's own",
     )
+    against: fields.Text | None = setting(
+        None,
+        RESULTS,
+        "First run the working folder as it was at this commit, and compare with that in place of earlier builds.",
+        "GIT-REF",
+        rerun=True,
+        param=False,
+        see="pull-requests.md",
+    )
 
     job_type: JobType = setting("periodic", CHANGE, "The Prow job's type: periodic, postsubmit, presubmit or batch.")
     repo: str | None = setting(

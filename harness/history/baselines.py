@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Iterable, Iterator
 
+from pydantic import BaseModel
+
 from harness.history import summaries
 from harness.history.summaries import BuildSummary
 from harness.host.threads import map_in_parallel
@@ -16,6 +18,26 @@ _MOST_BUILDS = 10
 _LONGEST_GAP = 50
 _BATCH_BUILDS = 10
 _RETRY_SECONDS = 5
+
+
+class GivenBaseline(BaseModel, frozen=True):
+    """These are values that a build compares its metrics with, in place of those of earlier builds."""
+
+    # This says where they were measured.
+    name: str
+    # Each test's spec has its values, by the metric's name.
+    values: dict[str, dict[str, float]] = {}
+    # These say why a test may lack a value, and why any other test may.
+    excuses: dict[str, str] = {}
+    excuse: str = ""
+    # This kept values from being measured, and excuses nothing.
+    problem: str = ""
+
+    def explain_lack(self, test: str) -> tuple[str, bool]:
+        """Return why the test lacks a value, and whether it may."""
+        if test in self.excuses:
+            return self.excuses[test], True
+        return self.problem or self.excuse, not self.problem
 
 
 class EarlierBuilds:

@@ -23,6 +23,7 @@ NONE = "none"
 # Given as --operator-image, this runs the image that a git source's manifests name, whatever its commit.
 AS_PINNED = "pinned"
 _COMMIT_CHARACTERS = 200
+_OF_A_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GIT_OBJECT")
 _TRAINER_MANIFESTS = KINDS["trainjob"].manifests_folder
 _KUBEFLOW = "git+https://github.com/kubeflow/trainer@{ref}#{path}"
 # Trainer took the repository over from version 2.
@@ -99,7 +100,9 @@ def normalise(source: str) -> str:
     return str(Path(os.path.expanduser(source)).absolute())  # noqa: PTH111 (leaves an unknown ~user alone)
 
 
-def check_out(url: str, ref: str, target: Path, deadline: Deadline, as_of: str | None = None) -> str:
+def check_out(
+    url: str, ref: str, target: Path, deadline: Deadline, as_of: str | None = None, *, with_submodules: bool = True
+) -> str:
     """Check out a ref and return its full hash. With a date, a branch stands for its head at that time."""
     git = partial(run_git, target, f"get {ref} from {url}", deadline)
     shutil.rmtree(target, ignore_errors=True)
@@ -117,7 +120,7 @@ def check_out(url: str, ref: str, target: Path, deadline: Deadline, as_of: str |
         wanted = _fetch(git, ref)
     commit = git("rev-parse", "--verify", f"{wanted}^{{commit}}")
     git("checkout", "--quiet", "--detach", commit)
-    if (target / ".gitmodules").exists():
+    if with_submodules and (target / ".gitmodules").exists():
         git("submodule", "update", "--quiet", "--init", "--recursive")
     return commit
 
@@ -148,13 +151,14 @@ def list_commits(git: Callable[..., str], *arguments: str) -> list[Commit]:
 
 def run_git(folder: Path, doing: str, deadline: Deadline, *words: str) -> str:
     return commands.run(
-        ["git", "-C", folder, *words],
+        # Hooks that the user has set for every repository are not for our checkouts.
+        ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", *words],
         deadline,
         doing=doing,
         cause="operator-source-failed",
         remedy="Check the address and the ref, and that `git ls-remote` reaches it without asking for a login.",
         # In a git hook, GIT_DIR and its like would point these commands at the user's own repository.
-        env={name: value for name, value in os.environ.items() if not re.match("GIT_(DIR|WORK_TREE|INDEX)", name)}
+        env={name: value for name, value in os.environ.items() if not name.startswith(_OF_A_REPOSITORY)}
         | {"GIT_TERMINAL_PROMPT": "0"},
     ).strip()
 

@@ -34,6 +34,7 @@ MAY_WRITE = {
     "airflow/keeper.py": "it writes to Airflow's private folder",
     "pipeline/builds/heartbeat.py": "it opens the guardian's log, which `terminal` writes",
     "pipeline/engine/admission.py": "it writes amounts of resources to a lock file",
+    "reports/github.py": "it masks the summary before it escapes it",
     "config/settings_page.py": "it generates a page of the docs",
     "kube/schemas.py": "it generates a file of the source",
 }

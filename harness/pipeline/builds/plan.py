@@ -22,6 +22,7 @@ from harness.config.settings import Settings
 from harness.config.step_table import SET_UP, STEPS, WRAP_UP
 from harness.formats import prow
 from harness.formats.prow import SELECTION_KEY
+from harness.history.baselines import GivenBaseline
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure, bad_input, explain
 from harness.model.outcomes import REPEAT_SIGN, Case, CaseType
@@ -80,6 +81,8 @@ class Plan(Stored, frozen=True):
     caches_operator_build: bool = False
     # Metrics are compared with the builds in these results and this folder, if not with those of the build's own job.
     compared_with: tuple[str, str] | None = None
+    # With this, metrics are compared with no earlier build.
+    given_baseline: GivenBaseline | None = None
     # If the plan cannot be run, this says why, and the first step reports it.
     problem: Failure | None = None
 

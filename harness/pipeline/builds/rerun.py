@@ -134,7 +134,8 @@ def format_test_command(plan: Plan, test: PlannedTest, commit: str | None, outco
     words = _format_selection(settings) if settings.tool else ["--select", test.spec, *_format_repeat(settings)]
     if outcome.mark is Mark.FLAKY:
         words += ["--retries", str(settings.retries), *_format_flag("--fail-on-flaky", settings.fail_on_flaky)]
-    if outcome.medians or (outcome.failure and outcome.failure.cause == NO_BASELINE):
+    is_compared = outcome.medians or (outcome.failure and outcome.failure.cause == NO_BASELINE)
+    if is_compared and not plan.given_baseline:
         plan = _revise(plan, baseline=_format_baseline(plan))
     return format_command(plan, *words, commit=commit)
 

@@ -39,8 +39,13 @@ def compare_with_history(outcome: Outcome, spec: Spec, build: Build, seconds_lef
 
     metrics = [metric for metric in spec.declared.metrics if metric.name in outcome.metrics]
 
+    given = build.plan.given_baseline
+
     def read_values() -> dict[str, list[float]]:
         names = [metric.name for metric in metrics if metric.needs_history]
+        if given:
+            values = given.values.get(spec.name, {})
+            return {name: [values[name]] if name in values else [] for name in names}
         return {
             name: list_passing_values(build.earlier_builds, spec.name, name, hardware)
             or list_passing_values(build.earlier_side_runs or [], spec.name, name, hardware)
@@ -55,10 +60,17 @@ def compare_with_history(outcome: Outcome, spec: Spec, build: Build, seconds_lef
         unread = Failure.of("record-incomplete", summary, [explain(problem).summary], remedy=remedy)
         return outcome.model_copy(update={"failure": outcome.failure or unread})
 
-    baselines = {name: Baseline(statistics.median(values), len(values)) for name, values in earlier.items() if values}
+    at = given.name if given else ""
+    baselines = {name: Baseline(statistics.median(each), len(each), at) for name, each in earlier.items() if each}
     failure = combine([outcome.failure, compare(metrics, outcome.metrics, baselines)])
     not_compared = ""
-    if lacking := [name for name in earlier if name not in baselines]:
+    lacking = [name for name in earlier if name not in baselines]
+    if lacking and given:
+        why, is_excused = given.explain_lack(spec.name)
+        not_compared = f"there is no value of {', '.join(lacking)} at {given.name} to compare with: {why}"
+        if not (failure or is_excused):
+            failure = Failure.of(NO_BASELINE, not_compared, remedy="Fix what stopped that run, and run again.")
+    elif lacking:
         not_compared = f"no earlier build like this one has a value of {', '.join(lacking)} to compare with"
         if not failure and (build.settings.baseline or _must_compare(build)):
             results, folder = build.plan.history

@@ -38,6 +38,10 @@ class _Unrecorded:
 def tear_down(build: Build, deadline: Deadline) -> Outcome:
     provider = build.provider
     OperatorSource(build, deadline).clean_up()
+    if build.plan.cluster.is_last_use:
+        undo.discard(build)
+        provider.delete(deadline)
+        return Outcome()
     if build.plan.cluster.capabilities.ephemeral and not build.settings.keep:
         undo.discard(build)
         return _delete_or_keep(build, provider, deadline)
@@ -162,4 +166,5 @@ def _release_reused_cluster(
     provider.delete(deadline)
     if not provider.is_running():
         return Outcome(note="there is no cluster to keep")
-    return Outcome(note=_describe_kept(provider), warnings=(f"it will not be reused: {damage}",) if damage else ())
+    note = "the cluster goes on to the next build" if provider.handle.reserved_by else _describe_kept(provider)
+    return Outcome(note=note, warnings=(f"it will not be reused: {damage}",) if damage else ())

@@ -30,6 +30,8 @@ class Measurement(NamedTuple):
 class Baseline(NamedTuple):
     median: float
     builds: int
+    # This names the one commit that gave the value, if no history did.
+    at: str = ""
 
 
 def measure(record: Record, metrics: Sequence[Metric]) -> Measurement:
@@ -71,13 +73,15 @@ def compare(
     failures = []
     for metric in (metric for metric in metrics if metric.name in baselines and metric.name in values):
         value = values[metric.name]
-        median, builds = baselines[metric.name]
+        median, builds, at = baselines[metric.name]
         field, allowed = ("max_drop", metric.max_drop) if value < median else ("max_rise", metric.max_rise)
         change = abs(value - median)
         if allowed is not None and change > allowed * abs(median) and not math.isclose(change, allowed * abs(median)):
+            before = f"the median of {format_number(median)} in {pluralise(builds, 'earlier build')}"
+            if at:
+                before = f"its {format_number(median)} at {at}"
             summary = (
-                f"{metric.name} is {format_number(value)}, which is {describe_change(value, median)} the median of "
-                f"{format_number(median)} in {pluralise(builds, 'earlier build')}; "
+                f"{metric.name} is {format_number(value)}, which is {describe_change(value, median)} {before}; "
                 f"its {field} allows {100 * allowed:g}%"
             )
             failures.append(Failure.of(CAUSE, summary, remedy=remedy))

@@ -80,6 +80,11 @@ def describe_rest(build: ComparedBuild) -> str:
 
 
 def render(comparison: Comparison) -> str:
+    verdict = f"{'FAIL' if comparison.has_regression else 'PASS'} {make_headline(comparison)}."
+    return f"{render_differences(comparison)}\n\n{verdict}"
+
+
+def render_differences(comparison: Comparison) -> str:
     builds = comparison.builds
     rows = [(each.label, each.job, each.id, formatting.format_time(each.started_at), each.state) for each in builds]
     lines = [*formatting.format_columns(("", "JOB", "BUILD", "STARTED (UTC)", "STATE"), rows), ""]
@@ -91,7 +96,7 @@ def render(comparison: Comparison) -> str:
         lines.append(unrecorded)
     for build in comparison.builds[1:]:
         lines += ["", f"{build.label} against A", *(f"  {line}" for line in _format_build(build))]
-    return "\n".join([*lines, "", f"{'FAIL' if comparison.has_regression else 'PASS'} {make_headline(comparison)}."])
+    return "\n".join(lines)
 
 
 def _format_build(build: ComparedBuild) -> Iterator[str]:

@@ -6,6 +6,7 @@ import pytest
 
 from harness.formats import junit
 from harness.history import fetch
+from harness.history.baselines import GivenBaseline
 from harness.model.outcomes import Case, CaseType, Outcome
 from harness.model.verdict import decide
 from harness.pipeline.steps.metrics import compare_with_history
@@ -130,3 +131,19 @@ def test_the_history_reads_metrics_back_and_takes_the_median_of_repeats():
 
     assert (build.tests["t"].metrics, build.tests["t"].hardware) == ({"rate": 1e-7}, "embedded: cpu=2")
     assert build.tests["r"].metrics == {"rate": pytest.approx(2)}
+
+
+def judge_against(rate, **baseline):
+    build = open_build(job_name="nightly", cluster="embedded")
+    build.plan = build.plan.model_copy(update={"given_baseline": GivenBaseline(name="main", **baseline)})
+    return compare_with_history(measured(rate, "cpu=2"), specs.loaded(metrics=[METRIC]), build, 60)
+
+
+def test_a_given_baseline_takes_the_place_of_the_history(monkeypatch):
+    monkeypatch.setenv("CI", "true")
+    publish_all(measured(10))
+
+    assert "50% below its 100 at main;" in judge_against(50, values={"t": {"rate": 100}}).failure.summary
+    excused = judge_against(1, excuse="the test is new")
+    assert (excused.failure, excused.not_compared.rpartition(": ")[2]) == (None, "the test is new")
+    assert judge_against(10, excuse="the test is new", problem="cluster-crashed: x").failure.cause == "no-baseline"
