@@ -110,7 +110,8 @@ def render(pages: served.Pages, job: served.ServedJob, run: AirflowRun, build: B
         "run.html",
         headline=_describe_live(run, build, rows) if run.is_live else _describe_ended(run, build),
         failure=None if build and _agrees_with(run, build) else run.failure,
-        remarks=() if run.is_live else run.remarks,
+        # A run that was cleared keeps the remarks on its earlier build until `plan` starts.
+        remarks=() if run.is_live and not build else run.remarks,
         build=build,
         rows=rows,
         root=pages.root,
@@ -178,6 +179,8 @@ def _describe_ended(run: AirflowRun, build: BuildSummary | None) -> Headline:
     marked = f"{word}: someone marked the run as {mark}"
     if build and build.state is BuildState.DAMAGED:
         return Headline(tone, f"{word}, and its build cannot be read", build.problem)
+    if build and build.state is BuildState.ABORTED and run.failure:
+        return Headline(tone, f"Failed: {run.failure.summary}", "Tests that had ended keep their results.")
     if build and _agrees_with(run, build):
         return Headline(tone, f"{word}, as its build did", "Nothing that was done to the run since has changed that.")
     if not build and run.failure:

@@ -12,6 +12,7 @@ from harness.model.failures import bad_input
 from harness.model.outcomes import PLAN, PROVISION, CaseType, Outcome
 from harness.pipeline.engine import finalize
 from harness.reports.html import served
+from harness.service import task_states
 from harness.stores.store import open_store
 from tests.support.browser import HOSTILE
 from tests.support.builds import open_build, pass_everything
@@ -116,3 +117,19 @@ def test_what_people_did_to_a_run_is_said_even_if_it_agrees_with_its_build(job):
 def test_a_run_that_is_wrapping_up_says_that_someone_stopped_it(job):
     _, address = publish_run(job, PASSES, finished=False)
     assert "Someone has stopped the run" in look(job, "running", {"plan": "success"}, address=address, is_marked=True)
+
+
+def test_a_live_run_says_at_once_that_a_cleared_test_was_not_run_again(job):
+    _, address = publish_run(job, FAILS, finished=False)
+    more = {"address": address, "remarks": ("Cleared, but not run again: a.",)}
+    assert "not run again: a." in look(job, "running", {"plan": "success"}, **more)
+    # All of it was cleared, so the remark is about its earlier build.
+    assert "not run again" not in look(job, "running", {"plan": None}, **more)
+
+
+def test_a_stopped_run_leads_with_who_stopped_it_even_if_a_task_was_cleared(job):
+    build = open_build(results=job.results, job_name="nightly")
+    build.mark_started()
+    finalize.abort(build, stop := task_states.explain_stop("marking it as success"))
+    more = {"address": str(build.folder.artifacts), "failure": stop, "remarks": ("Cleared, but not run again: a.",)}
+    assert f"Failed: {stop.summary}" in look(job, "failed", {"plan": "success", "finish": "failed"}, **more)
