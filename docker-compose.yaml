@@ -105,6 +105,14 @@ services:
       <<: *patience
       test: [CMD, airflow, jobs, check, --local, --job-type, DagProcessorJob]
 
+  # No task needs it, but Airflow's home page is red without one.
+  triggerer:
+    <<: *runner
+    command: [airflow, triggerer, --skip-serve-logs]
+    healthcheck:
+      <<: *patience
+      test: [CMD, airflow, jobs, check, --local, --job-type, TriggererJob]
+
   gcs:
     <<: *runner
     profiles: [gcs]
