@@ -83,13 +83,16 @@ def show_job(user: _User, dag: str, name: str | None = None, wide: bool = False)
 def show_file(user: _User, dag: str, path: str, compare: str | None = None) -> Response:
     # A build holds logs, which Airflow has a right of its own for.
     job = _find_job(user, dag, DagAccessEntity.TASK_LOGS)
-    if compare and (found := job.find_build(path)):
+    found = job.find_build(path)
+    if compare and found:
         return _show_comparison(job, found["build"], compare)
-    if not (content := _pages.read(job, path)):
+    run = _find_run(job, found["build"]) if found and found["inside"] == prow.PAGE_IN_BUILD else None
+    if not (content := _pages.read(job, path, run.remarks if run and not run.is_live else ())):
         text = f"Airflow's API server does not find it among the builds of {job.name}."
         raise _Refusal(404, "No such build or file", text)
-    if content.open_build and (run := _find_run_of_open_build(job, content.open_build)):
-        return RedirectResponse(_pages.root + links.make_run_path(dag, run), headers=_HEADERS)
+    if content.open_build and run:
+        # Only Airflow knows whether it is alive.
+        return RedirectResponse(_pages.root + links.make_run_path(dag, run.id), headers=_HEADERS)
     if content.is_page:
         return _send_page(content.data, is_changing=bool(content.open_build))
     if b"\0" not in content.data[:_SNIFFED_BYTES]:
@@ -100,7 +103,8 @@ def show_file(user: _User, dag: str, path: str, compare: str | None = None) -> R
 
 def _show_comparison(job: served.ServedJob, build: str, wanted: str) -> Response:
     if not (baseline := served.find_baseline(job, build, wanted)):
-        missing = {"previous": "earlier build", "passed": "earlier build that passed"}.get(wanted, f"build {wanted}")
+        earlier = {"previous": "earlier build", "passed": "earlier build that passed"}
+        missing = earlier.get(wanted, f"other build with the id {wanted}")
         raise _Refusal(404, "Nothing to compare it with", f"The history of {job.name} has no {missing}.")
     link, history = partial(_pages.link_to_build, job), _pages.make_trail(job, build).history
     try:
@@ -137,13 +141,13 @@ def show_run(user: _User, dag: str, run: str, stamp: bool = False) -> Response:
     return _send_page(page, is_changing=run_tab.is_changing(found, build))
 
 
-def _find_run_of_open_build(job: served.ServedJob, path: str) -> str | None:
-    """Return the run that an unfinished build stands for, since only Airflow knows whether that is alive."""
+def _find_run(job: served.ServedJob, path: str) -> run_tab.AirflowRun | None:
+    """Return the run that a build stands for, unless that has had a new build since."""
     with log_and_ignore((HarnessError, run_tab.PublishedElsewhere), f"find the run of {path}"):
         plan = progress.read_plan(job.store, path)
         run = run_reader.read_run(job.dag, plan.facts.get(prow.RUN_KEY, "")) if plan else None
         if run and (build := run_tab.find_build(job, run)) and build.path == path:
-            return run.id
+            return run
     return None
 
 

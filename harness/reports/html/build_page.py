@@ -61,6 +61,8 @@ class Trail(NamedTuple):
     root: str
     history: str
     folder: str
+    # These say what people have done to the build's run.
+    remarks: tuple[str, ...] = ()
 
 
 class AttemptView(NamedTuple):

@@ -189,12 +189,12 @@ class Pages:
     def _link_all(self, job: ServedJob, builds: Sequence[BuildSummary]) -> dict[str, str]:
         return {build.path: self.link_to_build(job, build.path) for build in builds}
 
-    def read(self, job: ServedJob, path: str) -> Content | None:
+    def read(self, job: ServedJob, path: str, remarks: tuple[str, ...] = ()) -> Content | None:
         """Return a build's page, the list of its files, or one of them. Return None for any other path."""
         if not (found := job.find_build(path)):
             return None
         store, build = job.store, found["build"]
-        trail = self.make_trail(job, build)
+        trail = self.make_trail(job, build)._replace(remarks=remarks)
         if not found["inside"]:
             names = [name for name in store.files(build) if job.find_build(f"{build}/{name}")]
             listed = {name: quote(os.fsencode(name)) for name in names[:_MAX_FILES_LISTED]}

@@ -294,6 +294,8 @@ def test_an_open_tab_agrees_with_airflow_after_a_mark_and_after_a_clear(airflow,
 
     airflow.api.call("PATCH", run, {"state": "failed"})
     wait_for_headline(frame, "^Failed: someone marked the run as failed")
+    build = frame.get_by_role("link", name="Open its build").get_attribute("href")
+    assert "Someone marked this run as failed" in get(airflow, "viewer", build.removeprefix("/tfjob-harness")).text
 
     airflow.api.call("POST", f"{run}/clear", {"dry_run": False})
     wait_for_headline(frame, "^Running")

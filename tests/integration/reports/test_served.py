@@ -193,3 +193,12 @@ def test_a_page_that_is_served_as_it_was_stored_links_to_no_bucket():
     link = f'<a href="https://storage.cloud.google.com/{BUCKET}/{path}/a.log" target="_blank">log</a>'
     store.write(page := f"{path}/artifacts/build.html", link.encode())
     assert PAGES.read(job, page).data.decode() == f'<a href="/root/jobs/dag/{path}/a.log">log</a>'
+
+
+def test_a_builds_page_has_the_remarks_on_its_run_as_text(in_folder):
+    path = publish(store := open_store(in_folder.results), 1, {"a": PASSES})
+    publish_page(store, path, {"a": PASSES})
+    remark = "Cleared, but not run again: test <i>a</i>."
+
+    assert remark in text_of(PAGES.read(in_folder, f"{path}/artifacts/build.html", (remark,)).data)
+    assert "In Airflow" not in text_of(PAGES.read(in_folder, f"{path}/artifacts/build.html").data)
