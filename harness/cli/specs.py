@@ -21,6 +21,7 @@ def validate(
         ),
     ] = None,
     var: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable. Repeatable.")] = None,
+    fit: Annotated[bool, Option("--fit", help="Also say how `run --fit` would change each job.")] = False,
     schema: Annotated[bool, Option("--schema", help="Print the JSON Schema of a spec, for editors.")] = False,
 ) -> None:
     """Report every problem in these specs, with its file and line, or in harness.toml. Needs no cluster."""
@@ -48,7 +49,8 @@ def validate(
     remedy = "Correct them; docs/settings.md and docs/airflow.md describe the file."
     if spec_sources := [source for source in sources if source not in settings_files]:
         try:
-            checked.append(_check_specs(spec_sources, dict(each.split("=", 1) for each in var or []), problems, notes))
+            variables = dict(each.split("=", 1) for each in var or [])
+            checked.append(_check_specs(spec_sources, variables, problems, notes, fit=fit))
             remedy = CAUSES["invalid-job-spec"].remedy
         except HarnessError as refusal:
             problems += documents.list_problems(refusal)
@@ -62,10 +64,14 @@ def validate(
     terminal.write_output(make_printable(f"{', '.join(checked)}, and no problems."))
 
 
-def _check_specs(sources: list[str], variables: dict[str, str], problems: list[str], notes: list[str]) -> str:
+def _check_specs(
+    sources: list[str], variables: dict[str, str], problems: list[str], notes: list[str], *, fit: bool
+) -> str:
     """Add to the problems and the notes, and say what was checked."""
+    from harness.model.changes import describe_changes
     from harness.model.text import pluralise
     from harness.specs import loading
+    from harness.specs.fitting.obstacles import explain_need_of_fit
 
     with _save_pipes(sources) as saved:
         loaded = loading.load_selected(saved, variables, [], [], notes)
@@ -76,7 +82,15 @@ def _check_specs(sources: list[str], variables: dict[str, str], problems: list[s
 
         replaced = settings.load({}).images
     problems += [problem for spec in loaded for problem in spec.list_template_problems(replaced)]
-    notes += [notice for spec in loaded for notice in spec.notices]
+    if fit:
+        from harness.config import settings
+        from harness.pipeline.builds.cases import fit_spec
+
+        chosen = settings.load({"fit": True})
+        loaded = [fit_spec(spec, chosen) for spec in loaded]
+    for spec in loaded:
+        found = [*describe_changes(spec.changes), *filter(None, [explain_need_of_fit(spec)])]
+        notes += [*spec.notices, *(f"{spec.name}: {line}" for line in found)]
     return pluralise(len(loaded), "test")
 
 

@@ -64,7 +64,7 @@ def run_test(kube: Kube, spec: Spec, context: RunContext) -> RunResult:
             raise
         # This failure too must say that it is not that of the job as it was written.
         result = RunResult(Outcome(failure=problem.failure), Record())
-    return result._replace(outcome=changes.label(result.outcome, spec))
+    return result._replace(outcome=changes.label(fitting.advise(result.outcome, spec), spec))
 
 
 def _run_if_possible(kube: Kube, spec: Spec, nodes: list[Json], context: RunContext) -> RunResult:

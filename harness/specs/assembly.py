@@ -17,6 +17,7 @@ from harness.model.kinds.registry import DEFAULT_KIND, KINDS, find_kind, is_trai
 from harness.model.objects import Json, dig, get_group, get_name, is_for_installing, list_mappings, walk
 from harness.model.text import shorten
 from harness.specs import jobs, problems
+from harness.specs.fitting.fit import FIT_ADVICE
 from harness.specs.lints import job_references, pod_templates, vacuous
 from harness.specs.reading import documents, kustomizations, piped, variables
 from harness.specs.reading.documents import Document, make_spec_error
@@ -291,7 +292,7 @@ def _find_missing_objects(spec: Spec, located: list[_Located]) -> Iterator[str]:
             for at, kind, name in pod_templates.list_needed_objects(template):
                 if (kind, name) not in known:
                     known.add((kind, name))
-                    advice = "put it in the job's file or folder, unless --namespace names a namespace that has it"
+                    advice = f"put it in the job's file or folder, give a --namespace that has it, {FIT_ADVICE}"
                     yield f"nothing in the test creates the {kind} {name}, which {where((*start, *at))} needs; {advice}"
 
 

@@ -58,6 +58,27 @@ class PeerWait(NamedTuple):
     interval: float
 
 
+class FitFields(NamedTuple):
+    """Fitting changes these fields. Each path has dots, and starts at the job or, with `runtime`, at its runtime."""
+
+    # These say how many processes each pod starts. The first that is written wins.
+    processes: tuple[str, ...] = ()
+    # Where none of those is written, the launcher counts the machine's GPUs or CPUs, unless this is set.
+    automatic_processes: str = ""
+    # The numbers under these keys are written as text.
+    text_keys: tuple[str, ...] = ()
+    # These bound the number of pods that hold ranks.
+    bounds: tuple[str, ...] = ()
+    # These say how many pods must start together.
+    gang: tuple[str, ...] = ()
+    # These speak to a site's queue, scheduler or autoscaler.
+    queueing: tuple[str, ...] = ()
+    # A container has its requests and limits under one of these keys.
+    resources: tuple[str, ...] = ("resources",)
+    # The pods of these roles, in lower case, hold no rank.
+    supporting_roles: tuple[str, ...] = ()
+
+
 class JobKind(ABC):
     api_version: str
     name: str
@@ -85,6 +106,7 @@ class JobKind(ABC):
     sibling_manifests: tuple[str, ...] = ()
     # The operator comes with other controllers, whose workloads have these words in their names.
     bundled_controllers: tuple[str, ...] = ()
+    fit_fields = FitFields()
 
     @property
     def plural(self) -> str:
@@ -143,6 +165,33 @@ class JobKind(ABC):
     def add_pod_settings(self, job: Json, template: Json, author: str) -> Json:
         """Return a job that has no template of its own, with these fields for its pods."""
         return job
+
+    def find_runtime(self, job: Json, objects: Iterable[Json]) -> Json | None:
+        """Return the object among these that the job takes its pods from."""
+        return None
+
+    def get_runtime_path(self, job: Json, namespace: str) -> str | None:
+        return None
+
+    def make_runtime_local(self, job: Json, runtime: Json) -> bool:
+        """Turn a cluster-wide runtime into one for the job's namespace, in place. Return whether it was one."""
+        return False
+
+    def list_pod_parts(self, job: Json, runtime: Json | None) -> list[tuple[str, Json]]:
+        """Return each pod spec or part of one, with its role. A change to its containers changes the job's."""
+        return [(name, role.template["spec"]) for name, role in self.get_roles(job).items() if role.template]
+
+    def get_size(self, job: Json, runtime: Json | None) -> dict[str, int]:
+        """Return how many pods each role has."""
+        return {name: role.replicas for name, role in self.get_roles(job).items()}
+
+    @abstractmethod
+    def resize(self, job: Json, runtime: Json | None, counts: Mapping[str, int]) -> None:
+        """Give the roles these numbers of pods, in place, before the job is submitted."""
+
+    def use_own_rendezvous(self, job: Json, services: Collection[str]) -> str | None:
+        """If the ranks meet at a server that is none of these, make them do without it, and return its name."""
+        return None
 
     def get_main_container(self, pod: Json) -> str:
         names: list[str] = [each.get("name", "") for each in dig(pod, "spec", "containers", default=[])]

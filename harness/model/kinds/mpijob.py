@@ -17,6 +17,7 @@ class MPIJob(ReplicaSpecsKind):
     leaders = required_roles = ("Launcher",)
     main_container = None
     has_replica_services = False
+    fit_fields = ReplicaSpecsKind.fit_fields._replace(processes=("spec.slotsPerWorker",))
 
     def get_default_replicas(self, role: str) -> int:
         return 0 if role == "Worker" else 1

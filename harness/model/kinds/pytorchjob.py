@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from harness.model.kinds.base import InjectedImage, PeerWait
 from harness.model.kinds.replica_specs import Mistake, ReplicaSpecsKind
-from harness.model.objects import Json, dig
+from harness.model.objects import Json, dig, get_name
 
 
 class PyTorchJob(ReplicaSpecsKind):
@@ -18,6 +18,22 @@ class PyTorchJob(ReplicaSpecsKind):
     default_restart_policy = "OnFailure"
     variants = (("elasticPolicy", {"minReplicas": 1, "maxReplicas": 3}),)
     peer_wait = PeerWait("init-pytorch", "master-0", "waiting for master", 2)
+    fit_fields = ReplicaSpecsKind.fit_fields._replace(
+        processes=("spec.nprocPerNode", "spec.elasticPolicy.nProcPerNode"),
+        automatic_processes="spec.nprocPerNode",
+        text_keys=("nprocPerNode",),
+    )
+
+    def use_own_rendezvous(self, job: Json, services: Collection[str]) -> str | None:
+        elastic = dig(job, "spec", "elasticPolicy", default={})
+        host = str(elastic.get("rdzvHost") or "")
+        is_own = host.partition(".")[0] in services or host.startswith(f"{get_name(job)}-")
+        if not host or is_own or not str(elastic.get("rdzvBackend")).startswith("etcd"):
+            return None
+        for key in ("rdzvHost", "rdzvPort", "rdzvConf"):
+            elastic.pop(key, None)
+        elastic["rdzvBackend"] = "c10d"
+        return host
 
     def can_do_without(self, job: Json | None, replica: str, have_run: Collection[str]) -> bool:
         # As in the operator, either bound stands in for the other.

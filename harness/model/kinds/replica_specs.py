@@ -6,7 +6,7 @@ A kind of this family is a subclass that declares how it differs.
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from harness.model.kinds.base import JobKind, Role, RunPolicy
+from harness.model.kinds.base import FitFields, JobKind, Role, RunPolicy
 from harness.model.objects import Json, dig, get_label, get_name, list_container_statuses
 
 REPLICA_TYPE_LABEL = "training.kubeflow.org/replica-type"
@@ -25,6 +25,12 @@ Mistake = tuple[tuple[str, ...], str]
 class ReplicaSpecsKind(JobKind):
     api_version = "kubeflow.org/v1"
     rejection_reasons: tuple[str, ...] = ("FailedValidation",)
+    fit_fields = FitFields(
+        bounds=("spec.elasticPolicy.minReplicas", "spec.elasticPolicy.maxReplicas"),
+        gang=("spec.runPolicy.schedulingPolicy.minAvailable",),
+        queueing=("spec.runPolicy.schedulingPolicy", "spec.runPolicy.managedBy", "spec.elasticPolicy.metrics"),
+        supporting_roles=("evaluator", "launcher", "ps"),
+    )
 
     # This field of `spec` holds the roles.
     roles_field: str
@@ -108,6 +114,14 @@ class ReplicaSpecsKind(JobKind):
         spelling = {name.lower(): name for name in self.get_roles(job)}
         roles = {spelling.get(name.lower(), name): {"replicas": count} for name, count in counts.items()}
         return {"spec": {self.roles_field: roles}}
+
+    def resize(self, job: Json, runtime: Json | None, counts: Mapping[str, int]) -> None:
+        changed = [name for name, role in self.get_roles(job).items() if counts[name] != role.replicas]
+        for name in changed:
+            self.get_replica_specs(job)[name]["replicas"] = counts[name]
+        if changed:
+            # Without this, the operator adds up what the pods request.
+            dig(job, "spec", "runPolicy", "schedulingPolicy", default={}).pop("minResources", None)
 
     def make_suspend_patch(self, *, suspend: bool) -> Json:
         return {"spec": {"runPolicy": {"suspend": suspend}}}

@@ -7,8 +7,8 @@ each of the runtime's replicated jobs. Those are the roles here, so the pod of r
 import copy
 from collections.abc import Iterable, Mapping
 
-from harness.model.kinds.base import FAILED, SUCCEEDED, JobKind, Role, RunPolicy
-from harness.model.objects import Json, dig, get_label, get_name, list_containers, list_mappings
+from harness.model.kinds.base import FAILED, SUCCEEDED, FitFields, JobKind, Role, RunPolicy
+from harness.model.objects import Json, dig, get_label, get_name, list_containers, list_mappings, walk
 from harness.model.pods import get_controller
 
 NODE = "node"
@@ -16,6 +16,7 @@ _JOBSET_LABEL = "jobset.sigs.k8s.io/jobset-name"
 _ROLE_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
 _JOB_INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
 _RANK_LABEL = "batch.kubernetes.io/job-completion-index"
+_CLUSTER_RUNTIME = "ClusterTrainingRuntime"
 _OWN_MANAGER = "trainer.kubeflow.org/trainjob-controller"
 
 
@@ -36,6 +37,21 @@ class TrainJob(JobKind):
     manifests_folder = "manifests/overlays/manager"
     sibling_manifests = ("runtimes",)
     bundled_controllers = ("jobset",)
+    fit_fields = FitFields(
+        processes=(
+            "spec.trainer.numProcPerNode",
+            "runtime.spec.mlPolicy.torch.numProcPerNode",
+            "runtime.spec.mlPolicy.mpi.numProcPerNode",
+            "runtime.spec.mlPolicy.flux.numProcPerNode",
+        ),
+        automatic_processes="spec.trainer.numProcPerNode",
+        bounds=(
+            "runtime.spec.mlPolicy.torch.elasticPolicy.minNodes",
+            "runtime.spec.mlPolicy.torch.elasticPolicy.maxNodes",
+        ),
+        queueing=("spec.managedBy", "runtime.spec.podGroupPolicy"),
+        resources=("resources", "resourcesPerNode"),
+    )
 
     def list_conditions(self, job: Json | None) -> list[Json]:
         return [c | {"type": SUCCEEDED} if c.get("type") == "Complete" else c for c in super().list_conditions(job)]
@@ -80,6 +96,40 @@ class TrainJob(JobKind):
         if isinstance(present, list) and isinstance(patched.get("spec"), dict):
             patched["spec"]["runtimePatches"] = [own, *present]
         return patched
+
+    def find_runtime(self, job: Json, objects: Iterable[Json]) -> Json | None:
+        return _find_runtime(job, objects)
+
+    def get_runtime_path(self, job: Json, namespace: str) -> str | None:
+        kind, name = _identify_runtime(job)
+        place = "" if kind == _CLUSTER_RUNTIME else f"/namespaces/{namespace}"
+        return f"/apis/{self.api_version}{place}/{kind.lower()}s/{name}"
+
+    def make_runtime_local(self, job: Json, runtime: Json) -> bool:
+        if runtime["kind"] != _CLUSTER_RUNTIME:
+            return False
+        runtime["kind"] = job["spec"]["runtimeRef"]["kind"] = "TrainingRuntime"
+        return True
+
+    def list_pod_parts(self, job: Json, runtime: Json | None) -> list[tuple[str, Json]]:
+        parts = [(NODE, {"containers": [trainer]}) for trainer in self.list_image_overrides(job)]
+        # A patch has the shape of a runtime.
+        for node in walk([dig(job, "spec", "runtimePatches"), runtime]):
+            for replicated in list_mappings(node, "replicatedJobs"):
+                if pod := dig(replicated, "template", "spec", "template", "spec"):
+                    parts.append((str(replicated.get("name")), pod))
+        # Releases before 2.2 have these in its place.
+        parts += [(NODE, each) for each in list_mappings(job, "spec", "podSpecOverrides")]
+        overrides = list_mappings(job, "spec", "podTemplateOverrides")
+        return [*parts, *((NODE, each["spec"]) for each in overrides if each.get("spec"))]
+
+    def get_size(self, job: Json, runtime: Json | None) -> dict[str, int]:
+        return {NODE: dig(job, "spec", "trainer", "numNodes") or dig(runtime, "spec", "mlPolicy", "numNodes") or 1}
+
+    def resize(self, job: Json, runtime: Json | None, counts: Mapping[str, int]) -> None:
+        for holder in (dig(job, "spec", "trainer"), dig(runtime, "spec", "mlPolicy")):
+            if dig(holder, "numNodes", default=0) > counts[NODE]:
+                holder["numNodes"] = counts[NODE]
 
     def decides_success(self, job: Json | None, replica: str) -> bool:
         return not replica.rpartition("-")[0].endswith("initializer")
@@ -130,10 +180,16 @@ class TrainJob(JobKind):
 
 def list_replicated_jobs(job: Json, objects: Iterable[Json]) -> list[Json]:
     """Return the replicated jobs of the job's runtime, if that is among the objects."""
+    return list_mappings(_find_runtime(job, objects), "spec", "template", "spec", "replicatedJobs")
+
+
+def _find_runtime(job: Json, objects: Iterable[Json]) -> Json | None:
+    return next((obj for obj in objects if (obj.get("kind"), get_name(obj)) == _identify_runtime(job)), None)
+
+
+def _identify_runtime(job: Json) -> tuple[str, str]:
     reference = dig(job, "spec", "runtimeRef")
-    wanted = dig(reference, "kind", default="ClusterTrainingRuntime"), dig(reference, "name")
-    runtime = next((obj for obj in objects if (obj.get("kind"), get_name(obj)) == wanted), None)
-    return list_mappings(runtime, "spec", "template", "spec", "replicatedJobs")
+    return dig(reference, "kind", default=_CLUSTER_RUNTIME), dig(reference, "name")
 
 
 KIND = TrainJob()

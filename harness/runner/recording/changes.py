@@ -3,7 +3,7 @@
 import difflib
 
 from harness.host.terminal import log
-from harness.model.changes import list_untested
+from harness.model.changes import describe_changes, list_untested
 from harness.model.file_redaction import redact_file
 from harness.model.outcomes import Outcome
 from harness.model.sections import Section
@@ -13,12 +13,9 @@ from harness.specs.schema.spec import Spec
 
 
 def announce(spec: Spec) -> None:
-    word = "fitted" if spec.is_fitted else "changed"
-    lines = [f"{word} {spec.name}: {change.what}" for change in spec.changes]
-    if untested := list_untested(spec.changes):
-        lines.append(f"not tested: {', '.join(untested)}")
-    if lines:
-        log.info("%s", "\n".join(f"     {make_printable(line)}" for line in lines))
+    if lines := describe_changes(spec.changes):
+        heading = f"     {spec.name} is {'fitted to this cluster' if spec.is_fitted else 'changed'}:"
+        log.info("%s", "\n".join([heading, *(f"       {make_printable(line)}" for line in lines)]))
 
 
 def label(outcome: Outcome, spec: Spec) -> Outcome:
@@ -28,9 +25,10 @@ def label(outcome: Outcome, spec: Spec) -> Outcome:
         title="Fitted" if spec.is_fitted else "Changed",
         text="The job that ran is not the one that was written. Its file is as it was.",
         columns=("Change", "So this was not tested"),
-        rows=tuple((change.what, change.untested) for change in spec.changes),
+        rows=tuple(dict.fromkeys((change.what, change.untested) for change in spec.changes)),
     )
-    _, *difference = [*difflib.unified_diff(_render(spec.original), _render(spec), lineterm="")][1:] or [""]
+    # The first two lines would name files.
+    difference = [*difflib.unified_diff(_render(spec.original), _render(spec), lineterm="")][2:]
     shown = Section(title="The difference", code="\n".join(difference), is_diff=True, is_folded=True)
     update: dict[str, object] = {"sections": (*outcome.sections, table, *([shown] if difference else []))}
     if spec.is_fitted:

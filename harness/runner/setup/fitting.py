@@ -1,15 +1,65 @@
-"""Fit a spec to the cluster as it is now."""
+"""Fit a spec to the cluster as it is now, or say that it needs fitting."""
 
 from dataclasses import replace
 
 from harness.kube.client import Kube
-from harness.model.objects import Json
+from harness.kube.errors import ApiError
+from harness.kube.nodes import find_gpu_failure
+from harness.model import labels
+from harness.model.objects import Json, get_name
+from harness.model.outcomes import Outcome
 from harness.runner.setup.context import RunContext
-from harness.specs.fitting.fit import fit
+from harness.specs.fitting.fit import can_be_fitted, fit
+from harness.specs.fitting.obstacles import explain_need_of_fit
 from harness.specs.schema.spec import Spec
+
+# A job that was written for another site fails in one of these ways.
+_CAUSES = (
+    "container-cannot-start", "gang-unschedulable", "job-suspended", "pod-creation-rejected", "queue-not-admitted",
+    "unschedulable", "volume-unavailable",
+)  # fmt: skip
+_SKIPS = ("it needs a GPU", "it needs a real GPU", "it needs the add-on kueue")
 
 
 def fit_to_cluster(kube: Kube, spec: Spec, nodes: list[Json], context: RunContext) -> Spec:
-    if not context.fit:
+    if not (context.fit and can_be_fitted(spec)):
         return spec
-    return fit(spec, replace(context.fit, nodes=tuple(nodes)))
+    target = replace(
+        context.fit,
+        nodes=tuple(nodes),
+        # A broken GPU fails the test, and is no reason to pass on CPUs.
+        requires_gpu=context.fit.requires_gpu or bool(find_gpu_failure(nodes)),
+        gpu_shares=labels.get_gpu_shares(nodes),
+    )
+    return fit(spec, target, _fetch_runtime(kube, spec.original or spec, context.scope.namespace))
+
+
+def _fetch_runtime(kube: Kube, spec: Spec, namespace: str) -> Json | None:
+    """Return the cluster's runtime that the job names, as an object that the test could bring."""
+    kind = spec.job_kind
+    if kind.find_runtime(spec.job, spec.companions) or not (path := kind.get_runtime_path(spec.job, namespace)):
+        return None
+    try:
+        found = kube.find(path)
+    except ApiError as problem:
+        # Then only the job's own fields are fitted.
+        if problem.status == 403:
+            return None
+        raise
+    if not found:
+        return None
+    # Kubeflow's own runtimes have labels that its webhook and its SDK read.
+    return found | {"metadata": {"name": get_name(found), "labels": found["metadata"].get("labels", {})}}
+
+
+def advise(outcome: Outcome, spec: Spec) -> Outcome:
+    """Mention --fit, if the job could not start and that would help."""
+    failure, reason = outcome.failure, outcome.skip_reason or ""
+    if spec.is_fitted or not can_be_fitted(spec):
+        return outcome
+    if reason.startswith(_SKIPS) and not spec.declared.requires:
+        return outcome.model_copy(update={"skip_reason": f"{reason}; --fit runs it without"})
+    if failure and failure.cause in _CAUSES and (need := explain_need_of_fit(spec)):
+        advised = failure.model_copy(update={"remedy": f"{failure.remedy} As it is written, {need}."})
+        return outcome.model_copy(update={"failure": advised})
+    return outcome

@@ -2,13 +2,59 @@
 
 from dataclasses import replace
 
+from harness.model import pods
+from harness.model.changes import Change
+from harness.model.objects import Json, get_name
+from harness.specs.fitting import hardware, placement, resources, sizes
+from harness.specs.fitting.draft import Draft
 from harness.specs.fitting.target import Target
 from harness.specs.schema.spec import Spec
 
+# A notice that ends like this no longer holds once the job is fitted.
+FIT_ADVICE = "or use --fit, which stands in for it"
 
-def fit(spec: Spec, target: Target) -> Spec:
-    """Return the spec fitted afresh, from what was written."""
-    spec = spec.original or spec
-    if spec.is_bundled or spec.declared.played or spec.declared.expect.refused:
+
+def can_be_fitted(spec: Spec) -> bool:
+    # The bundled tests fit already, and the others here run no pods.
+    return not (spec.is_bundled or spec.declared.played or spec.declared.expect.refused or spec.unset)
+
+
+def fit(spec: Spec, target: Target, installed_runtime: Json | None = None) -> Spec:
+    """Return the spec fitted afresh, from what was written. The job may name a runtime that the cluster has."""
+    written = spec = spec.original or spec
+    if not can_be_fitted(spec):
         return spec
-    return replace(spec.changed([]), is_fitted=True, may_lose_gpus=target.nodes is None)
+    if installed_runtime:
+        spec = replace(spec, companions=(*spec.companions, installed_runtime))
+    try:
+        draft = _make_draft(spec, target, installed_runtime)
+        fitted = spec.changed(draft.changes, job=draft.job, companions=tuple(draft.companions))
+    except pods.MALFORMED as problem:
+        # The API server then says what is wrong with it.
+        fitted = written.changed([Change(f"left it as it was written, because a field is malformed: {problem}")])
+    notices = tuple(notice for notice in spec.notices if not notice.endswith(FIT_ADVICE))
+    return replace(fitted, original=written, is_fitted=True, may_lose_gpus=target.nodes is None, notices=notices)
+
+
+def count_wanted_gpus(spec: Spec) -> int:
+    """Return how many GPUs a fitted test's pods hold together."""
+    try:
+        return sum(resources.list_held_gpus(Draft(spec, Target()))) if spec.is_fitted else 0
+    except pods.MALFORMED:
+        return 0
+
+
+def _make_draft(spec: Spec, target: Target, installed_runtime: Json | None) -> Draft:
+    draft = Draft(spec, target)
+    if target.is_ours:
+        hardware.drop_hardware(draft)
+        resources.add_small_requests(draft)
+    resources.shrink(draft, *sizes.shrink(draft))
+    if target.is_ours:
+        placement.drop_placement(draft)
+    if installed_runtime and draft.runtime == installed_runtime and not target.is_ours:
+        # This user may not be allowed to make a runtime there.
+        draft.companions.remove(installed_runtime)
+    elif draft.runtime and draft.kind.make_runtime_local(draft.job, draft.runtime):
+        draft.note(f"used a copy of the runtime {get_name(draft.runtime)}, in the test's namespace")
+    return draft

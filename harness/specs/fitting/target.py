@@ -16,3 +16,5 @@ class Target:
     gpu_resource: str = GPU_RESOURCE
     # The job keeps its GPUs even if the cluster has none.
     requires_gpu: bool = False
+    # The nodes offer each of their GPUs this many times.
+    gpu_shares: int = 1
