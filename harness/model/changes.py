@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
-class Change(NamedTuple):
+class JobChange(NamedTuple):
     # This starts with a verb in the past tense, as in "dropped the queue h100".
     what: str
     # This names what the run therefore says nothing about, as in "queueing".
@@ -13,11 +13,11 @@ class Change(NamedTuple):
     obstacle: str = ""
 
 
-def list_untested(changes: Iterable[Change]) -> list[str]:
+def list_untested(changes: Iterable[JobChange]) -> list[str]:
     return list(dict.fromkeys(change.untested for change in changes if change.untested))
 
 
-def describe_changes(changes: Sequence[Change]) -> list[str]:
+def describe_changes(changes: Sequence[JobChange]) -> list[str]:
     lines = list(dict.fromkeys(change.what for change in changes))
     if untested := list_untested(changes):
         lines.append(f"not tested: {', '.join(untested)}")

@@ -12,7 +12,7 @@ from harness.runner.setup.guard import GuardedMachines
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.setup.policy import DEFAULT_POLICY, RunnerPolicy
 from harness.runner.setup.supplies.wanted import Supplies
-from harness.specs.fitting.target import Target
+from harness.specs.fitting.target import FitTarget
 
 
 @dataclass(frozen=True)
@@ -37,5 +37,5 @@ class RunContext:
     node_faults: GuardedMachines | None = None
     policy: RunnerPolicy = DEFAULT_POLICY
     # With this, the job is fitted to the cluster.
-    fit: Target | None = None
+    fit: FitTarget | None = None
     supplies: Supplies = Supplies()  # noqa: RUF009 (it cannot be changed)

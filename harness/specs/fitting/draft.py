@@ -3,24 +3,24 @@
 import copy
 from collections.abc import Iterable, Iterator
 
-from harness.model.changes import Change
+from harness.model.changes import JobChange
 from harness.model.objects import Json, dig, list_mappings, walk
-from harness.specs.fitting.target import Target
+from harness.specs.fitting.target import FitTarget
 from harness.specs.schema.spec import Spec
 
 
 class Draft:
-    def __init__(self, spec: Spec, target: Target) -> None:
+    def __init__(self, spec: Spec, target: FitTarget) -> None:
         self.spec = spec
         self.target = target
         self.kind = spec.job_kind
         self.job = copy.deepcopy(spec.job)
         self.companions = copy.deepcopy(list(spec.companions))
         self.runtime = self.kind.find_runtime(self.job, self.companions)
-        self.changes: list[Change] = []
+        self.changes: list[JobChange] = []
 
     def note(self, what: str, untested: str = "", obstacle: str = "") -> None:
-        self.changes.append(Change(what, untested, obstacle))
+        self.changes.append(JobChange(what, untested, obstacle))
 
     def drop(self, what: str, untested: str, *, is_obstacle: bool = True) -> None:
         self.note(f"dropped {what}", untested, what if is_obstacle else "")

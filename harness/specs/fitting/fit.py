@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from harness.model import pods
-from harness.model.changes import Change
+from harness.model.changes import JobChange
 from harness.model.objects import Json, get_name
 from harness.specs.fitting import hardware, placement, resources, sizes
 from harness.specs.fitting.draft import Draft
-from harness.specs.fitting.target import Target
+from harness.specs.fitting.target import FitTarget
 from harness.specs.schema.spec import Spec
 
 # A notice that ends like this no longer holds once the job is fitted.
@@ -19,7 +19,7 @@ def can_be_fitted(spec: Spec) -> bool:
     return not (spec.is_bundled or spec.declared.played or spec.declared.expect.refused or spec.unset)
 
 
-def fit(spec: Spec, target: Target, installed_runtime: Json | None = None) -> Spec:
+def fit(spec: Spec, target: FitTarget, installed_runtime: Json | None = None) -> Spec:
     """Return the spec fitted afresh, from what was written. The job may name a runtime that the cluster has."""
     written = spec = spec.original or spec
     if not can_be_fitted(spec):
@@ -31,7 +31,7 @@ def fit(spec: Spec, target: Target, installed_runtime: Json | None = None) -> Sp
         fitted = spec.changed(draft.changes, job=draft.job, companions=tuple(draft.companions))
     except pods.MALFORMED as problem:
         # The API server then says what is wrong with it.
-        fitted = written.changed([Change(f"left it as it was written, because a field is malformed: {problem}")])
+        fitted = written.changed([JobChange(f"left it as it was written, because a field is malformed: {problem}")])
     notices = tuple(notice for notice in spec.notices if not notice.endswith(FIT_ADVICE))
     return replace(fitted, original=written, is_fitted=True, may_lose_gpus=target.nodes is None, notices=notices)
 
@@ -39,12 +39,12 @@ def fit(spec: Spec, target: Target, installed_runtime: Json | None = None) -> Sp
 def count_wanted_gpus(spec: Spec) -> int:
     """Return how many GPUs a fitted test's pods hold together."""
     try:
-        return sum(resources.list_held_gpus(Draft(spec, Target()))) if spec.is_fitted else 0
+        return sum(resources.list_held_gpus(Draft(spec, FitTarget()))) if spec.is_fitted else 0
     except pods.MALFORMED:
         return 0
 
 
-def _make_draft(spec: Spec, target: Target, installed_runtime: Json | None) -> Draft:
+def _make_draft(spec: Spec, target: FitTarget, installed_runtime: Json | None) -> Draft:
     draft = Draft(spec, target)
     if target.is_ours:
         hardware.drop_hardware(draft)

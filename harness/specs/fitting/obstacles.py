@@ -5,14 +5,14 @@ import psutil
 from harness.model import pods
 from harness.model.text import shorten
 from harness.specs.fitting.fit import can_be_fitted, fit
-from harness.specs.fitting.target import Target
+from harness.specs.fitting.target import FitTarget
 from harness.specs.schema.spec import Spec
 
 
 def explain_need_of_fit(spec: Spec) -> str | None:
     if spec.is_fitted or not can_be_fitted(spec):
         return None
-    found = [*_list_excesses(spec), *(change.obstacle for change in fit(spec, Target()).changes if change.obstacle)]
+    found = [*_list_excesses(spec), *(change.obstacle for change in fit(spec, FitTarget()).changes if change.obstacle)]
     if not found:
         return None
     return f"it asks for {shorten(', '.join(dict.fromkeys(found)), 400)}; on a cluster without these, it needs --fit"

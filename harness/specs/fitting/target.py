@@ -7,7 +7,7 @@ from harness.model.pods import GPU_RESOURCE
 
 
 @dataclass(frozen=True)
-class Target:
+class FitTarget:
     # The harness made the cluster, so it has nothing of the job's site. Any other is taken to be that site.
     is_ours: bool = True
     # This is None until there is a cluster, and empty if this user may not list them.

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from harness.host import dirs
 from harness.model import helpers, pods
 from harness.model.causes import CAUSES
-from harness.model.changes import Change
+from harness.model.changes import JobChange
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import get_kind, is_training_job
 from harness.model.labels import QUEUE_LABEL
@@ -236,13 +236,13 @@ class Spec:
     # These files hold no test, and lent this one their objects.
     beside: tuple[Path, ...] = ()
     # These say how it differs from the original, which is the spec as it was loaded.
-    changes: tuple[Change, ...] = ()
+    changes: tuple[JobChange, ...] = ()
     original: "Spec | None" = None
     is_fitted: bool = False
     # It was fitted before there was a cluster, and will run on CPUs if that turns out to have no GPU.
     may_lose_gpus: bool = False
 
-    def changed(self, changes: Iterable[Change], **fields: Any) -> "Spec":
+    def changed(self, changes: Iterable[JobChange], **fields: Any) -> "Spec":
         """Return the spec with other values in these fields, and with a record of what that changes."""
         recorded = tuple(dict.fromkeys((*self.changes, *changes)))
         return replace(self, changes=recorded, original=self.original or self, **fields)

@@ -9,7 +9,7 @@ from harness.model.changes import describe_changes
 from harness.specs import loading
 from harness.specs.fitting.fit import count_wanted_gpus, fit
 from harness.specs.fitting.obstacles import explain_need_of_fit
-from harness.specs.fitting.target import Target
+from harness.specs.fitting.target import FitTarget
 from tests.support import specs
 
 GPU = "nvidia.com/gpu"
@@ -20,9 +20,9 @@ def node(gpus=0, **node_labels):
     return {"metadata": {"labels": node_labels}, "status": {"allocatable": allocatable}}
 
 
-LAPTOP = Target(nodes=(node(),))
-WITH_SHARED_GPU = Target(nodes=(node(4),), gpu_shares=4)
-ITS_SITE = Target(is_ours=False, nodes=(node(8, pool="h100"),))
+LAPTOP = FitTarget(nodes=(node(),))
+WITH_SHARED_GPU = FitTarget(nodes=(node(4),), gpu_shares=4)
+ITS_SITE = FitTarget(is_ours=False, nodes=(node(8, pool="h100"),))
 
 
 def make_job(kind="PyTorchJob", roles=None, pod=None, spec=None, metadata=None, **fields):
@@ -126,7 +126,7 @@ def test_the_fields_of_a_kind_follow():
 
 def test_a_job_of_one_pod_keeps_two_processes():
     job = make_job(roles={"Master": 1}, command=["torchrun", "t.py"])
-    spec = fitted(job, target=Target(nodes=(node(2),)))
+    spec = fitted(job, target=FitTarget(nodes=(node(2),)))
     assert (spec.job["spec"]["nprocPerNode"], get_container(spec)["resources"]["limits"][GPU]) == ("2", 2)
     # Two shares of one GPU are one device.
     assert GPU not in get_container(fitted(job, target=WITH_SHARED_GPU))["resources"]["limits"]
@@ -141,8 +141,8 @@ def test_a_job_of_one_pod_keeps_two_processes():
         (dataclasses.replace(LAPTOP, requires_gpu=True), None),
         (dataclasses.replace(ITS_SITE, nodes=(node(),)), None),
         (LAPTOP, "this cluster has no GPU"),
-        (Target(nodes=(node(1),)), "2 pods need a GPU, and this cluster offers 1"),
-        (Target(nodes=(node(8, **{labels.FAKE_GPUS_LABEL: "true"}),)), "this cluster's GPUs are fake"),
+        (FitTarget(nodes=(node(1),)), "2 pods need a GPU, and this cluster offers 1"),
+        (FitTarget(nodes=(node(8, **{labels.FAKE_GPUS_LABEL: "true"}),)), "this cluster's GPUs are fake"),
         (dataclasses.replace(ITS_SITE, nodes=(node(pool="h100"),)), "this cluster has no GPU"),
     ],
 )
@@ -155,7 +155,7 @@ def test_it_runs_on_cpus_only_if_it_must_and_says_so(target, reason):
 
 
 def test_before_there_is_a_cluster_it_wants_gpus_and_does_not_require_them():
-    spec = fitted(make_job(), target=Target())
+    spec = fitted(make_job(), target=FitTarget())
     assert (count_wanted_gpus(spec), spec.requires) == (2, set())
 
 
