@@ -15,7 +15,7 @@ from harness.model.outcomes import Case, CaseType, Outcome
 from harness.operators import addons
 from harness.specs import loading
 from harness.specs.fitting.fit import fit
-from harness.specs.fitting.target import Target
+from harness.specs.fitting.target import FitTarget
 from harness.specs.schema.spec import Spec
 
 if TYPE_CHECKING:
@@ -97,11 +97,11 @@ def check_cases(tool: str, cases: PlannedCases) -> PlannedCases:
     return cases
 
 
-def make_target(settings: Settings) -> Target | None:
+def make_target(settings: Settings) -> FitTarget | None:
     """Return what the settings say of the cluster that jobs are fitted to, if they are."""
     if not settings.fit:
         return None
-    return Target(
+    return FitTarget(
         is_ours=settings.provider_info.exclusive,
         addons=frozenset(name for name in addons.KNOWN if any(name in each for each in settings.addon)),
         gpu_resource=settings.site.gpu_resource,

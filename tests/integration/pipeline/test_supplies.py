@@ -16,7 +16,7 @@ from harness.runner.setup.supplies.supplying import supply
 from harness.runner.setup.supplies.wanted import Supplies
 from harness.specs import loading
 from harness.specs.fitting.fit import fit
-from harness.specs.fitting.target import Target
+from harness.specs.fitting.target import FitTarget
 from harness.specs.schema.site import Site
 from tests.e2e.test_supplies import claim, make_job
 from tests.support import specs
@@ -32,7 +32,7 @@ def supplied(job, *, provisioner="pd.csi.storage.gke.io", answers=(), is_ours=Fa
     classes = [default | {"provisioner": provisioner}] if provisioner else []
     known = {"storageclasses": (200, {"items": classes}), **dict(answers)}
     (spec,) = loading.load([specs.write("job.yaml", job)])
-    target = Target(is_ours=is_ours)
+    target = FitTarget(is_ours=is_ours)
     scope = SimpleNamespace(shared_namespace=None if is_ours else "team", site=Site(), get_job_name=get_name)
     context = SimpleNamespace(scope=scope, fit=target, supplies=Supplies(**supplies))
     with FakeApi(lambda request: known.get(request.path.rpartition("/")[2], status(404, "absent"))) as api:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from harness.clusters.embedded.claims import HF_CACHE_ON_NODES, get_node_path
 from harness.model import redaction
-from harness.model.changes import Change
+from harness.model.changes import JobChange
 from harness.model.failures import bad_input
 from harness.model.kinds.registry import get_kind
 from harness.model.objects import Json, dig, list_containers, list_mappings, make_variables
@@ -52,13 +52,13 @@ def set_variables(job: Json, variables: Mapping[str, str]) -> None:
         container["env"] = [*make_variables(literal), *others]
 
 
-def show_claims(objects: list[Json], claims: Mapping[str, str]) -> Iterator[Change]:
+def show_claims(objects: list[Json], claims: Mapping[str, str]) -> Iterator[JobChange]:
     for pod in volumes.list_pods(objects):
         for volume in list_mappings(pod, "volumes"):
             if folder := claims.get(name := volumes.get_claim_name(volume)):
                 volumes.replace_source(pod, volume, {"hostPath": {"path": get_node_path(name), "type": "Directory"}})
                 how = "writable" if folder.endswith(":rw") else "read-only"
-                yield Change(f"gave it {folder.removesuffix(':rw')} as the claim {name}, {how}")
+                yield JobChange(f"gave it {folder.removesuffix(':rw')} as the claim {name}, {how}")
 
 
 def show_hf_cache(job: Json, supplies: Supplies) -> Json:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.model.changes import Change
+from harness.model.changes import JobChange
 from harness.model.kinds.registry import get_kind
 from harness.model.objects import Json, dig, get_group, get_name, list_mappings
 from harness.runner.setup.supplies import volumes
@@ -15,7 +15,7 @@ DUMMY = "dummy"
 _FIELDS = {"Secret": "stringData", "ConfigMap": "data"}
 
 
-def leave_out_unserved(job: Json, companions: list[Json], inventory: Inventory) -> Iterator[Change]:
+def leave_out_unserved(job: Json, companions: list[Json], inventory: Inventory) -> Iterator[JobChange]:
     """Leave out what only a controller of the site would act on, such as an ExternalSecret."""
     brought = [dig(obj, "spec", "group") for obj in companions if obj["kind"] == "CustomResourceDefinition"]
     for obj in list(companions):
@@ -24,10 +24,10 @@ def leave_out_unserved(job: Json, companions: list[Json], inventory: Inventory) 
         if is_foreign and not inventory.serves(obj):
             companions.remove(obj)
             title = f"the {obj['kind']} {get_name(obj)}"
-            yield Change(f"left out {title}, as the cluster has no such kind", title)
+            yield JobChange(f"left out {title}, as the cluster has no such kind", title)
 
 
-def supply(job: Json, companions: list[Json], inventory: Inventory, site_account: str | None) -> Iterator[Change]:
+def supply(job: Json, companions: list[Json], inventory: Inventory, site_account: str | None) -> Iterator[JobChange]:
     """Change the job and the list of its companions in place."""
     brought = {(obj["kind"], get_name(obj)) for obj in companions}
     brought |= {("ServiceAccount", "default"), ("ServiceAccount", str(site_account))}
@@ -42,17 +42,17 @@ def supply(job: Json, companions: list[Json], inventory: Inventory, site_account
         for secret in list_mappings(pod, "imagePullSecrets"):
             if is_missing("Secret", name := str(secret.get("name"))):
                 pod["imagePullSecrets"].remove(secret)
-                yield Change(f"left out the pull secret {name}", f"the pull secret {name}")
+                yield JobChange(f"left out the pull secret {name}", f"the pull secret {name}")
     for (kind, name), keys in needed.items():
         if not is_missing(kind, name):
             continue
         made: Json = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}}
         if kind == "ServiceAccount":
-            yield Change(f"made the service account {name}, with no rights", f"the rights of {name}")
+            yield JobChange(f"made the service account {name}, with no rights", f"the rights of {name}")
         else:
             made[_FIELDS[kind]] = dict.fromkeys(sorted(keys), DUMMY)
             holding = f'with "{DUMMY}" for {", ".join(sorted(keys))}' if keys else "which is empty"
-            yield Change(f"made the {kind} {name}, {holding}", f"the values of the {kind} {name}")
+            yield JobChange(f"made the {kind} {name}, {holding}", f"the values of the {kind} {name}")
         companions.insert(0, made)
 
 

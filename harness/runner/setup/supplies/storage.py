@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from harness.model.changes import Change
+from harness.model.changes import JobChange
 from harness.model.labels import STAND_IN_ANNOTATION, STAND_IN_LABEL
 from harness.model.objects import Json, add_metadata, dig, get_name, list_mappings, walk
 from harness.runner.setup.supplies import volumes
@@ -29,35 +29,35 @@ class StorageStandIns:
         self._made: dict[str, Json] = {}
         self._kept: list[Json] = []
 
-    def supply(self, job: Json) -> Iterator[Change]:
+    def supply(self, job: Json) -> Iterator[JobChange]:
         """Change the job and the list of its companions in place."""
         yield from self._supply_volumes(job)
         for obj in [obj for obj in self._companions if obj["kind"] in (CLAIM, "PersistentVolume", "StorageClass")]:
             if obj not in self._kept:
                 self._companions.remove(obj)
                 title = f"the {obj['kind']} {get_name(obj)}"
-                yield Change(f"left out {title} of its files", "" if obj["kind"] == CLAIM else title)
+                yield JobChange(f"left out {title} of its files", "" if obj["kind"] == CLAIM else title)
         self._companions[:0] = self._made.values()
 
-    def _supply_volumes(self, job: Json) -> Iterator[Change]:
+    def _supply_volumes(self, job: Json) -> Iterator[JobChange]:
         for template in list(walk([job, self._companions])):
             for volume in list_mappings(template, "spec", "volumes"):
                 yield from self._supply_volume(template, template["spec"], volume)
 
-    def _supply_volume(self, template: Json, pod: Json, volume: Json) -> Iterator[Change]:
+    def _supply_volume(self, template: Json, pod: Json, volume: Json) -> Iterator[JobChange]:
         kind, name = volumes.get_type(volume), volumes.get_claim_name(volume)
         source, inventory = volume.get(kind), self._inventory
         if kind in _ON_ANY_CLUSTER:
             return
         if kind == "persistentVolumeClaim":
             if inventory.has(CLAIM, name):
-                yield Change(f"kept the namespace's own claim {name}")
+                yield JobChange(f"kept the namespace's own claim {name}")
             elif not self._keep_if_on_host(name):
                 yield self._share(template, pod, volume, f"the claim {name}")
         elif kind == "ephemeral":
             if not inventory.has_class(dig(source, "volumeClaimTemplate", "spec", "storageClassName")):
                 volumes.replace_source(pod, volume, {"emptyDir": {}})
-                yield Change(f"made the ephemeral volume {name} an emptyDir", f"the class and size of {name}")
+                yield JobChange(f"made the ephemeral volume {name} an emptyDir", f"the class and size of {name}")
         elif kind == "csi":
             if not inventory.has_driver(dig(source, "driver")):
                 yield self._share(template, pod, volume, f"the volume {name} of {dig(source, 'driver')}")
@@ -68,23 +68,23 @@ class StorageStandIns:
         elif not self._is_on_host(path := str(dig(source, "path"))):
             yield self._replace_host_path(template, pod, volume, path)
 
-    def _replace_host_path(self, template: Json, pod: Json, volume: Json, path: str) -> Change:
+    def _replace_host_path(self, template: Json, pod: Json, volume: Json, path: str) -> JobChange:
         title = f"the host's {path}"
         if PurePosixPath(path).is_relative_to("/dev/shm"):
             volumes.replace_source(pod, volume, {"emptyDir": {"medium": "Memory"}})
-            return Change(f"put an emptyDir in memory for {title}", title)
+            return JobChange(f"put an emptyDir in memory for {title}", title)
         if _SYSTEM_PATH.match(path) or not str(dig(volume, "hostPath", "type") or "Directory").startswith("Directory"):
             volumes.remove(pod, volume)
-            return Change(f"left out {title}", title)
+            return JobChange(f"left out {title}", title)
         return self._share(template, pod, volume, title)
 
-    def _share(self, template: Json, pod: Json, volume: Json, title: str) -> Change:
+    def _share(self, template: Json, pod: Json, volume: Json, title: str) -> JobChange:
         """Put an empty claim in the volume's place, which all of the job's pods can write."""
         name, provisioner = volumes.get_claim_name(volume), self._inventory.provisioner
         if provisioner is None:
             volumes.replace_source(pod, volume, {"emptyDir": {}})
             why = "as the cluster has no default StorageClass"
-            return Change(f"put an emptyDir in each pod for {title}, {why}", f"sharing {name} between pods")
+            return JobChange(f"put an emptyDir in each pod for {title}, {why}", f"sharing {name} between pods")
         is_shared = bool(_SHARING.search(provisioner))
         # Two roles may give one folder different names, and two folders one name.
         source = name if volume.get("persistentVolumeClaim") else _identify(volume[volumes.get_type(volume)])
@@ -94,10 +94,10 @@ class StorageStandIns:
         if not self._inventory.is_embedded:
             pod["securityContext"] = {"fsGroup": _GROUP} | dig(pod, "securityContext", default={})
         if is_shared:
-            return Change(f"made an empty, shared folder for {title}", f"the real {name}")
+            return JobChange(f"made an empty, shared folder for {title}", f"the real {name}")
         self._keep_together(template, pod)
         text = f"made an empty disk for {title}, and kept its pods on one node to share it"
-        return Change(text, f"the real {name}, and traffic between nodes")
+        return JobChange(text, f"the real {name}, and traffic between nodes")
 
     def _make_claim(self, name: str, *, is_new: bool, is_shared: bool) -> Json:
         # The embedded cluster sets no space aside, and would evict a pod that passed the size.

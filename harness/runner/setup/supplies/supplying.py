@@ -3,7 +3,7 @@
 import copy
 
 from harness.kube.client import Kube
-from harness.model.changes import Change
+from harness.model.changes import JobChange
 from harness.model.objects import get_name
 from harness.runner.setup.context import RunContext
 from harness.runner.setup.supplies import given, references
@@ -19,10 +19,10 @@ def supply(kube: Kube, spec: Spec, context: RunContext) -> Spec:
     changes = list(given.show_claims([job, *companions], supplies.claims))
     if supplies.hf_cache:
         job = given.show_hf_cache(job, supplies)
-        changes.append(Change("gave it this host's Hugging Face cache, read-only"))
+        changes.append(JobChange("gave it this host's Hugging Face cache, read-only"))
     if supplies.env:
         given.set_variables(job, supplies.env)
-        changes.append(Change(f"set {', '.join(supplies.env)}"))
+        changes.append(JobChange(f"set {', '.join(supplies.env)}"))
     if context.fit and spec.is_fitted:
         inventory = Inventory(kube, scope.shared_namespace, is_ours=context.fit.is_ours)
         changes += references.leave_out_unserved(job, companions, inventory)
