@@ -3,6 +3,8 @@ ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS base
 ENV PYTHONPATH=/opt PYTHONUNBUFFERED=1 HOME=/tmp
+# Where GKE mounts the node's driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 WORKDIR /tmp
 CMD ["python"]
 
@@ -33,11 +35,17 @@ RUN chmod -R a+rX /opt/probe /opt/workloads
 USER 65532:65532
 
 FROM base AS tensorflow-gpu
-# Where GKE mounts the node's driver.
-ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY tensorflow/requirements-gpu.lock /opt/
 RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements-gpu.lock
 COPY probe/probe /opt/probe
 COPY tensorflow/workloads /opt/workloads
 RUN chmod -R a+rX /opt/probe /opt/workloads
+USER 65532:65532
+
+FROM base AS pytorch-gpu
+COPY pytorch/requirements-gpu.lock /opt/
+RUN python -m pip install --no-cache-dir --no-deps -r /opt/requirements-gpu.lock
+COPY probe/probe /opt/probe
+COPY pytorch/torch_workloads /opt/torch_workloads
+RUN chmod -R a+rX /opt/probe /opt/torch_workloads
 USER 65532:65532

@@ -35,6 +35,7 @@ DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 _DRIVER_FOLDERS = (DRIVER_FOLDER, "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu")
 # This is the newest version whose -gpu image is reported to see a GPU. 2.18 and 2.19 ship the wrong cuDNN.
 _STOCK_TENSORFLOW = "tensorflow/tensorflow:2.17.0"
+_STOCK_PYTORCH = "pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime"
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class Image:
         variables = list(CONFIG["Env"])
         if self.conda_layer:
             variables[0] = f"PATH={CONDA_PREFIX}/bin:{PREFIX}/bin"
-        if self.needs_gpu:
-            variables.append(f"LD_LIBRARY_PATH={':'.join(_DRIVER_FOLDERS)}")
+        # Any image may be the base of one that uses a GPU.
+        variables.append(f"LD_LIBRARY_PATH={':'.join(_DRIVER_FOLDERS)}")
         return CONFIG | {"Entrypoint" if self.takes_arguments else "Cmd": self.command, "Env": variables}
 
     @property
@@ -100,10 +101,15 @@ class Image:
         return Loadable(self.reference, self.build, prepare_without=self.build)
 
 
+def _make_cuda_layer(lock_file: str, framework: str) -> PackagesLayer:
+    notice = f": {framework} and CUDA, 3 GB to fetch and {_CUDA_GIGABYTES} GB on disk. --gpus none does without them"
+    return PackagesLayer(lock_file, notice, _CUDA_GIGABYTES)
+
+
 _CUDA_GIGABYTES = 15
-_CUDA_NOTICE = f": TensorFlow and CUDA, 3 GB to fetch and {_CUDA_GIGABYTES} GB on disk. --gpus none does without them"
 _PROBE = ProgramsLayer("probe/probe")
 _WORKLOADS = ProgramsLayer("tensorflow/workloads")
+_TORCH_WORKLOADS = ProgramsLayer("pytorch/torch_workloads")
 # Only the embedded cluster itself runs these two.
 PAUSE = Image("pause", ("sleep", "infinity"))
 GPU_PLUGIN = Image(
@@ -122,7 +128,7 @@ IMAGES = {
         Image(
             "tensorflow-gpu",
             ("python",),
-            (PackagesLayer("tensorflow/requirements-gpu.lock", _CUDA_NOTICE, _CUDA_GIGABYTES), _PROBE, _WORKLOADS),
+            (_make_cuda_layer("tensorflow/requirements-gpu.lock", "TensorFlow"), _PROBE, _WORKLOADS),
             needs_gpu=True,
             stock=f"{_STOCK_TENSORFLOW}-gpu",
         ),
@@ -136,8 +142,15 @@ IMAGES = {
         Image(
             "pytorch",
             ("python",),
-            (CondaLayer("pytorch/conda.lock", "PyTorch"), _PROBE, ProgramsLayer("pytorch/torch_workloads")),
-            stock="pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime",
+            (CondaLayer("pytorch/conda.lock", "PyTorch"), _PROBE, _TORCH_WORKLOADS),
+            stock=_STOCK_PYTORCH,
+        ),
+        Image(
+            "pytorch-gpu",
+            ("python",),
+            (_make_cuda_layer("pytorch/requirements-gpu.lock", "PyTorch"), _PROBE, _TORCH_WORKLOADS),
+            needs_gpu=True,
+            stock=_STOCK_PYTORCH,
         ),
         # These two stand in for the images that Kubeflow's operator adds to a job's pods.
         Image("nslookup", ("sh",), (CommandLayer("nslookup/nslookup"),), stock="alpine:3.10"),

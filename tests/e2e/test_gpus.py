@@ -33,6 +33,16 @@ print(sorted(glob.glob('/dev/nvidia*')), libraries, shutil.which('nvidia-smi'))
 USE = "\nfrom probe import gpu; gpu.check_every_gpu()"
 IS_AVAILABLE = "\nfrom probe import gpu; print(gpu.count_gpus(gpu.Driver()))"
 RUN_SMI = "\nimport os; assert not os.system('nvidia-smi')"
+SHOW_SHARE = """
+import ctypes, glob, os, time
+from probe import gpu
+gpu.check_every_gpu()
+gpu.Driver().call("cuMemAlloc_v2", ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(300 << 20))
+began = time.time()
+time.sleep(4)
+variables = [os.environ[name] for name in ("NCCL_MULTI_RANK_GPU_ENABLE", "NCCL_HOSTID")]
+print(began, time.time(), *variables, *glob.glob("/dev/nvidia[0-9]"))
+"""
 SELECT = """
 import os
 from harness.clusters.embedded.gpu_driver import find_driver
@@ -100,6 +110,38 @@ def test_a_pod_that_asks_gets_a_gpu_and_the_driver_and_must_use_it():
     for name in ("asks", "own-path", "one-of-two", "gpu-driver"):
         record = json.loads((build.artifacts / "tests" / name / "record.json").read_text())
         assert list(record["gpu_use"].values()) == [True]
+
+
+def test_one_shared_gpu_serves_a_job_on_two_nodes_and_tests_take_turns():
+    apart = gpu_job("apart", SHOW_SHARE, replicas=4)
+    apart["spec"]["successPolicy"] = "AllWorkers"
+    limit = [{"name": "peak_gpu_memory_mib", "max": 200}]
+    tests = [
+        apart,
+        {"kind": "Test", "name": "greedy", "job": gpu_job("greedy", SHOW_SHARE, 2), "metrics": limit},
+        {"kind": "Test", "name": "two-cards", "job": gpu_job("two-cards", USE, 2), "requires": ["multi-gpu"]},
+        gpu_job("first", SHOW_SHARE),
+        gpu_job("ignores", "print('on the CPU')"),
+    ]
+    options = "--gpus=share:2", "--nodes=2", "--parallel=5"
+    done = on_a_gpu_host("run", specs.write("jobs.yaml", *tests), *options, CUDA_VISIBLE_DEVICES="0")
+
+    build = Published.only_in()
+    assert build.causes == {"greedy": "metric-out-of-range", "ignores": "gpu-unused"}, done.stderr
+    assert "peak_gpu_memory_mib is 301, above its max of 200" in build.failures["greedy"].text
+    assert (build.skipped, build.finished["metadata"]["gpus"]) == ({"two-cards"}, "1 GPU shared 2 ways")
+    assert done.stderr.count("(shared GPU)") == 4
+    said = {
+        name: [log.read_text().splitlines()[-1].split() for log in build.artifacts.glob(f"tests/{name}/*.log")]
+        for name in ("apart", "greedy", "first")
+    }
+    assert len({host for _, _, _, host, _ in said["apart"]}) == 4
+    assert {(line[2], *line[4:]) for lines in said.values() for line in lines} == {("1", "/dev/nvidia2")}
+    spans = sorted((float(lines[0][0]), float(lines[0][1])) for lines in said.values())
+    assert spans[0][1] < spans[1][0] < spans[1][1] < spans[2][0]
+    record = json.loads((build.artifacts / "tests/apart/record.json").read_text())
+    assert list(record["peaks"]["peak_gpu_memory_mib"].values()) == [301] * 4
+    assert all(record["peaks"]["peak_memory_mib"][uid] for uid in record["gpu_use"])
 
 
 def test_a_gpu_that_computes_wrongly_fails_the_gpu_tests_and_doctor_says_the_same():

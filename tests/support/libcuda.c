@@ -1,11 +1,16 @@
 /* A stand-in for NVIDIA's libcuda and libnvidia-ml. It computes on the CPU, and opens the devices as the driver does: a
    few times to start, and once more for each piece of memory that a context maps.
    CUDA numbers the fastest GPU first, which here is the last device. On the device -DBROKEN=N, the arithmetic is wrong. */
+#define _GNU_SOURCE
 #include <fcntl.h>
+#include <glob.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { MOST = 8, NO_DEVICE = 100, INVALID_DEVICE = 101, UNKNOWN = 999 };
 static int minors[MOST], devices, current;
@@ -71,7 +76,13 @@ int cuCtxSetCurrent(void *context) { return 0; }
 int cuCtxSynchronize(void) { return 0; }
 int cuModuleLoadData(void **module, const char *text) { *module = strdup(text); return 0; }
 int cuModuleGetFunction(void **function, char *module, const char *name) { return strstr(module, name) ? 0 : 500; }
-int cuMemAlloc_v2(uint64_t *memory, size_t size) { *memory = (uint64_t)calloc(1, size); return 0; }
+/* A GPU's memory is an empty file of that size, which NVML finds among the descriptors of the process. */
+int cuMemAlloc_v2(uint64_t *memory, size_t size) {
+    char name[32];
+    sprintf(name, "stand-in-gpu%d", current);
+    *memory = (uint64_t)calloc(1, size);
+    return ftruncate(memfd_create(name, 0), size);
+}
 int cuMemcpyDtoH_v2(void *host, uint64_t memory, size_t size) { memcpy(host, (void *)memory, size); return 0; }
 
 int cuLaunchKernel(void *function, unsigned blocks, unsigned by, unsigned bz, unsigned threads, unsigned ty,
@@ -84,3 +95,24 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned by, unsigned bz, un
 int nvmlInit_v2(void) { return 0; }
 int nvmlDeviceGetHandleByPciBusId_v2(const char *id, intptr_t *handle) { *handle = id[6]; return 0; }
 int nvmlDeviceGetMinorNumber(intptr_t handle, unsigned *minor) { *minor = handle - '0'; return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = MOST; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, intptr_t *handle) { *handle = '0' + index; return 0; }
+
+struct process { unsigned pid; unsigned long long used; unsigned gpu_instance, compute_instance; };
+
+int nvmlDeviceGetComputeRunningProcesses_v3(intptr_t handle, unsigned *count, struct process *processes) {
+    char wanted[32], link[32];
+    struct stat file;
+    glob_t found;
+    size_t length = sprintf(wanted, "/memfd:stand-in-gpu%c", (char)handle);
+    *count = 0;
+    if (glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &found)) return 0;
+    for (char **path = found.gl_pathv; *path; path++) {
+        unsigned pid = atoi(*path + strlen("/proc/"));
+        if (readlink(*path, link, length) != length || strncmp(link, wanted, length) || stat(*path, &file)) continue;
+        if (!*count || processes[*count - 1].pid != pid) processes[(*count)++] = (struct process){pid};
+        processes[*count - 1].used += file.st_size;
+    }
+    globfree(&found);
+    return 0;
+}

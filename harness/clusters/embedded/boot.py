@@ -70,11 +70,11 @@ class Boot:
         self._containerd = programs.fetch_containerd(self.deadline)
         self._containerd_version = runtime.read_version(self._containerd["containerd"], self.deadline)
         self._prepare_network()
-        host_gpus = gpus.HostGpus(self._options, self.deadline)
-        self._binds |= host_gpus.binds
+        self._gpus = gpus.HostGpus(self._options, self.deadline)
+        self._binds |= self._gpus.binds
         with self._start_init():
             kube = self._start_daemons()
-            if reason := host_gpus.offer(kube, self.cluster):
+            if reason := self._gpus.offer(kube, self.cluster):
                 log.info("     note: no GPU is offered, because %s", reason)
                 self._lacks["gpu"] = reason
             lacks = {labels.LACKS_ANNOTATION: json.dumps(self._lacks)}
@@ -148,6 +148,7 @@ class Boot:
             self._inside.send(FIRST, write=self._files)
             if slirp:
                 egress.start(self._inside, slirp, cluster_end, self._logs / "slirp4netns.log")
+            self._gpus.sample_memory(cluster_end, self._logs)
             try:
                 yield
             except HarnessError:
@@ -163,7 +164,8 @@ class Boot:
         authority = certificates.Authority(self._handle.name)
         kubeconfig = authority.kubeconfig(self._handle.name, self._server, "admin", "system:masters")
         files.replace(self.cluster.kubeconfig(), kubeconfig.encode(), files.PRIVATE)
-        written = daemons.make_files(authority, options, egress.RESOLVER if options.egress else None)
+        resolver = egress.RESOLVER if options.egress else None
+        written = daemons.make_files(authority, options, resolver, has_gpus=bool(self._gpus.binds))
         written |= runtime.make_files(self._containerd_version, self._nodes, self._groups)
         inside.send(FIRST, write=written, start=daemons.STORAGE_AND_API)
 

@@ -61,9 +61,13 @@ STORAGE_CLASS = {
 # nodes get them.
 _QUICK_LEASE = {"nodeLeaseDurationSeconds": 4}
 _QUICK_MONITORING = "--node-monitor-period=1s --node-monitor-grace-period=8s --node-eviction-rate=100"
+# A kubelet tells of a plugin's GPUs only when it next looks at its status, which is every 10 s by default.
+_QUICK_STATUS = {"nodeStatusUpdateFrequency": "500ms", "nodeStatusReportFrequency": "5m"}
 
 
-def make_files(authority: Authority, options: EmbeddedOptions, resolver: str | None) -> dict[str, str]:
+def make_files(
+    authority: Authority, options: EmbeddedOptions, resolver: str | None, *, has_gpus: bool
+) -> dict[str, str]:
     """Return the files by their paths. CoreDNS asks `resolver` about names outside the cluster."""
     api_names = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
     identities = {"api": authority.issue("api", "system:masters", ("127.0.0.1", API_SERVICE_IP, ROUTER_IP, *api_names))}
@@ -83,7 +87,8 @@ def make_files(authority: Authority, options: EmbeddedOptions, resolver: str | N
         identities[name] = authority.issue("kubelet", hosts=(node.ip, node.name))
         users[name] = (f"system:node:{node.name}", "system:nodes")
         tls = {"tlsCertFile": f"{_ETC}/{name}.crt", "tlsPrivateKeyFile": f"{_ETC}/{name}.key"}
-        contents[f"{name}.json"] = json.dumps(_KUBELET_CONFIG | tls | (_QUICK_LEASE if options.node_faults else {}))
+        quick = (_QUICK_LEASE if options.node_faults else {}) | (_QUICK_STATUS if has_gpus else {})
+        contents[f"{name}.json"] = json.dumps(_KUBELET_CONFIG | tls | quick)
     server = f"https://{ROUTER_IP}:{API_PORT}"
     for name, identity in identities.items():
         contents[f"{name}.crt"] = identity.certificate

@@ -11,7 +11,7 @@ from pathlib import Path
 _NO_DEVICE = 100
 
 
-def _call(library: ctypes.CDLL, function: str, *arguments: object) -> None:
+def call(library: ctypes.CDLL, function: str, *arguments: object) -> None:
     if code := getattr(library, function)(*arguments):
         sys.exit(f"{function} returned {code}")
 
@@ -21,19 +21,19 @@ def main(folder: Path) -> None:
     count = ctypes.c_int()
     if cuda.cuInit(0) == _NO_DEVICE:
         return
-    _call(cuda, "cuInit", 0)
-    _call(cuda, "cuDeviceGetCount", ctypes.byref(count))
+    call(cuda, "cuInit", 0)
+    call(cuda, "cuDeviceGetCount", ctypes.byref(count))
     nvml = ctypes.CDLL(str(folder / "libnvidia-ml.so.1"))
-    _call(nvml, "nvmlInit_v2")
+    call(nvml, "nvmlInit_v2")
     for ordinal in range(count.value):
         device = ctypes.c_int()
         address = ctypes.create_string_buffer(32)
         handle = ctypes.c_void_p()
         minor = ctypes.c_uint()
-        _call(cuda, "cuDeviceGet", ctypes.byref(device), ordinal)
-        _call(cuda, "cuDeviceGetPCIBusId", address, len(address), device)
-        _call(nvml, "nvmlDeviceGetHandleByPciBusId_v2", address, ctypes.byref(handle))
-        _call(nvml, "nvmlDeviceGetMinorNumber", handle, ctypes.byref(minor))
+        call(cuda, "cuDeviceGet", ctypes.byref(device), ordinal)
+        call(cuda, "cuDeviceGetPCIBusId", address, len(address), device)
+        call(nvml, "nvmlDeviceGetHandleByPciBusId_v2", address, ctypes.byref(handle))
+        call(nvml, "nvmlDeviceGetMinorNumber", handle, ctypes.byref(minor))
         sys.stdout.write(f"nvidia{minor.value}\n")
 
 

@@ -48,6 +48,15 @@
   harmless: |
     Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.1GiB. The caller indicates that this is not a failure
 
+- cause: nccl-failed
+  means: two ranks of one pod chose the same GPU
+  seen_in: [log]
+  says: Duplicate GPU detected|Multiple Ranks are using the same GPU
+  blame: workload
+  remedy: Start no more ranks in a pod than it has GPUs, and have each choose its own. To share a GPU, give each rank a pod.
+  examples: |
+    Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1b000
+
 - cause: gpu-unusable
   means: the node's driver cannot compute on the GPU, whatever the framework
   seen_in: [log]

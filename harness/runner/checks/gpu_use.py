@@ -35,6 +35,11 @@ def find_unused_gpu(record: Record, spec: Spec) -> Failure | None:
     return Failure.of("gpu-unused", f"{replicas} held a GPU, and the job succeeded without using it", evidence)
 
 
+def has_shared_gpus(record: Record) -> bool:
+    real = (pod for pod in record.pods if not pods.is_played(pod))
+    return labels.get_gpu_shares(record.nodes) > 1 and any(map(pods.asks_for_gpu, real))
+
+
 def list_caveats(record: Record, spec: Spec) -> Iterator[str]:
     uses = [_get_use(record, pod) for pod in _list_holders(record, spec)]
     if None in uses and True not in uses:

@@ -18,14 +18,24 @@ def encode(*fields: tuple[int, str | bytes | bool]) -> bytes:
 
 
 def decode(message: bytes, wanted: int) -> Iterator[bytes]:
-    """Yield each value of one field, from a message that has only text and other messages."""
+    """Yield each value of a field that holds text or other messages."""
+    return (value for number, value in _read_fields(message) if number == wanted and isinstance(value, bytes))
+
+
+def decode_count(message: bytes, wanted: int) -> int:
+    return next((value for number, value in _read_fields(message) if number == wanted and isinstance(value, int)), 0)
+
+
+def _read_fields(message: bytes) -> Iterator[tuple[int, bytes | int]]:
     position = 0
     while position < len(message):
         key, position = _decode_number(message, position)
-        length, position = _decode_number(message, position)
-        if key >> 3 == wanted:
-            yield message[position : position + length]
-        position += length
+        number, position = _decode_number(message, position)
+        if key & 7 == _NUMBER:
+            yield key >> 3, number
+        else:
+            yield key >> 3, message[position : position + number]
+            position += number
 
 
 def _encode_number(number: int) -> bytes:

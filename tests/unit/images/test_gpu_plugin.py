@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from gpu_plugin import opens
+from gpu_plugin import messages, opens, shares
 from gpu_plugin.usage import GpuUsage
 
 LOOK = ["ctl", "gpu0", "nvidia-uvm", "gpu0"]
@@ -69,6 +69,29 @@ def test_nothing_is_said_of_a_pod_whose_opens_may_have_been_missed():
     blind = start(threshold=None)
     run(blind, "pod", [])
     assert blind.report() == {}
+
+
+def test_a_pod_with_two_shares_of_a_gpu_counts_each_open_once():
+    usage = start()
+    entry = {"PodUID": "pod", "DeviceIDs": {"-1": ["gpu0#0", "gpu0#1"]}}
+    Path("checkpoint").write_text(json.dumps({"Data": {"PodDeviceEntries": [entry]}}))
+    usage.hand_over(["gpu0#0", "gpu0#1"])
+    for device in USE * 2:
+        Path(device).read_bytes()
+    assert usage.report() == {"pod": 2}
+
+
+def test_shares_are_spread_over_the_gpus():
+    free = shares.list_ids(["a", "b"], 3)
+    assert shares.choose(free, [], 1, ["b", "a"]) == ["b#0"]
+    assert shares.choose(free[1:], [], 1, ["a", "b"]) == ["b#0"]
+    assert shares.choose(free[2:], [], 2, ["a", "b"]) == ["b#0", "a#2"]
+    assert shares.choose(free, ["a#1"], 3, ["a", "b"]) == ["a#1", "b#0", "a#0"]
+
+
+def test_a_request_may_have_a_number_among_its_texts():
+    request = b"\x0a\x01a\x18\x82\x01\x0a\x01b"
+    assert (list(messages.decode(request, 1)), messages.decode_count(request, 3)) == ([b"a", b"b"], 130)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
 from harness.model import labels
 from harness.model.record import Record
 from harness.runner.checks import gpu_use
+from harness.runner.recording.gpu_use import fetch_gpu_use
 from tests.support import specs
 
 
@@ -50,3 +53,20 @@ def test_jobs_that_need_not_use_a_gpu_are_not_judged(use):
     assert judge(make_record([use], "Failed")) == (None, False)
     assert judge(make_record([use], node_labels={labels.FAKE_GPUS_LABEL: "true"})) == (None, False)
     assert judge(make_record([use]), requires=["any-gpu"]) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("shares", "uses", "with_memory", "known"),
+    [
+        (None, 1, [], {"0": True, "1": True}),
+        ("2", 0, [], {"0": False, "1": False}),
+        ("2", 1, [], {}),
+        ("2", 1, ["1"], {"1": True}),
+        ("2", 2, [], {"0": True, "1": True}),
+    ],
+)
+def test_opens_that_the_looks_of_sharing_pods_could_explain_are_no_use(shares, uses, with_memory, known):
+    record = make_record([None, None], node_labels={labels.EMBEDDED_LABEL: "true", labels.GPU_SHARES_LABEL: shares})
+    plugin = SimpleNamespace(request=lambda *_: dict.fromkeys(("0", "1", "of-another-test"), uses))
+    assert fetch_gpu_use(plugin, record, with_memory) == known
+    assert gpu_use.has_shared_gpus(record) == bool(shares)

@@ -1,4 +1,5 @@
 """A node's monitor enforces limits on memory and storage, since the cluster has no cgroups and no disk quotas.
+It also keeps each pod's peak memory.
 
 The wrapper of runc tells it of each container's start and exit, one line each, through a named pipe.
 """
@@ -13,12 +14,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from harness.clusters.embedded.inside import containers, limits, usage
+from harness.clusters.embedded.inside import containers, limits, peaks, usage
 from harness.clusters.embedded.inside.api import NodeApi
 from harness.clusters.embedded.inside.limits import RunningContainer, StorageLimit
 from harness.clusters.embedded.inside.usage import Memory, describe_bytes
 
 REQUESTS = "/run/containerd/monitor"
+_LOGS = Path("/var/log")
 _POLL_SECONDS = 0.1
 # After a slow measurement, the next one waits this many times as long as it took.
 _PAUSE_FACTOR = 10
@@ -43,6 +45,8 @@ class Monitor:
         self._host_folders = host_folders
         self._used_host_path_file = Path(used_host_path_file)
         self._running: dict[str, RunningContainer] = {}
+        self._peak_files: dict[str, peaks.PeakFile] = {}
+        self._peaks: dict[str, peaks.PodPeak] = {}
         self._evicted_at: dict[str, float] = {}
         self._blamed_for: dict[StorageLimit, int] = {}
         self._least_free = min(_RESERVE, usage.measure_free_space() // 2)
@@ -91,6 +95,7 @@ class Monitor:
     def _add(self, container_id: str) -> None:
         if not (bundle := containers.read_bundle(container_id)):
             return
+        self._watch_peak(bundle)
         free_space = usage.measure_free_space()
         pod = _retry(lambda: self._api.get(bundle.pod_path))
         if not pod or pod["metadata"]["uid"] != bundle.pod_uid:
@@ -102,6 +107,19 @@ class Monitor:
         if set(added.host_paths) - {"/var/lib/kubelet/device-plugins"}:
             self._used_host_path_file.touch()
 
+    def _watch_peak(self, bundle: containers.Bundle) -> None:
+        name = peaks.MEMORY_FILE.format(namespace=bundle.get_annotation("sandbox-namespace"))
+        file = self._peak_files.setdefault(name, peaks.PeakFile(_LOGS / name))
+        self._peaks.setdefault(bundle.pod_uid, peaks.PodPeak(file, bundle.pod_uid))
+        # A short program may be over before the first round.
+        file.add(bundle.pod_uid, sum(usage.estimate_memory([bundle.first_pid])))
+
+    def _sample_peak(self, pod: list[RunningContainer]) -> None:
+        pids, volumes = [pid for each in pod for pid in each.pids], pod[0].memory_volumes
+        estimate = _add_volumes(usage.estimate_memory(pids), volumes)
+        peak = self._peaks[pod[0].bundle.pod_uid]
+        peak.sample(len(pids), estimate, lambda: _add_volumes(usage.measure_memory(pids), volumes))
+
     def _find_processes(self) -> None:
         processes = containers.group_processes()
         for container in self._running.values():
@@ -111,14 +129,17 @@ class Monitor:
         return [each for each in self._running.values() if each.bundle.pod_uid == uid]
 
     def _check_memory(self) -> None:
-        limited = [each for each in self._running.values() if each.memory_limit or each.pod_memory_limit]
-        if not limited:
+        if not self._running:
             return
         self._find_processes()
-        for uid in {each.bundle.pod_uid for each in limited}:
-            pod = [each for each in self._list_pod(uid) if each.pids]
+        for uid in {each.bundle.pod_uid for each in self._running.values()}:
+            if not (pod := [each for each in self._list_pod(uid) if each.pids]):
+                continue
+            self._sample_peak(pod)
+            if not any(each.memory_limit or each.pod_memory_limit for each in pod):
+                continue
             # Shares of a page move while processes come and go, so one measurement is not enough.
-            is_over = pod and find_over_limit(pod, usage.estimate_memory) and find_over_limit(pod, usage.measure_memory)
+            is_over = find_over_limit(pod, usage.estimate_memory) and find_over_limit(pod, usage.measure_memory)
             if is_over and (victim := find_over_limit(pod, usage.measure_memory)):
                 self._kill_for_memory(victim)
 
