@@ -31,7 +31,8 @@ def start_cluster(
     nodes: Annotated[str | None, Option(metavar="N", help="How many nodes it has. Default: 1.")] = None,
     kubernetes_version: Annotated[str | None, Option(metavar="VERSION", help="Its version, such as 1.31.")] = None,
     gpus: Annotated[
-        str | None, Option(metavar="WHICH", envvar="TFJOB_HARNESS_GPUS", help="auto, none or fake:N. Default: auto.")
+        str | None,
+        Option(metavar="WHICH", envvar="TFJOB_HARNESS_GPUS", help="auto, none, share:N or fake:N. Default: auto."),
     ] = None,
     egress: Annotated[bool, Option("--egress", help="Let its pods out.")] = False,
     mount: Annotated[

@@ -61,7 +61,7 @@ class KindOptions(BaseModel, frozen=True):
 
 class EmbeddedOptions(BaseModel, frozen=True):
     nodes: int = 1
-    # With auto, the host's GPUs are offered if they work.
+    # With auto or share:N, the host's GPUs are offered if they work.
     gpus: str = "none"
     # This is the user's CUDA_VISIBLE_DEVICES, if it was set.
     visible_gpus: str | None = None
@@ -76,6 +76,11 @@ class EmbeddedOptions(BaseModel, frozen=True):
     def fake_gpus(self) -> int:
         """Return how many GPUs each node advertises without having them."""
         return int(self.gpus.partition("fake:")[2] or 0)
+
+    @property
+    def gpu_shares(self) -> int:
+        """Return how many times a node offers each real GPU."""
+        return int(self.gpus.partition("share:")[2] or 1)
 
 
 class ClusterHandle(BaseModel, frozen=True):

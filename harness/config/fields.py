@@ -132,8 +132,8 @@ def _normalise_mount(text: str) -> str:
 
 
 def _check_gpus(text: str) -> str:
-    if not re.fullmatch(r"auto|none|fake:[1-9][0-9]{0,2}", text):
-        raise ValueError("should be auto, none or fake:N, with N from 1 to 999")
+    if not re.fullmatch(r"auto|none|fake:[1-9][0-9]{0,2}|share:([2-9]|[1-9][0-9])", text):
+        raise ValueError("should be auto, none, share:N with N from 2 to 99, or fake:N, with N from 1 to 999")
     return text
 
 

@@ -159,7 +159,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         le=32,
     )
     gpus: fields.Gpus = setting(
-        "auto", CLUSTER, "The embedded cluster's GPUs: auto, none or fake:N.", "WHICH", see="embedded.md#gpus"
+        "auto", CLUSTER, "The embedded cluster's GPUs: auto, none, share:N or fake:N.", "WHICH", see="embedded.md#gpus"
     )
     egress: bool = setting(False, CLUSTER, "Let the embedded cluster's pods out.", "", see="embedded.md#egress")
     mount: tuple[fields.Mount, ...] = setting(
@@ -356,9 +356,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     def _list_provider_settings(self) -> list[str]:
         """Return the settings that are set, and that only some providers take."""
         names = dict.fromkeys(name for info in PROVIDERS.values() for name in info.settings)
-        # Other clusters have the GPUs that they have, so only fake ones are the embedded cluster's alone.
+        # Other clusters have the GPUs that they have, so only fake and shared ones are the embedded cluster's alone.
         ignored = set(_IGNORED_IF_UNUSED)
-        if not self.gpus.startswith("fake"):
+        if not self.gpus.startswith(("fake", "share")):
             ignored.add("gpus")
         return [name for name in names if name not in ignored and attrgetter(name)(self)]
 

@@ -6,8 +6,11 @@ import re
 BUILTIN_SCHEME = "builtin:"
 BUILTIN_IMAGES = tuple(
     BUILTIN_SCHEME + name
-    for name in ("probe", "tensorflow", "tensorflow-gpu", "pytorch", "operator", "s3", "nslookup", "kubectl-delivery")
-)
+    for name in (
+        "probe", "tensorflow", "tensorflow-gpu", "pytorch", "pytorch-gpu", "operator", "s3", "nslookup",
+        "kubectl-delivery",
+    )
+)  # fmt: skip
 BUILD_SCHEME = "build:"
 _HUB = "docker.io"
 _HOST = r"(localhost|[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+|\[[0-9A-Fa-f:]+\]|[A-Za-z0-9-]+(?=:))(:\d+)?"

@@ -63,6 +63,8 @@ def _render_outcome(suite: str, name: str, outcome: Outcome) -> bytes:
         properties.append((HARDWARE_PROPERTY, outcome.hardware))
     if outcome.fitted:
         properties.append((FITTED_PROPERTY, outcome.fit_label))
+    if outcome.shared_gpus:
+        properties.append(("shared-gpus", "true"))
     if outcome.inputs:
         properties.append((INPUTS_PROPERTY, outcome.inputs))
     if failure := find_reported_failure(outcome):

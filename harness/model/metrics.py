@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 
 FIRST_POD, RUNNING, END = TIMINGS = ("seconds_to_first_pod", "seconds_to_running", "seconds_to_end")
+# Each is that of the replica that had the most.
+PEAK_MEMORY, PEAK_GPU_MEMORY = PEAKS = ("peak_memory_mib", "peak_gpu_memory_mib")
+# A test has these without asking.
+AUTOMATIC = (*TIMINGS, *PEAKS)
 # The step `flood` measures these.
 LATENCY_MEDIAN, LATENCY_P99, WRITES_PER_JOB, OPERATOR_MEMORY = OF_A_FLOOD = (
     "latency_median_seconds",
@@ -11,9 +15,9 @@ LATENCY_MEDIAN, LATENCY_P99, WRITES_PER_JOB, OPERATOR_MEMORY = OF_A_FLOOD = (
     "writes_per_job",
     "operator_memory_mb",
 )
-BUILT_IN = (*TIMINGS, *OF_A_FLOOD)
+BUILT_IN = (*AUTOMATIC, *OF_A_FLOOD)
 # A metric is a JUnit property, so it cannot have the name of one that the harness writes.
-RESERVED_NAMES = ("blame", "flaky", "flaky-failure", "hardware", "mark", "warning")
+RESERVED_NAMES = ("blame", "flaky", "flaky-failure", "hardware", "mark", "shared-gpus", "warning")
 
 
 def format_number(value: float) -> str:

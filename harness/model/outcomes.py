@@ -101,6 +101,8 @@ class Outcome(Stored, frozen=True):
     warnings: tuple[str, ...] = ()
     # These are what it learnt about the build, such as a version, and become the build's metadata.
     facts: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    # Its pods had shares of GPUs, so its speed and its links between ranks are not those of whole ones.
+    shared_gpus: bool = False
     # These are a test's timings and the metrics of its spec, and the medians that some were compared with.
     metrics: dict[str, float] = {}  # noqa: RUF012
     medians: dict[str, float] = {}  # noqa: RUF012

@@ -155,6 +155,8 @@ class Record(Stored, frozen=True):
     queue_entries: tuple[Json, ...] = ()
     # This says whether a pod used the GPU that it held, by the pod's uid. Pods are missing where that cannot be seen.
     gpu_use: dict[str, bool] = {}  # noqa: RUF012
+    # This has, for each metric of memory that the cluster measures, the most MiB that each pod had, by its uid.
+    peaks: dict[str, dict[str, int]] = {}  # noqa: RUF012
     # These are worked out as the record is saved, so that a timeline can be drawn without reading every log.
     crashes: tuple[Crash, ...] = ()
 

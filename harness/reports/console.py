@@ -32,6 +32,8 @@ def format_end(case: Case, outcome: Outcome, flaky_tests: str = "") -> str:
         detail = f"warning: {outcome.warnings[0]}"
     elif flaky_tests:
         word, detail = "FLAKY", f"flaky tests: {flaky_tests}"
+    if outcome.shared_gpus:
+        detail = f"(shared GPU) {detail}"
     if outcome.fitted:
         detail = f"(fitted) {detail}"
     detail = shorten(" ".join(detail.split()), 300)

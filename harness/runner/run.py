@@ -180,6 +180,7 @@ def _record_and_judge(
     outcome = Outcome(
         failure=judging.explain(unmet, record, spec, kube.deadline.seconds) if unmet else measured.failure,
         note="; ".join([*capabilities.list_caveats(spec, record.nodes), *gpu_use.list_caveats(record, spec)]),
+        shared_gpus=gpu_use.has_shared_gpus(record),
         metrics=measured.values,
         hardware=_describe_hardware(kube, record) if spec.declared.metrics else "",
         warnings=() if unmet else tuple(_format_warning(problem.failure) for problem in problems[:_MOST_WARNINGS]),

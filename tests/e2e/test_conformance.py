@@ -29,7 +29,7 @@ def test_pytorch_really_reduces_across_two_processes():
 
     build = Published.only_in()
     build.assert_green()
-    assert (done.returncode, build.skipped) == (0, set())
+    assert (done.returncode, build.skipped, "CUDA" in done.stderr) == (0, {"pytorch-nccl-all-reduce"}, False)
     assert "pytorch-version" in build.finished["metadata"]
 
 

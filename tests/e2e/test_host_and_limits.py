@@ -1,5 +1,6 @@
 """What pods of the embedded cluster can do to the host, to its memory and to its disk. One build tries most of it."""
 
+import json
 import os
 import shlex
 import tempfile
@@ -133,6 +134,11 @@ def test_only_the_pods_that_exceed_a_limit_fail_and_each_is_named(build):
     assert not build.skipped
     assert 'the claim "data"' in build.failures["fills-a-claim"].text
     assert "exited with code 137: OOMKilled" in build.failures["holds-memory"].text
+
+
+def test_the_peak_of_memory_counts_what_workers_share_once(build):
+    peaks = json.loads((build.artifacts / "tests/forks/record.json").read_text())["peaks"]
+    assert [110 <= size <= 150 for size in peaks["peak_memory_mib"].values()] == [True]
 
 
 def test_the_host_keeps_its_files_and_gets_what_pods_wrote_to_a_mount(build, folder):

@@ -106,7 +106,7 @@
     \bNCCL (error|communicator was aborted|operation .*failed|timeout in)|\bnccl(System|Internal|Remote|UnhandledCuda)Error|\bnccl(InvalidUsage|InvalidArgument)
     \bnccl\w+(\(.*\))? failed|\bNCCL: (unhandled|internal|invalid|remote)|(Test|Failed,) NCCL (failure|error)
     Watchdog caught collective operation timeout|Some NCCL operations have failed or timed out|watchdog got stuck|Heartbeat monitor timed out|ProcessGroupNCCL.*watchdog thread terminated
-    NCCL WARN.*(Connect to \S+ failed|socketStartConnect|socketProgress|Connection closed by remote|no socket interface|Got completion|Call to (recv|connect|ibv_(modify|create|reg))|Duplicate GPU|Multiple Ranks are using|Message truncated|already checked in|exceeded (error retry|retries|timeouts)|No usable listening|Cuda failure)
+    NCCL WARN.*(Connect to \S+ failed|socketStartConnect|socketProgress|Connection closed by remote|no socket interface|Got completion|Call to (recv|connect|ibv_(modify|create|reg))|Message truncated|already checked in|exceeded (error retry|retries|timeouts)|No usable listening|Cuda failure)
   unless: ', retrying'
   details:
     'OpType=(\w+).* ran for (\d+)\d{3} milliseconds': 'An \1 waited for \2 s, so look for a rank that never called it.'

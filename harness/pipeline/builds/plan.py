@@ -243,7 +243,7 @@ def _choose_embedded_options(settings: Settings, specs: Sequence[Spec], *, is_op
     return EmbeddedOptions(
         nodes=settings.nodes or least_nodes,
         gpus=gpus,
-        visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus == "auto" else None,
+        visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus.startswith(("auto", "share")) else None,
         services=may_use_services or bool(needs & {"services", "partitions"}),
         egress=settings.egress and not settings.offline,
         node_faults="node-faults" in needs,

@@ -15,7 +15,9 @@ from harness.host import cache, locks
 from harness.host.deadline import Deadline
 from harness.host.terminal import log
 from harness.model.failures import explain
+from harness.model.labels import get_gpu_shares
 from harness.model.objects import Json, dig, get_name
+from harness.model.pods import GPU_RESOURCE
 from harness.pipeline.builds.build import Build
 from harness.runner.setup import resource_requests
 from harness.runner.setup.resource_requests import Amounts
@@ -70,6 +72,9 @@ def _wait_for_capacity(build: Build, test: str, held: ExitStack) -> None:
     # A test that can never fit goes ahead, to be skipped or to fail with the scheduler's reason.
     if not resource_requests.fits(wanted, available):
         return
+    # Tests take turns on shared GPUs, or one would take another's GPU memory, and be credited with its use.
+    if wanted.get(GPU_RESOURCE) and get_gpu_shares([each.node for each in left.nodes]) > 1:
+        wanted[GPU_RESOURCE] = available[GPU_RESOURCE]
     claim = partial(_claim, build, build.folder.state / f"{_CLAIM}{test}", wanted, available)
     if (lock := claim()) is None:
         log.info("     note: %s waits for capacity in the cluster", test)

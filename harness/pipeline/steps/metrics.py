@@ -82,7 +82,7 @@ def compare_with_history(outcome: Outcome, spec: Spec, build: Build, seconds_lef
             "failure": failure,
             "medians": {name: baseline.median for name, baseline in baselines.items()},
             "not_compared": "" if failure else not_compared,
-            "note": note,
+            "note": "; ".join(filter(None, [outcome.note, note])),
             "output": f"{outcome.output}\n{note}",
         }
     )

@@ -7,10 +7,10 @@ from harness.containers import builtin
 from harness.containers.image_map import find_image_names
 from harness.host.deadline import Deadline
 from harness.kube.client import Kube, Permission, find_missing_permissions
-from harness.kube.nodes import count_gpus, list_nodes
+from harness.kube.nodes import count_cards, list_nodes
 from harness.model.failures import error
 from harness.model.kinds.base import JobKind
-from harness.model.labels import has_fake_gpus
+from harness.model.labels import get_gpu_shares, has_fake_gpus
 from harness.model.objects import Json, dig
 from harness.model.outcomes import Outcome
 from harness.model.text import pluralise
@@ -32,8 +32,10 @@ def provision(build: Build, deadline: Deadline) -> Outcome:
     nodes = list_nodes(kube) if build.plan.cluster.capabilities.loads_images else []
     if len(nodes) > 1:
         note += f", {len(nodes)} nodes"
-    if gpus := count_gpus(nodes):
+    if gpus := count_cards(nodes):
         facts["gpus"] = pluralise(gpus, "fake GPU" if has_fake_gpus(nodes) else "GPU")
+        if (shares := get_gpu_shares(nodes)) > 1:
+            facts["gpus"] += f" shared {shares} ways"
         note += f", {facts['gpus']}"
     if isinstance(provider, ReusedProvider) and provider.refusal:
         note += f"; it is a new one, since {provider.refusal}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.history.baselines import list_passing_values
 from harness.history.summaries import BuildSummary
-from harness.model.metrics import TIMINGS, describe_change, find_failed_values, format_number
+from harness.model.metrics import AUTOMATIC, describe_change, find_failed_values, format_number
 from harness.model.outcomes import REPEAT_SIGN, Outcome
 
 _MOST_BUILDS = 100
@@ -82,10 +82,10 @@ def _make_charts(newest_first: Sequence[_Sample], medians: Mapping[str, float]) 
     latest = newest_first[0]
     alike = [sample for sample in newest_first if sample.hardware == latest.hardware]
     # A test that has just crashed has no value, and its earlier ones are still worth seeing.
-    names = next((found for sample in alike if (found := [n for n in sample.metrics if n not in TIMINGS])), [])
+    names = next((found for sample in alike if (found := [n for n in sample.metrics if n not in AUTOMATIC])), [])
     from_logs = [_make_chart(name, alike, medians.get(name)) for name in names]
     recent = alike[:_MOST_BUILDS_OF_TIMINGS]
-    timings = [_make_chart(name, recent, medians.get(name)) for name in TIMINGS if name in latest.metrics]
+    timings = [_make_chart(name, recent, medians.get(name)) for name in AUTOMATIC if name in latest.metrics]
     return Charts(from_logs, timings, latest.hardware)
 
 

@@ -3,13 +3,23 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from harness.diagnosis.pod_history import get_uid, is_terminating, list_ended_runs, list_pod_states
+from harness.model import pods
 from harness.model.failures import Failure, HarnessError, error
 from harness.model.kinds.base import SUCCEEDED
 from harness.model.logs import GAP_MARK
-from harness.model.metrics import END, FIRST_POD, RUNNING, TIMINGS, describe_change, format_number
+from harness.model.metrics import (
+    END,
+    FIRST_POD,
+    PEAK_GPU_MEMORY,
+    PEAKS,
+    RUNNING,
+    TIMINGS,
+    describe_change,
+    format_number,
+)
 from harness.model.objects import Json, dig
 from harness.model.record import Change, ContainerLog, Record
 from harness.model.text import get_last_lines, pluralise, shorten
@@ -36,11 +46,17 @@ class Baseline(NamedTuple):
 
 def measure(record: Record, metrics: Sequence[Metric]) -> Measurement:
     timings = _measure_timings(record) | record.measurements
+    peaks = {name: peak for name in PEAKS if (peak := _find_peak(name, record))}
     values = {}
     failures = []
     for metric in metrics:
         try:
-            value, evidence = _read_value(metric, record) if metric.pattern else _get_timing(metric, timings)
+            if metric.pattern:
+                value, evidence = _read_value(metric, record)
+            elif metric.name in PEAKS:
+                value, evidence = peaks.get(metric.name) or _refuse_peak(metric.name, record)
+            else:
+                value, evidence = _get_timing(metric, timings)
         except HarnessError as problem:
             failures.append(problem.failure)
             continue
@@ -50,7 +66,9 @@ def measure(record: Record, metrics: Sequence[Metric]) -> Measurement:
             failures.append(Failure.of(CAUSE, f"{stated}, below its min of {metric.min:.12g}", evidence))
         if metric.max is not None and value > metric.max:
             failures.append(Failure.of(CAUSE, f"{stated}, above its max of {metric.max:.12g}", evidence))
-    return Measurement(values | timings, combine(failures))
+    declared = {metric.name for metric in metrics}
+    others = {name: value for name, (value, _) in peaks.items() if name not in declared}
+    return Measurement(values | timings | others, combine(failures))
 
 
 def is_awaited(record: Record, metrics: Sequence[Metric]) -> bool:
@@ -123,6 +141,30 @@ def _has_started(pod: Json) -> bool:
     # A short program can be over before any status has shown it running.
     states = (status.get("state") or {} for status in dig(pod, "status", "containerStatuses", default=[]))
     return any("running" in state or "terminated" in state for state in states)
+
+
+def _list_unmeasured(name: str, record: Record) -> list[str]:
+    """Return the replicas that ran, and whose peak is not known. One that never used its GPU had none of its memory."""
+    ran = [pod for pod in record.pods if record.is_replica(pod) and _has_started(pod)]
+    if name == PEAK_GPU_MEMORY:
+        ran = [pod for pod in ran if pods.asks_for_gpu(pod) and record.gpu_use.get(get_uid(pod)) is not False]
+    return sorted({record.get_replica(pod) for pod in ran if get_uid(pod) not in record.peaks.get(name, {})})
+
+
+def _find_peak(name: str, record: Record) -> tuple[float, list[str]] | None:
+    """Return the highest of the replicas' peaks, and a line for each of the highest."""
+    sizes = record.peaks.get(name, {})
+    found = sorted((sizes[get_uid(pod)], record.get_replica(pod)) for pod in record.pods if get_uid(pod) in sizes)
+    if not found or _list_unmeasured(name, record):
+        return None
+    return float(found[-1][0]), [f"{replica} had {size} MiB" for size, replica in reversed(found[-10:])]
+
+
+def _refuse_peak(name: str, record: Record) -> NoReturn:
+    unmeasured = _list_unmeasured(name, record)
+    reason = f"it was not measured for {shorten(', '.join(unmeasured), 200)}" if unmeasured else "no replica had any"
+    remedy = "Only the embedded cluster measures it, and not in a program that ends at once. Elsewhere, print it."
+    raise error(CAUSE, f"{name} has no value, because {reason}", remedy=remedy)
 
 
 def _get_timing(metric: Metric, timings: Mapping[str, float]) -> tuple[float, list[str]]:

@@ -15,6 +15,7 @@ from harness.kube.nodes import list_nodes
 from harness.kube.streams import protect_secrets_of
 from harness.model.failures import HarnessError
 from harness.model.labels import QUEUE_LABEL
+from harness.model.metrics import PEAK_GPU_MEMORY
 from harness.model.objects import Json, dig, get_label, get_name, walk
 from harness.model.pods import is_played
 from harness.model.record import Action, Change, ContainerLog, Gap, Record, Write
@@ -22,11 +23,12 @@ from harness.operators import inspection
 from harness.operators.installation import Installation
 from harness.runner.recording.gpu_use import fetch_gpu_use
 from harness.runner.recording.logs import LogCollector
+from harness.runner.recording.peaks import fetch_peaks
 from harness.runner.recording.watches import Listener, SharedWatches, get_collections
 from harness.specs.schema.spec import Spec
 
 _CONTEXT_SECONDS = 3
-_GPU_USE_SECONDS = 10
+_USAGE_SECONDS = 10
 # The kubelet keeps the last 2,048 bytes. Anything nearly that long may start in the middle of a line.
 _MAY_BE_CUT_BYTES = 2000
 _ECHO = "terminated message: "
@@ -211,8 +213,10 @@ class Recorder:
         record = self.snapshot()
         protect_secrets_of(self._kube.within(Deadline(2)), record.pods)
         logs = self.logs.finish(deadline)
-        gpu_use = fetch_gpu_use(self._kube.within(Deadline(_GPU_USE_SECONDS, deadline.stop)), record)
-        return record.model_copy(update={"logs": logs, "gpu_use": gpu_use})
+        kube = self._kube.within(Deadline(_USAGE_SECONDS, deadline.stop))
+        peaks = fetch_peaks(kube, record)
+        gpu_use = fetch_gpu_use(kube, record, peaks.get(PEAK_GPU_MEMORY, {}))
+        return record.model_copy(update={"logs": logs, "gpu_use": gpu_use, "peaks": peaks})
 
 
 def list_queue_entries(kube: Kube, job: Json) -> tuple[Json, ...]:

@@ -7,7 +7,7 @@ from harness.containers.image_map import find_image_names
 from harness.kube import paths
 from harness.kube.client import Kube, Permission, find_collection, find_missing_permissions
 from harness.kube.errors import ApiError
-from harness.kube.nodes import count_gpus, find_gpu_failure
+from harness.kube.nodes import count_cards, count_gpus, find_gpu_failure
 from harness.model import labels, pods
 from harness.model.failures import Failure, HarnessError
 from harness.model.kinds.registry import get_kind
@@ -93,8 +93,10 @@ def _explain_lack(capability: Capability, kube: Kube, spec: Spec, nodes: list[Js
             return f"a real GPU, and {why}"
         case "gpu" | "any-gpu" if absent := [gpu for gpu in _name_gpus(job, site) if not count_gpus(nodes, gpu)]:
             return f"a GPU, and {f'no node has an allocatable {absent[0]}' if nodes else _explain_no_nodes(kube)}"
-        case "multi-gpu" if all(count_gpus([node], gpu) < 2 for node in nodes for gpu in _name_gpus(job, site)):
+        case "multi-gpu" if all(count_cards([node], gpu) < 2 for node in nodes for gpu in _name_gpus(job, site)):
             return f"two GPUs on one node, and {'no node has them' if nodes else _explain_no_nodes(kube)}"
+        case "gpu-pair" if not find_gpu_failure(nodes) and count_gpus(nodes, site.gpu_resource) == 1:
+            return "two GPUs, and the cluster has one; on the embedded cluster, --gpus share:2 makes that do"
         case "multi-node" if sum(_can_take_a_pod(node, job) for node in nodes) < 2:
             return f"two nodes, and {'fewer take its pods' if nodes else _explain_no_nodes(kube)}"
         case "node-faults" | "partitions" if not context.node_faults:

@@ -288,7 +288,7 @@ class Spec:
         services = [obj for obj in self.other_objects if obj["kind"] == "Service"]
         node_faults = [step.node for step in declared.steps if step.node]
         implied: dict[Capability, bool] = {
-            "gpu": (uses_gpu and not self.may_lose_gpus) or "multi-gpu" in declared.requires,
+            "gpu": (uses_gpu and not self.may_lose_gpus) or bool({"multi-gpu", "gpu-pair"} & set(declared.requires)),
             # In a shared namespace a Service would be renamed, and the job would still call it by its old name.
             "own-namespace": any("${{" not in get_name(service) for service in services),
             "services": must_run and any(map(_has_cluster_ip, services)),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from harness.history.summaries import BuildState, BuildSummary, CaseResult
-from harness.model.metrics import TIMINGS
+from harness.model.metrics import PEAKS, TIMINGS
 from harness.model.outcomes import FINISH, Case, CaseType, Mark
 from harness.model.sequences import drop_numbers, mask_particulars
 from harness.model.stored import Stored
@@ -19,6 +19,7 @@ _LEAST_METRIC_CHANGE = 0.1
 # A timing depends on which tests ran beside it, so only a large change says anything.
 _LEAST_TIMING_RATIO = 2
 _LEAST_TIMING_SECONDS = 10
+_LEAST_PEAK_MIB = 100
 _MAX_REASON_CHARACTERS = 2000
 # A repeated test that fails in both builds has got worse if this much more of its repetitions fail.
 _LEAST_FAILURE_RISE = 0.5
@@ -261,6 +262,9 @@ def _list_moved_metrics(test: str, before: CaseResult, after: CaseResult) -> Ite
         if name in TIMINGS:
             is_large = abs(new - old) >= _LEAST_TIMING_SECONDS and max(old, new) >= _LEAST_TIMING_RATIO * min(old, new)
             # A test that failed has usually waited out its time.
+            has_moved = is_large and not (_fails(before) or _fails(after))
+        elif name in PEAKS:
+            is_large = abs(new - old) >= max(_LEAST_PEAK_MIB, _LEAST_METRIC_CHANGE * old)
             has_moved = is_large and not (_fails(before) or _fails(after))
         else:
             has_moved = abs(new - old) >= _LEAST_METRIC_CHANGE * abs(old)

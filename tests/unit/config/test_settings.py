@@ -81,7 +81,7 @@ def test_run_has_every_released_flag():
         ({"cluster": "kind", "kubernetes_version": "1.34"}, "kind needs a full --kubernetes-version"),
         ({"cluster": "kind", "gpus": "fake:1"}, "--gpus is only for --cluster embedded"),
         ({"cluster": "existing", "nodes": 2}, "--nodes is only for --cluster embedded or kind"),
-        ({"gpus": "fake:0"}, "should be auto, none or fake:N"),
+        ({"gpus": "fake:0"}, "should be auto, none, share:N"),
         ({"mount": ["data:relative"]}, "absolute path for AT"),
         ({"mount": ["data:/data:write"]}, "should look like DIR"),
         ({"mount": ["data:/usr"]}, "which the nodes need"),
