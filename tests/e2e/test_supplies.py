@@ -20,7 +20,7 @@ assert P("/data/deep/train.txt").read_text() == "private"
 assert not os.access("/data", os.W_OK) and not os.access("/data/deep/train.txt", os.W_OK)
 P("/out/model").write_text(os.environ["LOGIN"][::-1])
 print(os.environ["LOGIN"])
-assert os.environ["OUT"] == "/out/$(HOME)$$"
+assert os.environ["OUT"] == "/out/#(HOME)##".replace("#", chr(36))
 hub = P(os.environ["HF_HUB_CACHE"])
 assert (hub / "models--a--b/snapshots/1/config.json").read_text() == "{}"
 (hub / ".locks/models--a--b").mkdir(parents=True)

@@ -1,11 +1,14 @@
 """Say where the folders of --claim and --hf-cache are on the nodes, and where a claim's folder is on the host."""
 
 import os
+import stat
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from harness.clusters import registry
 from harness.clusters.embedded import disks
+from harness.clusters.embedded.inside.ownership import walk
 from harness.kube import paths
 from harness.kube.client import Kube
 from harness.model.labels import STAND_IN_ANNOTATION
@@ -14,6 +17,7 @@ from harness.model.objects import dig
 _CLAIMS_ON_NODES = "/tfjob-harness/claims"
 HF_CACHE_ON_NODES = "/tfjob-harness/huggingface"
 MOUNT = "--mount"
+_MOST_CHECKED_ENTRIES = 2000
 _Mount = tuple[str, str, bool]
 
 
@@ -30,6 +34,18 @@ def find_flag(node_path: str) -> str:
 def list_mounts(claims: Mapping[str, str]) -> list[_Mount]:
     named = sorted(claims.items())
     return [(folder.removesuffix(":rw"), get_node_path(name), folder.endswith(":rw")) for name, folder in named]
+
+
+def find_outward_link(folder: str) -> Path | None:
+    """Return one of the folder's first links that works only on the host."""
+    if not Path(folder).is_dir():
+        return None
+    for path, status in islice(walk(folder), _MOST_CHECKED_ENTRIES):
+        if stat.S_ISLNK(status.st_mode):
+            target = Path(os.path.normpath(path.parent / path.readlink()))
+            if path.readlink().is_absolute() or not target.is_relative_to(folder):
+                return path
+    return None
 
 
 def find_hf_cache() -> Path:

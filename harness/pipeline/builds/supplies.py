@@ -13,7 +13,7 @@ from harness.specs import loading
 from harness.specs.schema.spec import Spec
 
 
-def check_supplies(settings: Settings, selected: Sequence[Spec]) -> None:
+def check_supplies(settings: Settings, selected: Sequence[Spec], notices: list[str]) -> None:
     """Learn which values are secret before the plan is stored, and refuse what no job could use."""
     given.protect_variables(settings.env, selected)
     if not settings.claim.keys() <= given.list_claim_names(selected):
@@ -22,6 +22,15 @@ def check_supplies(settings: Settings, selected: Sequence[Spec]) -> None:
     if settings.hf_cache and not claims.list_hf_mounts():
         remedy = "Download the model on this host first, with `hf download NAME`, or set HF_HOME."
         raise bad_input(f"--hf-cache: {claims.find_hf_cache()} has no model and no data set", remedy=remedy)
+    for name, folder in settings.claim.items():
+        if link := claims.find_outward_link(folder.removesuffix(":rw")):
+            notices.append(f"--claim {name}: pods cannot follow the link {link}; copy what it leads to, as with cp -rL")
+
+
+def list_notices(spec: Spec, settings: Settings) -> list[str]:
+    """Return the spec's notices, less those about missing objects that the settings supply or make needless."""
+    supplied = [f"creates the {kind} {name}," for kind, name in given.find_supplied(spec, settings.claim, settings.env)]
+    return [notice for notice in spec.notices if not any(words in notice for words in supplied)]
 
 
 def list_mounts(settings: Settings) -> tuple[tuple[str, str, bool], ...]:

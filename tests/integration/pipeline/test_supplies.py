@@ -11,6 +11,7 @@ from harness.model.objects import get_name
 from harness.model.outcomes import Outcome
 from harness.pipeline.builds import rerun
 from harness.pipeline.builds.plan import make_plan
+from harness.pipeline.builds.supplies import list_notices
 from harness.runner.recording import changes
 from harness.runner.setup.supplies.supplying import supply
 from harness.runner.setup.supplies.wanted import Supplies
@@ -126,3 +127,30 @@ def test_a_claim_must_be_one_that_some_job_uses_even_if_it_is_not_selected():
 
     assert find_problem("datasets") is None
     assert "no job uses dataset; did you mean datasets?" in find_problem("dataset").summary
+
+
+def test_a_link_that_pods_cannot_follow_is_named():
+    given = {"specs": [specs.write("job.yaml", make_job("", {"a": claim("a")}))], "claim": ["a=data"]}
+    Path("data/model").mkdir(parents=True)
+    Path("data/model/inside").symlink_to("../train.txt")
+    assert make_plan(settings.load(given), {}).notices == ()
+
+    Path("data/model/outside").symlink_to("../../blobs/1")
+
+    assert "data/model/outside" in make_plan(settings.load(given), {}).notices[0]
+
+
+def test_a_claim_may_not_hold_the_keys_of_the_clusters():
+    given = {"specs": [specs.write("job.yaml", make_job("", {"a": claim("a")}))], "claim": ["a=."]}
+
+    with pytest.raises(HarnessError, match="--claim: pods may not read"):
+        open_build(**given).provider.check_plan()
+
+
+def test_what_the_settings_supply_is_not_called_missing():
+    job = make_job("", {"a": claim("data"), "b": claim("data2")}, env=FROM_SECRET)
+    (spec,) = loading.load([specs.write("job.yaml", job)])
+
+    (notice,) = list_notices(spec, settings.load({"claim": ["data=."], "env": ["LOGIN=me"]}))
+
+    assert (len(spec.notices), "PersistentVolumeClaim data2" in notice) == (3, True)

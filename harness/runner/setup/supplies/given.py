@@ -1,5 +1,6 @@
 """Give a job the folders and variables that the settings name."""
 
+import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
@@ -12,6 +13,7 @@ from harness.model.kinds.registry import get_kind
 from harness.model.objects import Json, dig, list_containers, list_mappings, make_variables
 from harness.runner.setup.supplies import volumes
 from harness.runner.setup.supplies.wanted import Supplies
+from harness.specs.lints.pod_templates import list_needed_objects
 from harness.specs.problems import suggest
 from harness.specs.schema.spec import Spec
 
@@ -33,6 +35,17 @@ def check_claims(claims: Mapping[str, str], specs: Sequence[Spec]) -> None:
             hint = suggest(name, known) if known else "they have no volumes"
             remedy = "Name a volume's claimName or, if it has none, the volume."
             raise bad_input(f"--claim: no job uses {name}; {hint}", remedy=remedy)
+
+
+def find_supplied(spec: Spec, claims: Mapping[str, str], variables: Mapping[str, str]) -> set[tuple[str, str]]:
+    """Return the kind and the name of each object that the test can now do without."""
+    job = copy.deepcopy(spec.job)
+    set_variables(job, variables)
+    before, after = (
+        {(kind, name) for obj in (each, *spec.companions) for _, kind, name in list_needed_objects(obj)}
+        for each in (spec.job, job)
+    )
+    return (before - after) | {("PersistentVolumeClaim", name) for name in claims}
 
 
 def protect_variables(variables: Mapping[str, str], specs: Sequence[Spec]) -> None:
