@@ -49,7 +49,7 @@ def read_log(results):
 
 @pytest.mark.extended
 @pytest.mark.usefixtures("_clusters_go_down")
-def test_the_guide_leads_to_a_green_build_and_then_a_slower_script_to_a_red_one(tmp_path):
+def test_the_guide_leads_to_a_green_build_and_then_a_worse_model_to_a_red_one(tmp_path):
     page = ROOT / "docs/own-job.md"
     (table,) = re.findall(r"```toml\n# harness.toml\n(.*?)```", page.read_text(), re.DOTALL)
     assert len(table.splitlines()) <= 6
@@ -62,7 +62,7 @@ def test_the_guide_leads_to_a_green_build_and_then_a_slower_script_to_a_red_one(
     found = [find_differences(command, *result) for command, result in zip(commands, results[1:], strict=True)]
     assert [difference for differences in found for difference in differences] == []
     *_, last = sorted(tmp_path.glob("home/*/results/logs/*/*/artifacts/build.html"))
-    assert re.search(r"examples_per_second</span><br><b class=\"failed\">[\d,]+</b> \d\d% below", last.read_text())
+    assert re.search(r"loss</span><br><b class=\"failed\">[\d.]+</b> \d+% above", last.read_text())
 
 
 @pytest.mark.slow

@@ -272,7 +272,7 @@ def _choose_specs(settings: Settings, notices: list[str]) -> list[Spec]:
     specs = loading.load_selected(
         settings.specs, settings.var, settings.select, settings.tag, notices, settings.exclude_tag
     )
-    check_supplies(settings, specs)
+    check_supplies(settings, specs, notices)
     # If any test can run, the others fail by themselves. If none can, no cluster is needed to say so.
     if all(mistakes := [spec.list_template_problems(settings.images) for spec in specs]):
         raise make_spec_error(*(problem for each in mistakes for problem in each))

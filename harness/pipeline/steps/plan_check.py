@@ -10,7 +10,7 @@ from harness.model.outcomes import Outcome
 from harness.model.text import pluralise
 from harness.operators.charts import NeedsCluster
 from harness.operators.manifests import list_running_objects
-from harness.pipeline.builds import offline
+from harness.pipeline.builds import offline, supplies
 from harness.pipeline.builds.build import Build
 from harness.pipeline.steps import addons, images, known_failures
 from harness.pipeline.steps.operator import OperatorSource
@@ -38,7 +38,7 @@ def check_plan(build: Build, deadline: Deadline) -> Outcome:
         images.check_needs_no_loading(build.settings, operator_images, test_images)
     for archive in build.settings.load_image:
         archives.from_archive(archive)
-    of_specs = [notice for spec in build.specs.values() for notice in spec.notices]
+    of_specs = [notice for spec in build.specs.values() for notice in supplies.list_notices(spec, build.settings)]
     of_specs += images.find_unreplaced_bases(test_images, build.settings)
     for notice in (*build.plan.notices, *dict.fromkeys(of_specs), *known_failures.list_notices(build)):
         log.info("     note: %s", notice)
