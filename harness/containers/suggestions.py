@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from harness.containers import dockerfiles, projects, references
+from harness.containers import builtin, dockerfiles, projects, references
 from harness.containers.sources import read_text
 from harness.model.objects import Json
 from harness.model.secret_values import find_secrets
@@ -108,6 +108,7 @@ def _translate(instructions: Sequence[dockerfiles.Instruction], folder: Path, co
             for pattern in (posixpath.normpath(word).lstrip("/") or "." for word in words[:-1] if ":" not in word):
                 found = [folder] if pattern == "." else sorted(folder.glob(pattern))
                 copies |= {path.relative_to(folder).as_posix(): target if path.is_dir() else inside for path in found}
+    env = {name: value for name, value in env.items() if builtin.VARIABLES.get(name) != value}
     keys: Json = {"env": env} if env else {}
     if copies:
         keys["copy"] = copies

@@ -15,14 +15,14 @@ from tests.support.results import Published
 
 @pytest.mark.extended
 @on_the_shared_cluster
-def test_the_suggested_table_works_as_it_is_printed(shared):
+def test_the_suggested_table_works_as_it_is_printed():
     wheels.write("tool", "1.0")
     Path("pyproject.toml").write_text(PROJECT)
     Path("src/mine").mkdir(parents=True)
     Path("src/mine/__init__.py").write_text("from tool import main")
     job = specs.job(image="registry.example/ml/mine:1")
     job["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["command"] = ["train"]
-    arguments = "run", specs.write("job.yaml", job), *shared.flags, "--offline"
+    arguments = "run", specs.write("job.yaml", job), "--offline"
 
     done = harness(*arguments, "--results", "unmapped")
 

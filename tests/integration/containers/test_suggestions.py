@@ -19,7 +19,7 @@ FROM pytorch/pytorch
 WORKDIR /srv
 COPY *.txt ./
 COPY code lib
-ENV MODE="a b" PATH=/x HF_TOKEN=hf_0123456789abcdefghijklmnopqrstuvwxyz
+ENV MODE="a b" PYTHONUNBUFFERED=1 PATH=/x HF_TOKEN=hf_0123456789abcdefghijklmnopqrstuvwxyz
 ENTRYPOINT ["python", "lib/go.py"]
 CMD ["--steps=9"]
 """
