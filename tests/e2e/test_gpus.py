@@ -144,6 +144,17 @@ def test_one_shared_gpu_serves_a_job_on_two_nodes_and_tests_take_turns():
     assert all(record["peaks"]["peak_memory_mib"][uid] for uid in record["gpu_use"])
 
 
+def test_a_fitted_job_gets_shares_of_the_one_gpu():
+    job = gpu_job("big", USE, 8, replicas=4)
+    job["spec"]["successPolicy"] = "AllWorkers"
+    done = on_a_gpu_host("run", specs.write("job.yaml", job), "--fit", CUDA_VISIBLE_DEVICES="0")
+
+    build = Published.only_in()
+    build.assert_green()
+    assert "(fitted) (shared GPU)" in done.stderr
+    assert build.cases["big"].find("properties/property[@name='test.shared-gpus']") is not None
+
+
 def test_a_gpu_that_computes_wrongly_fails_the_gpu_tests_and_doctor_says_the_same():
     said = "on /dev/nvidia1: the GPU driver check failed: Stand-in GPU got 1 of 4096 squares wrong"
     path = specs.write("job.yaml", specs.job())
