@@ -21,7 +21,8 @@ HARDWARE_PROPERTY = "hardware"
 # This has digests of what a test ran. The dot keeps it apart from the names of metrics.
 INPUTS_PROPERTY = "test.inputs"
 # The job was fitted to the cluster. This says what was therefore not tested.
-FITTED_PROPERTY = "fitted"
+FITTED_PROPERTY = "test.fitted"
+SHARED_GPUS_PROPERTY = "test.shared-gpus"
 # Spyglass drops a file that is too large, failures and all.
 MESSAGE_LIMIT = 500
 _BODY_LIMIT = 8000
@@ -64,7 +65,7 @@ def _render_outcome(suite: str, name: str, outcome: Outcome) -> bytes:
     if outcome.fitted:
         properties.append((FITTED_PROPERTY, outcome.fit_label))
     if outcome.shared_gpus:
-        properties.append(("shared-gpus", "true"))
+        properties.append((SHARED_GPUS_PROPERTY, "true"))
     if outcome.inputs:
         properties.append((INPUTS_PROPERTY, outcome.inputs))
     if failure := find_reported_failure(outcome):

@@ -17,7 +17,7 @@ LATENCY_MEDIAN, LATENCY_P99, WRITES_PER_JOB, OPERATOR_MEMORY = OF_A_FLOOD = (
 )
 BUILT_IN = (*AUTOMATIC, *OF_A_FLOOD)
 # A metric is a JUnit property, so it cannot have the name of one that the harness writes.
-RESERVED_NAMES = ("blame", "flaky", "flaky-failure", "hardware", "mark", "shared-gpus", "warning")
+RESERVED_NAMES = ("blame", "flaky", "flaky-failure", "hardware", "mark", "warning")
 
 
 def format_number(value: float) -> str:

@@ -32,7 +32,7 @@ def test_a_job_of_another_site_passes_only_when_fitted_and_is_labelled():
     published = Published.only_in()
     published.assert_green()
     assert all(text in said for text in ("shrank Worker from 4 pods to 2", "not tested: ", "(fitted)", "1 fitted"))
-    assert "32 ranks" in published.cases["big"].find("properties/property[@name='fitted']").get("value")
+    assert "32 ranks" in published.cases["big"].find("properties/property[@name='test.fitted']").get("value")
     logs = [log.read_text() for log in published.artifacts.glob("tests/big/*.log")]
     assert len(logs) == 2
     assert all("--nnodes=2 --nproc_per_node=1" in log for log in logs)

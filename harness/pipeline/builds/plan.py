@@ -37,6 +37,7 @@ from harness.pipeline.builds.cases import (
     fit_spec,
     load_tool,
 )
+from harness.pipeline.builds.gpu_choice import choose_gpus
 from harness.pipeline.builds.lease import Lease
 from harness.pipeline.builds.supplies import check_supplies, list_mounts
 from harness.specs import loading
@@ -237,9 +238,8 @@ def _choose_embedded_options(settings: Settings, specs: Sequence[Spec], *, is_op
     """Leave out what no test will use, so that it is neither fetched nor started."""
     needs = {capability for spec in specs if not spec.unset for capability in spec.requires}
     least_nodes = max((_LEAST_NODES.get(capability, 1) for capability in needs), default=1)
-    may_use_gpu = is_open_ended or bool(needs & {"gpu", "any-gpu"})
     may_use_services = is_open_ended or settings.operator_source != sources.REFERENCE or bool(settings.addon)
-    gpus = "none" if settings.gpus == "auto" and not may_use_gpu else settings.gpus
+    gpus = choose_gpus(settings, specs, is_open_ended=is_open_ended)
     return EmbeddedOptions(
         nodes=settings.nodes or least_nodes,
         gpus=gpus,
