@@ -37,7 +37,7 @@ def report(build: Build, comparison: str, results: str) -> None:
         return
     recipes = build.settings.build.values()
     sources = [path for each in recipes for path in each.sources]
-    sources += [each.context for each in recipes if each.context]
+    sources += [each.context or each.dockerfile for each in recipes if each.dockerfile]
     files = github.UserFiles({test.name: test.source for test in build.plan.tests}, list(map(Path, sources)))
     verdict = build.verdict()
     github.annotate(github.list_annotations(verdict, files))

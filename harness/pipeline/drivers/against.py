@@ -17,8 +17,8 @@ from harness.host import signals, terminal
 from harness.host.deadline import Deadline, Stopped
 from harness.host.processes import Process
 from harness.model import outcomes
-from harness.model.causes import HOST_CAUSES
-from harness.model.failures import EXIT_BAD_INPUT, HarnessError
+from harness.model.causes import Blame
+from harness.model.failures import EXIT_BAD_INPUT, Failure, HarnessError
 from harness.model.outcomes import Outcome, Status
 from harness.pipeline.builds.build import Build
 from harness.pipeline.builds.plan import Plan, make_plan
@@ -28,6 +28,19 @@ from harness.pipeline.engine import executor
 
 # This is a key of the build's metadata.
 AGAINST_KEY = "against"
+# These are blamed on the infrastructure, but a manifest can bring them about, and a change may be the fix.
+_OF_A_MANIFEST = (
+    "addon-failed",
+    "capability-missing",
+    "gang-unschedulable",
+    "image-pull-failed",
+    "peer-unreachable",
+    "pod-creation-rejected",
+    "pod-port-blocked",
+    "queue-not-admitted",
+    "unschedulable",
+    "volume-unavailable",
+)
 
 
 class BothBuilds(NamedTuple):
@@ -138,6 +151,11 @@ def _read_baseline(name: str, build: Build) -> GivenBaseline:
     return summarise(name, runs)
 
 
+def _is_the_commits_own(failure: Failure) -> bool:
+    is_outside = failure.blame in (Blame.INFRASTRUCTURE, Blame.HARNESS) or failure.cause == "unfinished"
+    return failure.cause in _OF_A_MANIFEST or not is_outside
+
+
 def summarise(name: str, runs: dict[str, list[Outcome]]) -> GivenBaseline:
     """Return the values of the tests that passed, and the reason why each of the others has none."""
     values, excuses, problem = {}, {}, ""
@@ -148,7 +166,7 @@ def summarise(name: str, runs: dict[str, list[Outcome]]) -> GivenBaseline:
             names = dict.fromkeys(metric for each in passed for metric in each)
             values[test] = {key: statistics.median(each[key] for each in passed if key in each) for key in names}
             excuses[test] = "the metric is new"
-        elif failure and failure.cause in (*HOST_CAUSES, *outcomes.ABORT_CAUSES, "unfinished"):
+        elif failure and not _is_the_commits_own(failure):
             problem = failure.headline
         elif failure:
             excuses[test] = f"the test failed there, with {failure.cause}"

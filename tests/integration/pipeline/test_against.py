@@ -164,8 +164,9 @@ def test_only_the_commits_own_failure_excuses_a_missing_value():
     assert baseline.values == {"repeated": {"loss": 2}}
     assert baseline.explain_lack("broken") == ("the test failed there, with program-error", True)
     assert baseline.explain_lack("other") == ("the test is new", True)
-    unlucky = against.summarise("main", {"t": [failed("cluster-crashed")]})
-    assert unlucky.explain_lack("t") == ("cluster-crashed: x", False)
+    assert against.summarise("main", {"t": [failed("image-pull-failed")]}).explain_lack("t")[1]
+    for cause in ("cluster-crashed", "download-failed", "harness-error", "unfinished"):
+        assert against.summarise("main", {"t": [failed(cause)]}).explain_lack("t") == (f"{cause}: x", False)
 
 
 def test_a_change_that_fixes_its_base_passes_and_a_bad_ref_is_annotated(repository, tmp_path):
