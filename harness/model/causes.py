@@ -145,8 +145,6 @@ _REMEDIES = {
         "unfinished": "If the run is no longer going, `tfjob-harness sweep` closes it.",
     },
 }
-# No commit of the code under test can be behind these.
-HOST_CAUSES = ("ci-host-exhausted", "cluster-crashed", "cluster-unreachable", "harness-error", "results-unwritable")
 CAUSES = dict(
     sorted((name, Cause(blame, remedy)) for blame, remedies in _REMEDIES.items() for name, remedy in remedies.items())
 )

@@ -14,7 +14,6 @@ from harness.host import signals, terminal
 from harness.host.deadline import Deadline, Stopped
 from harness.host.processes import Process
 from harness.model import outcomes
-from harness.model.causes import HOST_CAUSES
 from harness.model.commits import Commit
 from harness.model.failures import HarnessError
 from harness.model.outcomes import REPEAT_SIGN, Case, Status
@@ -25,8 +24,9 @@ from harness.pipeline.drivers import in_process
 from harness.pipeline.engine import executor
 from harness.tools.bisect.search import Answer, Trial, Undecided
 
-# No commit of the operator can be behind a failure of these steps.
+# No commit of the operator can be behind a failure of these steps, or one with these causes.
 _HOST_STEPS = (outcomes.PROVISION, outcomes.LOAD_IMAGES, outcomes.TEARDOWN)
+_HOST_CAUSES = ("ci-host-exhausted", "cluster-crashed", "cluster-unreachable", "harness-error", "results-unwritable")
 _MAX_JOB_CHARACTERS = 70
 
 
@@ -64,7 +64,7 @@ class TrialRunner:
             terminal.show(f".... {commit.sha[:12]} {commit.subject} [{title}]")
             verdict = self._build(commit, tests)
             own = {case: each for case, each in verdict.failures.items() if not verdict.outcomes[case].not_run}
-            trouble = [each for case, each in own.items() if case in _HOST_STEPS or each.cause in HOST_CAUSES]
+            trouble = [each for case, each in own.items() if case in _HOST_STEPS or each.cause in _HOST_CAUSES]
             if not trouble:
                 return _summarise(verdict)
             terminal.show(f"FAIL {trouble[0].describe()}")
