@@ -17,7 +17,6 @@ from harness.model.kinds.registry import DEFAULT_KIND, KINDS, find_kind, is_trai
 from harness.model.objects import Json, dig, get_group, get_name, is_for_installing, list_mappings, walk
 from harness.model.text import shorten
 from harness.specs import jobs, problems
-from harness.specs.fitting.fit import FIT_ADVICE
 from harness.specs.lints import job_references, pod_templates, vacuous
 from harness.specs.reading import documents, kustomizations, piped, variables
 from harness.specs.reading.documents import Document, make_spec_error
@@ -192,7 +191,9 @@ class SpecFile:
         # A value that is still missing stands in the test as a word, which would look like a mistake.
         if spec.declared.lint and not (spec.declared.expect.refused or spec.unset):
             spec = replace(spec, template_problems=tuple(dict.fromkeys(_check_templates(spec, located))))
-            notices += _find_missing_objects(spec, located)
+            lacks = list(_find_missing_objects(spec, located))
+            spec = replace(spec, lacks=tuple(f"{spec.name}: {notice}" for notice in lacks))
+            notices += lacks
         self.problems += [f"{document.where('job')}: {problem}" for problem in _find_unknown_images(spec.manifests)]
         found = [*job_references.find_problems(spec), *vacuous.find_problems(spec.declared, spec.job)]
         self.problems += [f"{document.where(*at)}: {why}" for at, why in found]
@@ -292,7 +293,7 @@ def _find_missing_objects(spec: Spec, located: list[_Located]) -> Iterator[str]:
             for at, kind, name in pod_templates.list_needed_objects(template):
                 if (kind, name) not in known:
                     known.add((kind, name))
-                    advice = f"put it in the job's file or folder, give a --namespace that has it, {FIT_ADVICE}"
+                    advice = "put it in the job's file or folder, give a --namespace that has it, or use --fit"
                     yield f"nothing in the test creates the {kind} {name}, which {where((*start, *at))} needs; {advice}"
 
 

@@ -16,12 +16,14 @@ from harness.operators import addons, api_proxy
 from harness.operators.control import can_be_stopped
 from harness.operators.served_kinds import is_in_cluster
 from harness.runner.setup.context import RunContext
+from harness.specs.fitting.fit import can_be_fitted
 from harness.specs.reading.variables import Filler
 from harness.specs.schema.fields import ADDON, Capability
 from harness.specs.schema.site import Site
 from harness.specs.schema.spec import Spec
 from harness.specs.schema.steps import SpecStep
 
+_FITTED_AWAY = ("gpu", f"{ADDON}kueue")
 # These variables stand for names that only one test uses: the first in a shared namespace, the second otherwise.
 _JOB = re.compile(r"\$\{\{\s*job\s*\}\}")
 _NAMESPACE = re.compile(r"\$\{\{\s*namespace\s*\}\}")
@@ -43,7 +45,9 @@ def find_skip_reasons(kube: Kube, spec: Spec, nodes: list[Json], context: RunCon
             yield "it reads the log of the operator, whose pods were not found"
     for capability in sorted(spec.requires - set(context.required)):
         if lacking := _explain_lack(capability, kube, spec, nodes, context):
-            yield f"it needs {lacking} (--require {capability} runs it all the same)"
+            can_do_without = capability in _FITTED_AWAY and capability not in spec.declared.requires
+            fit = "--fit runs it without, and " if can_do_without and can_be_fitted(spec) and not spec.is_fitted else ""
+            yield f"it needs {lacking} ({fit}--require {capability} runs it all the same)"
 
 
 def _find_disruptions(kube: Kube, spec: Spec, shared_namespace: str | None) -> Iterator[str]:

@@ -18,7 +18,6 @@ _CAUSES = (
     "container-cannot-start", "gang-unschedulable", "job-suspended", "pod-creation-rejected", "queue-not-admitted",
     "unschedulable", "volume-unavailable",
 )  # fmt: skip
-_SKIPS = ("it needs a GPU", "it needs a real GPU", "it needs the add-on kueue")
 
 
 def fit_to_cluster(kube: Kube, spec: Spec, nodes: list[Json], context: RunContext) -> Spec:
@@ -54,11 +53,7 @@ def _fetch_runtime(kube: Kube, spec: Spec, namespace: str) -> Json | None:
 
 def advise(outcome: Outcome, spec: Spec) -> Outcome:
     """Mention --fit, if the job could not start and that would help."""
-    failure, reason = outcome.failure, outcome.skip_reason or ""
-    if spec.is_fitted or not can_be_fitted(spec):
-        return outcome
-    if reason.startswith(_SKIPS) and not spec.declared.requires:
-        return outcome.model_copy(update={"skip_reason": f"{reason}; --fit runs it without"})
+    failure = outcome.failure
     if failure and failure.cause in _CAUSES and (need := explain_need_of_fit(spec)):
         advised = failure.model_copy(update={"remedy": f"{failure.remedy} As it is written, {need}."})
         return outcome.model_copy(update={"failure": advised})

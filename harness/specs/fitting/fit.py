@@ -10,9 +10,6 @@ from harness.specs.fitting.draft import Draft
 from harness.specs.fitting.target import FitTarget
 from harness.specs.schema.spec import Spec
 
-# A notice that ends like this no longer holds once the job is fitted.
-FIT_ADVICE = "or use --fit, which stands in for it"
-
 
 def can_be_fitted(spec: Spec) -> bool:
     # The bundled tests fit already, and the others here run no pods.
@@ -32,16 +29,8 @@ def fit(spec: Spec, target: FitTarget, installed_runtime: Json | None = None) ->
     except pods.MALFORMED as problem:
         # The API server then says what is wrong with it.
         fitted = written.changed([JobChange(f"left it as it was written, because a field is malformed: {problem}")])
-    notices = tuple(notice for notice in spec.notices if not notice.endswith(FIT_ADVICE))
+    notices = tuple(notice for notice in spec.notices if notice not in spec.lacks)
     return replace(fitted, original=written, is_fitted=True, may_lose_gpus=target.nodes is None, notices=notices)
-
-
-def count_wanted_gpus(spec: Spec) -> int:
-    """Return how many GPUs a fitted test's pods hold together."""
-    try:
-        return sum(resources.list_held_gpus(Draft(spec, FitTarget()))) if spec.is_fitted else 0
-    except pods.MALFORMED:
-        return 0
 
 
 def _make_draft(spec: Spec, target: FitTarget, installed_runtime: Json | None) -> Draft:

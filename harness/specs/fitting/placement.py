@@ -56,7 +56,8 @@ def drop_placement(draft: Draft) -> None:
         for key, (title, purpose) in _POD_FIELDS.items():
             if pod.get(key) and not (key == "priorityClassName" and pod[key] in classes):
                 value = pod.pop(key)
-                is_obstacle = isinstance(value, str) or "required" in str(value) or key == "schedulingGates"
+                is_required = any(name.startswith("required") for node in walk(value) for name in node)
+                is_obstacle = isinstance(value, str) or is_required or key == "schedulingGates"
                 draft.drop(
                     title if isinstance(value, dict | list) else f"{title} {value}", purpose, is_obstacle=is_obstacle
                 )

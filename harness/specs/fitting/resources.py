@@ -29,7 +29,7 @@ def count_gpus(draft: Draft, pod: Json) -> int:
     return max((math.ceil(parse_quantity(count)) for name, count in asked if _is_gpu(draft, name)), default=0)
 
 
-def list_held_gpus(draft: Draft) -> list[int]:
+def _list_held_gpus(draft: Draft) -> list[int]:
     """Return how many GPUs each pod that has any asks for."""
     counts = draft.kind.get_size(draft.job, draft.runtime)
     by_role: dict[str, int] = {}
@@ -88,7 +88,7 @@ def _explain_lack_of_gpus(draft: Draft, each: int) -> str | None:
         return "this cluster has no GPU"
     if max(offered) // target.gpu_shares < each:
         return f"its one pod needs {each} GPUs of its own, and no node has them"
-    if (wanted := len(list_held_gpus(draft))) > sum(count // each for count in offered):
+    if (wanted := len(_list_held_gpus(draft))) > sum(count // each for count in offered):
         return f"{wanted} pods need a GPU, and this cluster offers {sum(offered)}"
     return None
 

@@ -235,6 +235,8 @@ class Spec:
     template_problems: tuple[TemplateProblem, ...] = ()
     # These files hold no test, and lent this one their objects.
     beside: tuple[Path, ...] = ()
+    # These of its notices name an object that it does not bring, and no longer hold once it is fitted.
+    lacks: tuple[str, ...] = ()
     # These say how it differs from the original, which is the spec as it was loaded.
     changes: tuple[JobChange, ...] = ()
     original: "Spec | None" = None

@@ -7,7 +7,7 @@ import yaml
 from harness.model import labels
 from harness.model.changes import describe_changes
 from harness.specs import loading
-from harness.specs.fitting.fit import count_wanted_gpus, fit
+from harness.specs.fitting.fit import fit
 from harness.specs.fitting.obstacles import explain_need_of_fit
 from harness.specs.fitting.target import FitTarget
 from tests.support import specs
@@ -156,7 +156,7 @@ def test_it_runs_on_cpus_only_if_it_must_and_says_so(target, reason):
 
 def test_before_there_is_a_cluster_it_wants_gpus_and_does_not_require_them():
     spec = fitted(make_job(), target=FitTarget())
-    assert (count_wanted_gpus(spec), spec.requires) == (2, set())
+    assert (get_container(spec)["resources"]["limits"][GPU], spec.requires) == (1, set())
 
 
 SITE_POD = yaml.safe_load("""
@@ -278,3 +278,11 @@ def test_only_a_job_of_another_site_is_said_to_need_fitting():
     assert all(part in need for part in ("32 GPUs", "the queue h100", "the node selector pool=h100", "--fit"))
     assert explain_need_of_fit(load(specs.job())) is None
     assert explain_need_of_fit(fitted(SITE_JOB)) is None
+
+
+def test_a_fitted_job_is_not_told_what_it_does_not_bring():
+    job = make_job(envFrom=[{"secretRef": {"name": "hf"}}], metadata={"namespace": "ml"})
+    replaced, lack = load(job).notices
+    assert "the Secret hf" in lack
+    assert "--fit" in lack
+    assert fitted(job).notices == (replaced,)
