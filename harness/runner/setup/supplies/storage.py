@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from harness.clusters.embedded.inside.init import FIRST_NODE
 from harness.model.changes import JobChange
 from harness.model.labels import STAND_IN_ANNOTATION, STAND_IN_LABEL
 from harness.model.objects import Json, add_metadata, dig, get_name, list_mappings, walk
@@ -107,7 +108,11 @@ class StorageStandIns:
             "resources": {"requests": {"storage": size}},
         }
         own_name = f"{name}-stand-in-{len(self._made) + 1}" if is_new else name
-        metadata = {"name": own_name, "annotations": {STAND_IN_ANNOTATION: name}}
+        annotations = {STAND_IN_ANNOTATION: name}
+        if self._inventory.is_embedded:
+            # Its folder is then made at once, which saves the scheduler's wait of a second. Every node has it.
+            annotations["volume.kubernetes.io/selected-node"] = FIRST_NODE
+        metadata = {"name": own_name, "annotations": annotations}
         return {"apiVersion": "v1", "kind": CLAIM, "metadata": metadata, "spec": spec}
 
     def _keep_together(self, template: Json, pod: Json) -> None:
