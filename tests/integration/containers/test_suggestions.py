@@ -7,8 +7,12 @@ import pytest
 from harness.config import settings
 from harness.containers import suggestions
 from harness.host.deadline import Deadline
+from harness.model.failures import Failure
+from harness.pipeline.steps import unmapped_images
 from harness.pipeline.steps.images import select_custom
+from harness.specs import loading
 from tests.integration.containers.test_custom_images import write
+from tests.support import specs
 
 IMAGE = "registry.example/ml/Fine_tune:1.4"
 PROJECT = '[project]\nname = "a"\nversion = "1"\n'
@@ -80,3 +84,17 @@ def test_a_dockerfile_is_named_if_an_engine_can_build_it_and_is_followed_if_none
 
 def test_a_folder_with_no_code_gets_no_table():
     assert suggestions.write_table(Path.cwd(), "TFJob", {"image": IMAGE}, (), can_use_engine=True) is None
+
+
+def test_the_table_is_said_at_once_and_is_the_remedy_of_the_jobs_failure(monkeypatch):
+    name, said = "registry.example/ml/mine:1", []
+    monkeypatch.setattr(unmapped_images.log, "info", lambda text, *values: said.append(text % values))
+    write("requirements.txt")
+    jobs = loading.load([specs.write("job.yaml", specs.job(image=name))])
+    unfetched = {name: Failure.of("image-pull-failed", "absent")}
+
+    advised = unmapped_images.add_suggestions(unfetched, jobs, settings.load({}), Path.cwd(), Deadline(60))
+
+    for text in (said[-1], advised[name].remedy):
+        write("harness.toml", text=text.partition("harness.toml:")[2])
+        assert select_custom([name], settings.load({}), Path.cwd(), Deadline(60))[name].name == "build-mine"
