@@ -94,7 +94,7 @@ def test_an_interrupt_of_the_old_run_is_published_and_leaves_nothing(repository,
 
 
 @pytest.mark.slow
-def test_the_old_run_cannot_interrupt_or_feed_the_new_through_a_writable_claim(repository, tmp_path):
+def test_what_the_old_run_writes_to_a_claim_reaches_neither_the_user_nor_the_new_run(repository, tmp_path):
     Path("data").chmod(0o777)
     Path("src/train.py").write_text("open('/data/made', 'x').write('old')\n" + TRAIN.format(1))
     repository.commit()
