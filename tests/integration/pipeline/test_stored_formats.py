@@ -267,7 +267,7 @@ def test_the_spec_is_valid():
 def test_a_step_request_opens_a_build_of_the_job_in_the_settings_file():
     with_order = ["sh", "-c", '"$@" < order.json', "sh", *COMMAND]
     assert "different releases" in harness("step", command=with_order).stderr
-    Path("order.json").write_text(json.dumps(json.loads(Path("order.json").read_text()) | {"version": 2}))
+    Path("order.json").write_text(json.dumps(json.loads(Path("order.json").read_text()) | {"version": 3}))
     reply = json.loads(harness("step", command=with_order).stdout)
     assert (reply["failure"], reply["parallel"]) == (None, ["passes"])
     assert Published(Path(reply["build"]).parent).plan["settings"]["site"]["labels"] == {"team": "example"}
