@@ -43,6 +43,8 @@ def make_environment(home: Path, **config: object) -> dict[str, str]:
         "CORE__HOSTNAME_CALLABLE": "socket.gethostname",
         "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{_USER}:admin",
         "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": home / PASSWORDS,
+        # On a busy host the API server can take longer than Airflow's 5 s, and a task fails after five such waits.
+        "WORKERS__EXECUTION_API_TIMEOUT": 60,
         "API__HOST": "127.0.0.1",
         "API__WORKERS": 1,
         "API__ENABLE_SWAGGER_UI": False,

@@ -79,7 +79,7 @@ def _dispatch(request: StepRequest) -> StepReply:
         if request.action == "give-up":
             assert request.failure
             with heartbeat.log_to(build):
-                finalize.report_lost(build, request.case, request.failure.summary, request.failure.cause)
+                finalize.report_lost(build, request.case, request.failure)
             _upload_for_next_task(build, request.case)
             return reply
         return reply.model_copy(update=_run_case(build, request.case))
@@ -271,15 +271,15 @@ def _close_unstarted(build: Build, reason: Failure) -> None:
 
 def _finish(build: Build, request: StepRequest) -> dict[str, object]:
     if not request.build:
-        end = task_states.describe_end(request.states.get(outcomes.PLAN.name))
-        _close_unstarted(build, request.failure or Failure.of("harness-killed", f"{end}, before there was a build"))
+        lost = task_states.explain_loss(request.states.get(outcomes.PLAN.name), ", before there was a build")
+        _close_unstarted(build, request.failure or lost)
     if not build.is_closed and (stop := task_states.find_stop(request, build)):
         _stop(build, stop)
     with heartbeat.keep_alive(build):
         if not build.is_closed:
             # They are reported in order, since a lost step explains why the later ones never ran.
             for case, state in list(task_states.find_lost_cases(build, request)):
-                finalize.report_lost(build, case, f"{task_states.describe_end(state)} without reporting why")
+                finalize.report_lost(build, case, task_states.explain_loss(state))
             with contextlib.suppress(Stopped):
                 finalize.finish(build)
         if not finalize.is_torn_down(build):

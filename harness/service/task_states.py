@@ -19,8 +19,13 @@ def explain_stop(action: str) -> Failure:
     return Failure.of("interrupted", summary, remedy=RUN_AGAIN, exit_code=EXIT_SIGNAL_BASE + signal.SIGTERM)
 
 
-def describe_end(state: str | None) -> str:
-    return f"its Airflow task ended as {state or 'not run'!r}"
+def explain_loss(state: str | None, when: str = " without reporting why") -> Failure:
+    """Describe a task that recorded nothing. It was killed, or failed before its step could start."""
+    whose = "the failed task before it" if state == "upstream_failed" else "that task"
+    remedy = (
+        f"Read the log of {whose} in Airflow. If it has no error, look for an out-of-memory kill or a lost machine."
+    )
+    return Failure.of("harness-killed", f"its Airflow task ended as {state or 'not run'!r}{when}", remedy=remedy)
 
 
 def find_lost_cases(build: Build, request: StepRequest) -> Iterator[tuple[Case, str | None]]:

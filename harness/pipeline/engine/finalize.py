@@ -84,12 +84,12 @@ def _publish_with_page(build: Build) -> None:
         try_to_publish(build)
 
 
-def report_lost(build: Build, case: Case, how: str, cause: str = "harness-killed") -> None:
+def report_lost(build: Build, case: Case, failure: Failure) -> None:
     """Fail a case whose process a driver saw end badly, unless the case has saved a cause of its own."""
     outcome = build.verdict().outcomes[case]
     if not outcome.failure or outcome.unfinished:
-        lost = outcome.model_copy(update={"failure": Failure.of(cause, how), "skip_reason": None})
-        if cause == "timed-out":
+        lost = outcome.model_copy(update={"failure": failure, "skip_reason": None})
+        if failure.cause == "timed-out":
             # It ran until now. When a killed one ended is not known.
             lost = lost.model_copy(update={"seconds": _measure_since(outcome.started_at)})
         if build.save_outcome(case, lost):

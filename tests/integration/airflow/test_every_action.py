@@ -99,7 +99,9 @@ class Run:
         wait_for(lambda: self.api.call("PATCH", self.dag, {"is_paused": self.stage == "queued"}, allow=[404]))
         self.api.call("POST", f"{self.dag}/dagRuns", {"dag_run_id": "r", "logical_date": None, "conf": conf})
         if self.held:
-            wait_for(lambda: self.api.check_alive() or Path(f"{self.job}.{self.held}.starts").exists())
+            started = Path(f"{self.job}.{self.held}.starts")
+            wait_for(lambda: started.exists() or self.api.call("GET", self.path)["state"] in rest.ENDED)
+            assert started.exists(), self.api.call("GET", self.path)["note"]
         if self.stage == "testing":
             wait_for(lambda: all(self.read_task(("test", number))["state"] in rest.ENDED for number in (0, 1)))
         if self.stage in ENDED:

@@ -258,7 +258,7 @@ def test_a_run_with_no_build_publishes_a_red_one_only_if_nobody_stopped_it(hosts
     assert "someone stopped" in hosts.request("last", "finish", states={"plan": "skipped"}).failure.summary
     assert not gcs.objects
 
-    assert hosts.request("last", "finish", states={"plan": "failed"}).failure
+    assert "Read the log of that task" in hosts.request("last", "finish", states={"plan": "failed"}).failure.remedy
     builds(gcs)[0].assert_red("plan", "harness-killed")
 
 
