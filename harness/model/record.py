@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import get_kind
 from harness.model.objects import Json
+from harness.model.saves import FileWrite, Save, group_saves
 from harness.model.stored import Stored
 
 _OLD_WORDINGS = {
@@ -22,8 +23,8 @@ _OLD_WORDINGS = {
 }
 
 
-# With these verbs, a step takes a replica's pod or its network away.
-DISRUPTING_VERBS = ("node", "evict", "partition", "patch-pod")
+# With these verbs, a step takes a replica's pod, a process of it or its network away.
+DISRUPTING_VERBS = ("node", "evict", "partition", "patch-pod", "signal")
 # With these, it may end the replica.
 DISTURBING_VERBS = ("exit", "delete", "delete-job", *DISRUPTING_VERBS)
 
@@ -157,12 +158,19 @@ class Record(Stored, frozen=True):
     gpu_use: dict[str, bool] = {}  # noqa: RUF012
     # This has, for each metric of memory that the cluster measures, the most MiB that each pod had, by its uid.
     peaks: dict[str, dict[str, int]] = {}  # noqa: RUF012
+    # Only the embedded cluster sees these, for a job of the user's. The gap says why some are missing, if they are.
+    file_writes: tuple[FileWrite, ...] = ()
+    saves_gap: str = ""
     # These are worked out as the record is saved, so that a timeline can be drawn without reading every log.
     crashes: tuple[Crash, ...] = ()
 
     @property
     def job_kind(self) -> JobKind:
         return get_kind(self.job)
+
+    @property
+    def saves(self) -> list[Save]:
+        return group_saves(self.file_writes)
 
     @property
     def submitted_at(self) -> float | None:

@@ -17,13 +17,15 @@ from harness.specs.schema.fields import (
     get_only_field,
     refuse_misplaced,
 )
+from harness.specs.schema.process_steps import SaveWait, Signal
 
 _VERBS = (
     *("wait", "hold", "exit", "delete", "patch", "scale", "suspend", "create", "http", "operator"),
     *("node", "evict", "partition", "heal", "api", "play", "pause", "resubmit", "flood"),
+    *("signal", "wait_for_save"),
 )
 _OPTIONS = {
-    "within": ("wait", "http", "exit", "play"),
+    "within": ("wait", "http", "exit", "play", "signal", "wait_for_save"),
     "seconds": ("hold",),
     **dict.fromkeys(("refused", "replica", "object"), ("patch",)),
 }
@@ -154,6 +156,8 @@ class SpecStep(SpecModel, frozen=True):
     pause: Seconds | None = Field(default=None, description="Do nothing for so many seconds.")
     resubmit: Literal[True] | None = Field(default=None, description="Delete the job, and submit it again.")
     flood: Flood | None = Field(default=None, description="Measure the operator under many copies of the job.")
+    signal: Signal | None = Field(default=None, description="Send a signal to one process of a replica.")
+    wait_for_save: SaveWait | None = Field(default=None, description="Wait until the job has saved a checkpoint.")
     within: Seconds | None = Field(
         default=None, description="Give up after so many seconds. By default it has the rest of the test's time."
     )
@@ -185,7 +189,8 @@ class SpecStep(SpecModel, frozen=True):
 
     @property
     def replicas(self) -> list[str]:
-        targets = (target.replica for target in (self.exit, self.delete, self.http, self.node, self.play) if target)
+        aimed = self.exit, self.delete, self.http, self.node, self.play, self.signal
+        targets = (target.replica for target in aimed if target)
         checked = (replica for check in self.wait or self.hold or () for replica in check.replicas)
         others = self.delete.service if self.delete else None, self.replica, self.evict, *(self.partition or ())
         return [*filter(None, (*targets, *others)), *checked]
