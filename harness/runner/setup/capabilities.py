@@ -103,7 +103,7 @@ def _explain_lack(capability: Capability, kube: Kube, spec: Spec, nodes: list[Js
             return "two GPUs, and the cluster has one; on the embedded cluster, --gpus share:2 makes that do"
         case "multi-node" if sum(_can_take_a_pod(node, job) for node in nodes) < 2:
             return f"two nodes, and {'fewer take its pods' if nodes else _explain_no_nodes(kube)}"
-        case "node-faults" | "partitions" if not context.node_faults:
+        case "node-faults" | "partitions" | "process-faults" if not context.node_faults:
             return "control of the nodes' machines, which only the embedded cluster gives"
         case "node-faults" if not any(get_label(node, labels.KILLABLE_LABEL) == "true" for node in nodes):
             return "a node that can be killed, and the only one has the control plane"

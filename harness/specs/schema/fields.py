@@ -11,7 +11,7 @@ ADDON = "addon:"
 _ADDON_PATTERN = f"^{ADDON}[a-z0-9][a-z0-9-]*$"
 _CAPABILITIES = (
     "any-gpu", "api-faults", "builtin-images", "egress", "gpu", "gpu-pair", "memory-limits", "multi-gpu", "multi-node",
-    "node-faults", "own-namespace", "partitions", "played-pods", "registry", "services", "storage",
+    "node-faults", "own-namespace", "partitions", "played-pods", "process-faults", "registry", "services", "storage",
 )  # fmt: skip
 
 

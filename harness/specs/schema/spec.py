@@ -159,7 +159,7 @@ class TestDocument(Recipe, VariableTables, frozen=True):
         if not self.played and {"play", "flood"} & set(verbs):
             raise ValueError("the steps play and flood need `played: true`")
         needs_pods = any(s.exit or s.node or s.evict or s.partition or (s.http and s.http.replica) for s in self.steps)
-        if self.played and needs_pods:
+        if self.played and (needs_pods or {"signal", "wait_for_save"} & set(verbs)):
             raise ValueError(
                 "played pods do not run, so use `play` steps in place of exit, http and the faults of nodes"
             )
@@ -300,6 +300,7 @@ class Spec:
             "api-faults": bool(declared.api_faults) or any(step.flood for step in declared.steps),
             "played-pods": declared.played,
             "partitions": any(step.partition for step in declared.steps),
+            "process-faults": any(step.signal or step.wait_for_save for step in declared.steps),
         }
         return {*declared.requires, *(capability for capability in implied if implied[capability])}
 
