@@ -71,6 +71,12 @@ def find_lines(pattern: str, lines: Sequence[str]) -> list[LineMatch]:
     return matches
 
 
+def find_groups(pattern: str, lines: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Return each line that matches, with the text of its groups by their numbers. This always starts a child."""
+    found = _search_in_child(pattern, re.NOFLAG, lines, 0)
+    return [(lines[index], [lines[index][start:end] for start, end in spans]) for index, spans in found.items()]
+
+
 @functools.lru_cache(maxsize=1024)
 def _compile_re2(pattern: str, multiline: bool) -> Any:
     """Return None for a pattern that needs Python, such as one with a lookahead or a backreference."""

@@ -3,12 +3,32 @@
 from pydantic import BaseModel
 
 
+class Curve(BaseModel, frozen=True, ser_json_inf_nan="strings"):
+    name: str
+    # Each is a step and a loss, which need not be finite.
+    points: tuple[tuple[int, float], ...]
+    # It is drawn wide and pale, behind those that should follow it.
+    is_baseline: bool = False
+
+
+class StepMark(BaseModel, frozen=True):
+    step: int
+    text: str
+    is_fault: bool = False
+
+
+class Chart(BaseModel, frozen=True):
+    curves: tuple[Curve, ...]
+    marks: tuple[StepMark, ...] = ()
+
+
 class Section(BaseModel, frozen=True):
     """The page shows whichever parts it has, in this order, and all of them as text."""
 
     title: str
     # Words in backticks are shown as code.
     text: str = ""
+    chart: Chart | None = None
     # These are numbered.
     steps: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()

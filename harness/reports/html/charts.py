@@ -22,7 +22,7 @@ class _Sample(NamedTuple):
     tested_at: float | None
 
 
-class Point(NamedTuple):
+class MetricPoint(NamedTuple):
     # These are percentages of the chart, from its top left corner.
     x: float
     y: float
@@ -31,10 +31,10 @@ class Point(NamedTuple):
     has_failed: bool
 
 
-class Chart(NamedTuple):
+class MetricChart(NamedTuple):
     name: str
     # These are in order of time, and the last is the latest value.
-    points: list[Point]
+    points: list[MetricPoint]
     top: str
     bottom: str
     # These compare the latest value with the median that it was judged by, if there was one.
@@ -44,8 +44,8 @@ class Chart(NamedTuple):
 
 class Charts(NamedTuple):
     # These are the metrics that the spec takes from logs.
-    from_logs: list[Chart]
-    timings: list[Chart]
+    from_logs: list[MetricChart]
+    timings: list[MetricChart]
     hardware: str
 
 
@@ -89,7 +89,7 @@ def _make_charts(newest_first: Sequence[_Sample], medians: Mapping[str, float]) 
     return Charts(from_logs, timings, latest.hardware)
 
 
-def _make_chart(name: str, newest_first: Sequence[_Sample], median: float | None) -> Chart:
+def _make_chart(name: str, newest_first: Sequence[_Sample], median: float | None) -> MetricChart:
     samples = [sample for sample in reversed(newest_first) if name in sample.metrics]
     values = [sample.metrics[name] for sample in samples]
     # The axis includes zero, so that a fall looks as large as it is.
@@ -99,7 +99,7 @@ def _make_chart(name: str, newest_first: Sequence[_Sample], median: float | None
         return round(100 * ((top - value) / (top - bottom)), 1) if top > bottom else 100
 
     points = [
-        Point(
+        MetricPoint(
             x=round(100 * index / (len(values) - 1), 1) if values[1:] else 100,
             y=locate(value),
             value=sample.failed.get(name) or format_number(value),
@@ -114,7 +114,7 @@ def _make_chart(name: str, newest_first: Sequence[_Sample], median: float | None
     elif median is not None:
         comparison = f"{describe_change(values[-1], median)} the median of {format_number(median)}"
     median_y = None if median is None else locate(median)
-    return Chart(name, points, format_number(top), format_number(bottom), comparison, median_y)
+    return MetricChart(name, points, format_number(top), format_number(bottom), comparison, median_y)
 
 
 def make_sparkline(newest_first: Sequence[float]) -> str:

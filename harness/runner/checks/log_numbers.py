@@ -34,6 +34,11 @@ class Reading(NamedTuple):
     remedy: str | None = None
 
 
+def find_rank(line: str) -> int | None:
+    found = _RANK.search(line)
+    return int(found[found.lastindex or 0][:9]) if found else None
+
+
 def read_last_number(pattern: str, lines: Sequence[str]) -> Reading | None:
     """Read the last line that matches, or that would if the pattern's group took every way to write a number."""
     parts = _split_at_group(pattern)
@@ -89,10 +94,10 @@ def _widen(pattern: str, parts: tuple[str, str, str] | None) -> str:
     return widened
 
 
-def _find_last_of_each_rank(matches: Sequence[LineMatch]) -> dict[str, LineMatch]:
+def _find_last_of_each_rank(matches: Sequence[LineMatch]) -> dict[int, LineMatch]:
     if not any(_describe_not_finite(match.group) for match in matches):
         return {}
-    return {found[found.lastindex or 0]: match for match in matches if (found := _RANK.search(match.line))}
+    return {rank: match for match in matches if (rank := find_rank(match.line)) is not None}
 
 
 def _parse(text: str) -> float | None:
