@@ -51,7 +51,7 @@ _VARIABLES: dict[Meaning, str] = {
 }
 _NUMBER = re.compile(r"(?<![\w.])\d{1,9}(?![\w.])")
 _LITERAL = re.compile(r"\d+(?::\d+)?|\$\{\w+:?[-=]\d+\}")
-_REFERENCE = re.compile(r"\$[{(]?(\w+)[})]?")
+_REFERENCE = re.compile(r"\$[{(]?(\w+)(?::?[-=]\d+)?[})]?")
 # mpirun's own options come before the program, and each is followed by at most two values.
 _MPI_OPTION = (
     rf"--?(?:g?mca|genv|env){GAP}[^\s\0]+{GAP}[^\s\0]+"
@@ -78,13 +78,18 @@ def read_counts(containers: list[Json]) -> dict[Meaning, int]:
     return found
 
 
-def rewrite_counts(containers: list[Json], old: Size, new: Size) -> list[tuple[Meaning, str]]:
-    """Rewrite the counts, and say what each became."""
+def rewrite_counts(containers: list[Json], old: Size, new: Size, most_pods: int) -> list[tuple[Meaning, str]]:
+    """Rewrite the counts, and say what each became. As it was written, the job never had more than `most_pods`."""
     done: list[tuple[Meaning, str]] = []
 
     def rewrite(meaning: Meaning, name: str, value: str) -> str:
-        if (result := _choose_value(meaning, name, value, old, new)) != value:
-            done.append((meaning, f"{name} from {value} to {result}"))
+        least = value.partition(":")[0]
+        if meaning == "pods" and "max" not in name and least.isdecimal() and int(least) > most_pods:
+            # The real job would wait for ever, and a smaller count would hide that.
+            done.append((meaning, f"left {name} at {value}, which is more pods than the job ever has"))
+            return value
+        if (result := _choose_value(meaning, name, value, old, new, most_pods)) != value:
+            done.append((meaning, f"changed {name} from {value} to {result}"))
         return result
 
     for container in containers:
@@ -92,7 +97,7 @@ def rewrite_counts(containers: list[Json], old: Size, new: Size) -> list[tuple[M
     return done
 
 
-def _choose_value(meaning: Meaning, name: str, value: str, old: Size, new: Size) -> str:
+def _choose_value(meaning: Meaning, name: str, value: str, old: Size, new: Size, most_pods: int) -> str:
     if not _LITERAL.fullmatch(value):
         # Values such as `gpu` and $(nvidia-smi -L | wc -l) count the GPUs, of which there may be none.
         is_counted = meaning == "processes" and not re.fullmatch(r"\$[{(]?PET_\w+[})]?", value)
@@ -106,7 +111,8 @@ def _choose_value(meaning: Meaning, name: str, value: str, old: Size, new: Size)
         return _NUMBER.sub(lambda found: str(counts.get(int(found[0]), found[0])), value)
     if meaning == "parallelism":
         return value if new.ranks == old.ranks else _NUMBER.sub("1", value)
-    if getattr(new, meaning) == getattr(old, meaning):
+    # An elastic job can lose the pods that it was to grow by, even if it keeps those that it starts with.
+    if getattr(new, meaning) == (most_pods if meaning == "pods" else getattr(old, meaning)):
         return value
     return _NUMBER.sub(lambda found: str(min(int(found[0]), getattr(new, meaning))), value)
 

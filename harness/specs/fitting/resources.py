@@ -14,8 +14,9 @@ from harness.specs.fitting.launchers import Size
 # On a cluster of ours, a container asks for at most this. A request only reserves, so it can still use more.
 _MOST_REQUESTS = {"cpu": "100m", "memory": "256Mi", "ephemeral-storage": "256Mi"}
 _MOST_SHARED_MEMORY = "2Gi"
+_GPU_MODELS = r"(g?[abhklmptv]\d{2,4}|[alpt][24]\b|rtx|gtx|tesla|titan|quadro|geforce).*"
 # NVIDIA's network cards are under nvidia.com too, and some schedulers count a GPU's memory or cores as resources.
-_NVIDIA_GPU = re.compile(r"nvidia\.com/(gpu(\..*)?|mig-.*|[A-Z].*)")
+_NVIDIA_GPU = re.compile(rf"nvidia\.com/([pv]?gpu(\..*)?|mig-.*|[A-Z].*|{_GPU_MODELS})")
 _ANY_GPU = re.compile(rf"{_NVIDIA_GPU.pattern}|.*/gpu")
 
 
@@ -37,6 +38,14 @@ def _list_held_gpus(draft: Draft) -> list[int]:
         by_role[role] = max(by_role.get(role, 0), count_gpus(draft, pod))
     of_job = [held for role, held in by_role.items() for _ in range(counts.get(role, 1))]
     return list(filter(None, [*of_job, *(count_gpus(draft, pod) for pod in draft.other_pods)]))
+
+
+def drop_empty_amounts(draft: Draft) -> None:
+    """Drop lines such as `cpu:`, as the API server does."""
+    for pod in draft.pods:
+        for _, amounts in draft.list_amounts(pod):
+            for name in [name for name, amount in amounts.items() if amount is None]:
+                del amounts[name]
 
 
 def shrink(draft: Draft, old: Size, new: Size) -> None:
@@ -120,7 +129,7 @@ def _shrink_amount(draft: Draft, amounts: Json, name: str, bound: str, share: Fr
         most = max(map(parse_quantity, filter(None, offered)), default=amount)
     if amount > most:
         amounts[name] = _format_quantity(name, most)
-        untested = f"its {name} limit" if bound == "limits" and name == "memory" else f"its {bound}"
+        untested = f"its {name} limit" if bound == "limits" else "its requests"
         draft.note(f"shrank the {name} {bound[:-1]} from {written} to {amounts[name]}", untested)
 
 

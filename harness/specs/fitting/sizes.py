@@ -1,6 +1,7 @@
 """Shrink a job to two ranks, or to as many as its test needs."""
 
 from harness.model.objects import Json, walk
+from harness.model.text import pluralise
 from harness.specs.fitting import launchers
 from harness.specs.fitting.draft import Draft, list_containers
 from harness.specs.fitting.launchers import Size
@@ -18,28 +19,41 @@ def shrink(draft: Draft) -> tuple[Size, Size]:
     counts = _choose_counts(written, ranked, draft.spec.declared)
     containers = [container for _, pod in draft.job_pods for container in list_containers(pod)]
     pods = max(sum(written[role] for role in ranked), 1)
-    old = Size(pods, _count_processes(draft, containers, pods))
+    processes = _count_processes(draft, containers, pods)
+    old = Size(pods, processes or 1)
+    most_pods = max([sum(written.values()), *(holder[key] for holder, key in draft.find_fields(fields.bounds))])
     pods = max(sum(counts[role] for role in ranked), 1)
     is_wide = pods < _LEAST_RANKS or "multi-gpu" in draft.spec.declared.requires
     new = Size(pods, min(old.processes, _LEAST_RANKS if is_wide else 1))
+    scale = _describe_scale(draft, containers, old, new, is_known=bool(processes))
 
     kind.resize(draft.job, draft.runtime, counts)
     for role in (role for role in written if counts[role] != written[role]):
-        draft.note(f"shrank {role} from {written[role]} pods to {counts[role]}", _describe_scale(old, new))
-    _set_processes(draft, containers, old, new)
+        draft.note(f"shrank {role} from {written[role]} pods to {counts[role]}", scale)
+    _set_processes(draft, containers, new, scale)
     if not _depends_on_counts(draft.spec.declared):
         for paths, most in ((fields.bounds, new.pods), (fields.gang, sum(counts.values()))):
             for holder, key in draft.find_fields(paths):
                 if holder[key] > most:
-                    _set(draft, holder, key, most, _describe_scale(old, new))
+                    _set(draft, holder, key, most, scale)
         _shrink_pod_groups(draft, sum(counts.values()))
-    for meaning, what in launchers.rewrite_counts(containers, old, new):
-        draft.note(f"changed {what}", "model parallelism" if meaning == "parallelism" else _describe_scale(old, new))
+    for meaning, what in launchers.rewrite_counts(containers, old, new, most_pods):
+        draft.note(what, "model parallelism" if meaning == "parallelism" else scale)
     return old, new
 
 
-def _describe_scale(old: Size, new: Size) -> str:
-    return f"{old.ranks} ranks" if old.ranks > new.ranks else ""
+def _describe_scale(draft: Draft, containers: list[Json], old: Size, new: Size, *, is_known: bool) -> str:
+    # A script in the image may start a process for each GPU, and torchrun starts one for each CPU.
+    if not is_known and (gpus := _count_most_gpus(draft)) > 1:
+        return f"{pluralise(old.pods, 'pod')} of {gpus} GPUs"
+    if old.ranks <= new.ranks:
+        return ""
+    is_open = not is_known and not _count_most_gpus(draft) and any(map(launchers.has_spawner, containers))
+    return f"{old.pods} pods" if is_open else f"{old.ranks} ranks"
+
+
+def _count_most_gpus(draft: Draft) -> int:
+    return max((count_gpus(draft, pod) for _, pod in draft.job_pods), default=0)
 
 
 def _choose_counts(written: dict[str, int], ranked: list[str], declared: TestDocument) -> dict[str, int]:
@@ -68,24 +82,24 @@ def _depends_on_counts(declared: TestDocument) -> bool:
     return any(key in node for node in walk(stated) for key in ("replicas", "active", "succeeded", "numNodes"))
 
 
-def _count_processes(draft: Draft, containers: list[Json], pods: int) -> int:
-    """Return how many ranks each pod was to hold."""
+def _count_processes(draft: Draft, containers: list[Json], pods: int) -> int | None:
+    """Return how many ranks each pod was to hold, if the manifest shows that."""
     counts = launchers.read_counts(containers)
     in_fields = [str(holder[key]) for holder, key in draft.find_fields(draft.kind.fit_fields.processes)]
     stated = [counts.get("processes"), counts.get("ranks", 0) // pods, *(int(n) for n in in_fields[:1] if n.isdigit())]
     if any(stated):
         return max(filter(None, stated))
     if in_fields or any(map(launchers.has_spawner, containers)) or counts.get("own"):
-        return max([1, *(count_gpus(draft, pod) for _, pod in draft.job_pods)])
-    return 1
+        return _count_most_gpus(draft) or None
+    return None
 
 
-def _set_processes(draft: Draft, containers: list[Json], old: Size, new: Size) -> None:
+def _set_processes(draft: Draft, containers: list[Json], new: Size, scale: str) -> None:
     fields = draft.kind.fit_fields
     found = list(draft.find_fields(fields.processes))
     holder, key = draft.locate(fields.automatic_processes)
     # Left to itself, torchrun would start a process for each of the machine's CPUs.
-    may_spawn = any(map(launchers.has_spawner, containers)) or any(count_gpus(draft, pod) for _, pod in draft.job_pods)
+    may_spawn = any(map(launchers.has_spawner, containers)) or _count_most_gpus(draft)
     # The operator multiplies WORLD_SIZE by this, and a script that gives its own count may take that for the pods'.
     is_stated = new.processes > 1 and {"processes", "ranks"} & launchers.read_counts(containers).keys()
     if not found and holder is not None and key and may_spawn and not is_stated:
@@ -93,7 +107,7 @@ def _set_processes(draft: Draft, containers: list[Json], old: Size, new: Size) -
     for holder, key in found:
         if not str(holder.get(key)).isdigit() or int(holder[key]) > new.processes:
             value = str(new.processes) if key in fields.text_keys else new.processes
-            _set(draft, holder, key, value, _describe_scale(old, new))
+            _set(draft, holder, key, value, scale)
 
 
 def _shrink_pod_groups(draft: Draft, pods: int) -> None:
