@@ -191,8 +191,8 @@ class SpecFile:
         # A value that is still missing stands in the test as a word, which would look like a mistake.
         if spec.declared.lint and not (spec.declared.expect.refused or spec.unset):
             spec = replace(spec, template_problems=tuple(dict.fromkeys(_check_templates(spec, located))))
-            lacks = list(_find_missing_objects(spec, located))
-            spec = replace(spec, lacks=tuple(f"{spec.name}: {notice}" for notice in lacks))
+            lacks = dict(_find_missing_objects(spec, located))
+            spec = replace(spec, lacks={f"{spec.name}: {notice}": obj for notice, obj in lacks.items()})
             notices += lacks
         self.problems += [f"{document.where('job')}: {problem}" for problem in _find_unknown_images(spec.manifests)]
         found = [*job_references.find_problems(spec), *vacuous.find_problems(spec.declared, spec.job)]
@@ -286,7 +286,7 @@ def _check_templates(spec: Spec, located: list[_Located]) -> Iterator[TemplatePr
                 yield TemplateProblem(f"{where((*start, *at))}: {'.'.join(map(str, at))}: {message}", image)
 
 
-def _find_missing_objects(spec: Spec, located: list[_Located]) -> Iterator[str]:
+def _find_missing_objects(spec: Spec, located: list[_Located]) -> Iterator[tuple[str, tuple[str, str]]]:
     known = {*map(_identify, spec.other_objects)}
     for obj, where in located:
         for start, template in pod_templates.list_templates(obj):
@@ -294,7 +294,8 @@ def _find_missing_objects(spec: Spec, located: list[_Located]) -> Iterator[str]:
                 if (kind, name) not in known:
                     known.add((kind, name))
                     advice = "put it in the job's file or folder, give a --namespace that has it, or use --fit"
-                    yield f"nothing in the test creates the {kind} {name}, which {where((*start, *at))} needs; {advice}"
+                    lack = f"nothing in the test creates the {kind} {name}, which {where((*start, *at))} needs"
+                    yield f"{lack}; {advice}", (kind, name)
 
 
 def _expand_aliases(document: Document) -> Document:

@@ -173,6 +173,13 @@ class JobKind(ABC):
     def get_runtime_path(self, job: Json, namespace: str) -> str | None:
         return None
 
+    def get_runtime_name(self, job: Json) -> str | None:
+        return None
+
+    def refer_to_stock_runtime(self, job: Json) -> Json | None:
+        """Return a copy of the job that names one of the operator's own runtimes, if one can stand in for its own."""
+        return None
+
     def make_runtime_local(self, job: Json, runtime: Json) -> bool:
         """Turn a cluster-wide runtime into one for the job's namespace, in place. Return whether it was one."""
         return False

@@ -5,6 +5,7 @@ each of the runtime's replicated jobs. Those are the roles here, so the pod of r
 """
 
 import copy
+import re
 from collections.abc import Iterable, Mapping
 
 from harness.model.kinds.base import FAILED, SUCCEEDED, FitFields, JobKind, Role, RunPolicy
@@ -104,6 +105,15 @@ class TrainJob(JobKind):
         kind, name = _identify_runtime(job)
         place = "" if kind == _CLUSTER_RUNTIME else f"/namespaces/{namespace}"
         return f"/apis/{self.api_version}{place}/{kind.lower()}s/{name}"
+
+    def get_runtime_name(self, job: Json) -> str | None:
+        return _identify_runtime(job)[1]
+
+    def refer_to_stock_runtime(self, job: Json) -> Json | None:
+        words = f"{self.get_runtime_name(job)} {dig(job, 'spec', 'trainer', 'command')}"
+        if not re.search(r"torch(?!tune)", words) or re.search(r"mpirun|mpiexec|(\b|open)mpi\b", words):
+            return None
+        return job | {"spec": job["spec"] | {"runtimeRef": {"kind": _CLUSTER_RUNTIME, "name": "torch-distributed"}}}
 
     def make_runtime_local(self, job: Json, runtime: Json) -> bool:
         if runtime["kind"] != _CLUSTER_RUNTIME:

@@ -29,8 +29,8 @@ def check_supplies(settings: Settings, selected: Sequence[Spec], notices: list[s
 
 def list_notices(spec: Spec, settings: Settings) -> list[str]:
     """Return the spec's notices, less those about missing objects that the settings supply or make needless."""
-    supplied = [f"creates the {kind} {name}," for kind, name in given.find_supplied(spec, settings.claim, settings.env)]
-    return [notice for notice in spec.notices if not any(words in notice for words in supplied)]
+    supplied = given.find_supplied(spec, settings.claim, settings.env)
+    return [notice for notice in spec.notices if spec.lacks.get(notice) not in supplied]
 
 
 def list_mounts(settings: Settings) -> tuple[tuple[str, str, bool], ...]:

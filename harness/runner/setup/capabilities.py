@@ -30,6 +30,9 @@ _NAMESPACE = re.compile(r"\$\{\{\s*namespace\s*\}\}")
 
 
 def find_skip_reasons(kube: Kube, spec: Spec, nodes: list[Json], context: RunContext) -> Iterator[str]:
+    if spec.is_fitted and spec.list_template_problems(context.images.replacements):
+        # It is to fail for its mistake, and not to be skipped for the GPUs that fitting would have taken away.
+        return
     for name in spec.unset:
         yield f"it needs --var {name}=VALUE"
     if not context.may_disrupt and (why := next(_find_disruptions(kube, spec, context.scope.shared_namespace), None)):

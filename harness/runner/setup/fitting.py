@@ -30,13 +30,19 @@ def fit_to_cluster(kube: Kube, spec: Spec, nodes: list[Json], context: RunContex
         requires_gpu=context.fit.requires_gpu or bool(find_gpu_failure(nodes)),
         gpu_shares=labels.get_gpu_shares(nodes),
     )
-    return fit(spec, target, _fetch_runtime(kube, spec.original or spec, context.scope.namespace))
+    written, namespace = spec.original or spec, context.scope.namespace
+    kind = written.job_kind
+    if kind.find_runtime(written.job, written.companions):
+        return fit(spec, target)
+    runtime = _fetch_runtime(kube, kind.get_runtime_path(written.job, namespace))
+    if not runtime and target.is_ours and (stock := kind.refer_to_stock_runtime(written.job)):
+        runtime = _fetch_runtime(kube, kind.get_runtime_path(stock, namespace))
+    return fit(spec, target, runtime)
 
 
-def _fetch_runtime(kube: Kube, spec: Spec, namespace: str) -> Json | None:
-    """Return the cluster's runtime that the job names, as an object that the test could bring."""
-    kind = spec.job_kind
-    if kind.find_runtime(spec.job, spec.companions) or not (path := kind.get_runtime_path(spec.job, namespace)):
+def _fetch_runtime(kube: Kube, path: str | None) -> Json | None:
+    """Return the cluster's runtime at this path, as an object that the test could bring."""
+    if not path:
         return None
     try:
         found = kube.find(path)

@@ -1,8 +1,8 @@
 """These models define what a spec may say. docs/specs.md explains each field."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -184,9 +184,9 @@ class TestDocument(Recipe, VariableTables, frozen=True):
                 yield ("steps", index), check
         for index, log in enumerate(self.expect.logs):
             yield ("expect", "logs", index), Check(replica=log.replica, logs=log.matches)
-        for field in ("objects", "order", "never"):
-            for index, check in enumerate(getattr(self.expect, field)):
-                yield ("expect", field, index), check
+        for key in ("objects", "order", "never"):
+            for index, check in enumerate(getattr(self.expect, key)):
+                yield ("expect", key, index), check
 
     @property
     def checks(self) -> list[Check]:
@@ -235,8 +235,8 @@ class Spec:
     template_problems: tuple[TemplateProblem, ...] = ()
     # These files hold no test, and lent this one their objects.
     beside: tuple[Path, ...] = ()
-    # These of its notices name an object that it does not bring, and no longer hold once it is fitted.
-    lacks: tuple[str, ...] = ()
+    # These of its notices no longer hold once it is fitted. Each has the kind and name of an object that it lacks.
+    lacks: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     # These say how it differs from the original, which is the spec as it was loaded.
     changes: tuple[JobChange, ...] = ()
     original: "Spec | None" = None
