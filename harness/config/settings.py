@@ -55,6 +55,14 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     fit: bool = setting(
         False, TESTS, "Shrink each job to this cluster, and do without what it lacks.", "", rerun=True, see="fit.md"
     )
+    scratch: tuple[fields.Text, ...] = setting(
+        (),
+        TESTS,
+        "Under --fit, give the jobs an empty folder for this claim or volume, even if the cluster has it.",
+        "NAME",
+        rerun=True,
+        see="fit.md#a-small-trial-on-the-real-cluster",
+    )
     # These three are not params, since whoever triggers a run must not choose a worker's files, or what a job loads.
     env: fields.Environment = setting(
         {},

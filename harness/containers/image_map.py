@@ -55,4 +55,5 @@ class ImageMap(Stored, frozen=True):
         """Add the reason why this host could not fetch an image to a pod's failure to get that image."""
         if not (failure.image and (reason := self.unfetched.get(references.normalise(failure.image)))):
             return failure
-        return failure.model_copy(update={"evidence": (reason.summary, *reason.evidence), "remedy": reason.remedy})
+        evidence = reason.summary, *reason.evidence
+        return failure.model_copy(update={"evidence": evidence, "remedy": reason.remedy, "blame": reason.blame})

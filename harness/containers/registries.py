@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tarfile
 import tempfile
 from pathlib import Path
@@ -14,10 +15,19 @@ from harness.containers.references import get_repository, is_on_loopback, normal
 from harness.host import cache, commands, packages
 from harness.host.deadline import Deadline
 from harness.host.terminal import log, log_and_ignore
-from harness.model.failures import HarnessError, error
+from harness.model.failures import Failure, HarnessError, error
 
 # A registry that says nothing for this long is taken to be unreachable.
 _LOOK_UP_SECONDS = 30
+_OUTAGE = re.compile(
+    r"(?i)too ?many ?requests|rate limit|\b50[0234] [a-z]|time[d ]*out|deadline exceeded"
+    r"|connection re(set|fused)|\bEOF\b"
+)
+
+
+def is_outage(failure: Failure) -> bool:
+    """Say whether a pull failed for a reason that may pass, and not because of the image's name."""
+    return failure.cause != "image-pull-failed" or bool(_OUTAGE.search("\n".join(failure.evidence)))
 
 
 def _run_skopeo(verb: str, reference: str, words: list[str], deadline: Deadline, *, offline: bool) -> str:

@@ -242,7 +242,10 @@ class PackageInstaller:
         options = "--python", self.python, "--python-version", _get_pinned("python"), "--python-platform", wheels
         # Only while it is not quiet does uv say how large a download is.
         quiet = [] if verb == "install" else ["--quiet"]
-        self._run(["pip", verb, *quiet, *options, "--cache-dir", self.work / "uv", *words], "install")
+        # To read dynamic dependencies, setuptools would write an .egg-info into the user's folder.
+        config = self._write("setuptools.cfg", ["[egg_info]", f"egg_base = {self.work}".replace("%", "%%")])
+        env = {**os.environ, "DIST_EXTRA_CONFIG": str(config)} if self.layer.project else None
+        self._run(["pip", verb, *quiet, *options, "--cache-dir", self.work / "uv", *words], "install", env)
 
     def _run(self, words: list[str | Path], doing: str, env: dict[str, str] | None = None) -> None:
         try:

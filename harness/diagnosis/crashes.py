@@ -168,7 +168,9 @@ def _explain_output(record: Record, bad: ContainerExit, summary: str, output: st
     remedy = advice.suggest_reading_log(record, bad.pod)
     if code in NATIVE_CRASH_CODES:
         remedy = f"Native code crashed. With PYTHONFAULTHANDLER=1, a Python program says where. {remedy}"
-    return Failure.of("undetermined", summary + (f": {last}" if last else ""), ending, remedy=remedy)
+    exception = None if code in KILLED_CODES else find_fatal_exception(output)
+    failure = Failure.of("undetermined", summary + (f": {last}" if last else ""), ending, remedy=remedy)
+    return failure.at(exception.place if exception else None)
 
 
 def has_lost_a_peer(record: Record, bad: ContainerExit) -> bool:

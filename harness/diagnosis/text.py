@@ -58,7 +58,7 @@ class RuleMatch(NamedTuple):
             [*quoted, *others] if evidence is None else evidence,
             remedy=remedy,
             blame=rule.blame,
-        )
+        ).at(self.exception.place if self.exception else None)
 
 
 @functools.lru_cache(maxsize=64)

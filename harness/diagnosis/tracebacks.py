@@ -115,6 +115,10 @@ class Raised:
         return next(reversed(list(frames)), None)
 
     @property
+    def place(self) -> str | None:
+        return f"{frame.file}:{frame.line}" if (frame := self.own_frame) else None
+
+    @property
     def has_lost_a_peer(self) -> bool:
         return not _LOGIC_ERRORS.fullmatch(self.type.rpartition(".")[2]) and any(
             _LOST_PEER.search(f"{each.type}: {each.message}") for each in self.chain

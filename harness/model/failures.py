@@ -26,6 +26,8 @@ class Failure(BaseModel, frozen=True):
     exit_code: int = EXIT_FAILED
     # This is the image that a pod could not get, if that is what failed.
     image: str | None = None
+    # This is the FILE:LINE of the user's program or spec at which it failed, if that is known.
+    place: str | None = None
 
     @classmethod
     def of(
@@ -49,6 +51,9 @@ class Failure(BaseModel, frozen=True):
             exit_code=exit_code,
             image=image and redact_message(image),
         )
+
+    def at(self, place: str | None) -> Self:
+        return self.model_copy(update={"place": place and redact_message(place)})
 
     def add_evidence(self, *lines: str) -> Self:
         """Return a copy with these lines after its evidence."""

@@ -26,7 +26,6 @@ _MOST_MESSAGE_CHARACTERS = 3000
 _MOST_BLOCK_CHARACTERS = 20_000
 _MOST_ROWS = 200
 _CUT = "\n\nThe rest is left out. The build's page has all of it.\n"
-_PLACE = re.compile(r"(?:^|(?<=[\s(]))(?P<file>[^\s:()]{1,300}\.\w+):(?P<line>[1-9]\d{0,6})\b")
 _annotations: list[str] = []
 
 
@@ -83,14 +82,12 @@ def format_error(failure: Failure, case: Case | None = None, files: UserFiles | 
 
 
 def _find_line(failure: Failure, files: UserFiles) -> dict[str, str]:
-    """Return the first FILE:LINE of the summary that is a file of the user's, by its path here or in an image."""
-    for found in _PLACE.finditer(failure.summary):
-        path = PurePosixPath(found["file"])
-        ends = [PurePosixPath(*path.parts[start:]) for start in range(len(path.parts))]
-        folders = [*(each if each.is_dir() else each.parent for each in files.sources), Path.cwd()]
-        if place := _find_in_workspace([folder / end for end in ends for folder in folders]):
-            return place | {"line": found["line"]}
-    return {}
+    """Return the failure's place if that is in a file of the user's, by its path here or in an image."""
+    file, _, line = (failure.place or "").rpartition(":")
+    parts = PurePosixPath(file).parts
+    folders = [*(each if each.is_dir() else each.parent for each in files.sources), Path.cwd()]
+    found = _find_in_workspace([folder.joinpath(*parts[start:]) for start in range(len(parts)) for folder in folders])
+    return found and found | {"line": line}
 
 
 def _find_in_workspace(paths: Sequence[Path | None]) -> dict[str, str]:
@@ -141,6 +138,10 @@ def _render_tests(verdict: Verdict, baseline: GivenBaseline | None) -> str:
         ]
         detail = outcome.failure.cause if outcome.failure else outcome.skip_reason or outcome.not_compared
         result = f"{SIGNS[outcome.mark]} {outcome.mark}" + (f": {_quote(detail)}" if detail else "")
+        if outcome.fitted:
+            result += "<br>fitted" + (
+                f", and not tested: {_quote(', '.join(outcome.untested))}" if outcome.untested else ""
+            )
         rows.append(f"| {_quote(name)} | {result} | {'<br>'.join(metrics)} |")
     if rest := worst_first[_MOST_ROWS:]:
         rows.append(f"| and {len(rest)} more | | |")

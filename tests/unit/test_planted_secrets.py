@@ -26,7 +26,7 @@ HOLD_NO_SECRET = {
     "LogExpectation": "replica",
     "Metric": "name replica",
     "Settings": """
-        against
+        against scratch
         specs select tag exclude_tag require rerun_failed kubeconfig context namespace kind_node_image
         kubernetes_version gpus mount operator operator_image operator_fault operator_values operator_namespace
         operator_save addon load_image image_registry docker_base_image results job_name repo base_ref base_sha pull_sha

@@ -181,7 +181,7 @@
     (Error|Exception|mkdir)\b.*Read-only file system|PermissionError: \[Errno 13\]|\[Errno 13\] Permission denied: |PermissionDeniedError\W.*; Permission denied|mkdir: cannot create directory .*Permission denied
     (OS|IO|ResourceExhausted|Safetensor)Error\W.*(No space left on device|Disk quota exceeded|Stale file handle)|PytorchStreamWriter failed writing file
   unless: warning
-  remedy: Mount a volume there that has room and that the pod's user may write (see fsGroup), or write elsewhere. A --claim needs `:rw`.
+  remedy: Mount a volume there that has room and that the pod's user may write (see fsGroup), or write elsewhere. A --claim needs `:rw`, and a fitted job on its own cluster needs --scratch.
   details:
     "(?:denied|file system|device): '([^']+)'": 'The path is \1.'
   examples: |

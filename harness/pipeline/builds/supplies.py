@@ -16,9 +16,12 @@ from harness.specs.schema.spec import Spec
 def check_supplies(settings: Settings, selected: Sequence[Spec], notices: list[str]) -> None:
     """Learn which values are secret before the plan is stored, and refuse what no job could use."""
     given.protect_variables(settings.env, selected)
-    if not settings.claim.keys() <= given.list_claim_names(selected):
-        # The claim may be for a test that was not selected.
-        given.check_claims(settings.claim, loading.load(settings.specs, settings.var))
+    if settings.scratch and not settings.fit:
+        raise bad_input("--scratch needs --fit", remedy="Add --fit. Without it, a job writes to its real claims.")
+    for flag, names in (("--claim", settings.claim), ("--scratch", settings.scratch)):
+        if not set(names) <= given.list_claim_names(selected):
+            # The claim may be for a test that was not selected.
+            given.check_claims(names, loading.load(settings.specs, settings.var), flag)
     if settings.hf_cache and not claims.list_hf_mounts():
         remedy = "Download the model on this host first, with `hf download NAME`, or set HF_HOME."
         raise bad_input(f"--hf-cache: {claims.find_hf_cache()} has no model and no data set", remedy=remedy)
@@ -40,4 +43,6 @@ def list_mounts(settings: Settings) -> tuple[tuple[str, str, bool], ...]:
 
 def make_supplies(settings: Settings, cluster: ClusterHandle) -> Supplies:
     node_paths = tuple(target for _, target, _ in cluster.embedded.mounts)
-    return Supplies(settings.env, settings.claim, settings.hf_cache, node_paths, cluster.embedded.egress)
+    return Supplies(
+        settings.env, settings.claim, settings.hf_cache, node_paths, cluster.embedded.egress, settings.scratch
+    )

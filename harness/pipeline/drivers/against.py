@@ -12,6 +12,7 @@ from harness.clusters import registry
 from harness.clusters.handle import ClusterHandle, make_cluster_name
 from harness.clusters.providers import get_local_provider
 from harness.config.settings import Settings
+from harness.containers import registries
 from harness.history.baselines import GivenBaseline
 from harness.host import signals, terminal
 from harness.host.deadline import Deadline, Stopped
@@ -33,7 +34,6 @@ _OF_A_MANIFEST = (
     "addon-failed",
     "capability-missing",
     "gang-unschedulable",
-    "image-pull-failed",
     "peer-unreachable",
     "pod-creation-rejected",
     "pod-port-blocked",
@@ -152,6 +152,8 @@ def _read_baseline(name: str, build: Build) -> GivenBaseline:
 
 
 def _is_the_commits_own(failure: Failure) -> bool:
+    if failure.cause == "image-pull-failed":
+        return not registries.is_outage(failure)
     is_outside = failure.blame in (Blame.INFRASTRUCTURE, Blame.HARNESS) or failure.cause == "unfinished"
     return failure.cause in _OF_A_MANIFEST or not is_outside
 

@@ -52,9 +52,12 @@ def select_tests(then: Settings, names: Collection[str]) -> Settings:
     declared = {name for spec in loading.load(present) for name in spec.declared.variables}
     variables = {name: value for name, value in then.var.items() if name in declared}
     specs = [spec for spec in loading.load(present, variables) if spec.name in names]
-    claims = {name: folder for name, folder in then.claim.items() if name in given.list_claim_names(specs)}
+    used = given.list_claim_names(specs)
+    claims = {name: folder for name, folder in then.claim.items() if name in used}
     changes = {"specs": present, "select": tuple(spec.name for spec in specs), "tag": (), "exclude_tag": ()}
-    return then.model_copy(update=changes | {"var": variables, "claim": claims})
+    return then.model_copy(
+        update=changes | {"var": variables, "claim": claims, "scratch": tuple(used & {*then.scratch})}
+    )
 
 
 def _locate_recipe(old: OldFolder, recipe: ImageRecipe) -> ImageRecipe:

@@ -1,6 +1,7 @@
 """This driver keeps a build open, so that the pytest fixtures can run jobs on its cluster one by one."""
 
 import contextlib
+import difflib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -82,6 +83,7 @@ class Session:
     def run(self, source: _Source, folder: Path, variables: Mapping[str, object]) -> JobRun:
         build = self._build
         spec = _load_spec(source, folder, variables)
+        _refuse_misspelt_names([*build.settings.claim, *build.settings.scratch], spec)
         if self._old and any(metric.needs_history for metric in spec.declared.metrics):
             baseline = self._old.measure(spec.name, source, folder, variables)
             build.plan = build.plan.model_copy(update={"given_baseline": baseline})
@@ -120,6 +122,15 @@ class Session:
             # The operator was installed before anyone knew which images it would add to this job's pods.
             deploy_operator(build, Deadline(build.plan.seconds_for(outcomes.DEPLOY_OPERATOR)))
             wait_ready(build, Deadline(build.plan.seconds_for(outcomes.WAIT_READY)))
+
+
+def _refuse_misspelt_names(names: list[str], spec: Spec) -> None:
+    # A name that this job lacks may be a later job's, unless it is very like one that this job was not given.
+    used = given.list_claim_names([spec])
+    for name in sorted(set(names) - used):
+        if like := difflib.get_close_matches(name, used - set(names), cutoff=0.8):
+            remedy = f"Correct the name. If it is another job's, supply {like[0]} too."
+            raise bad_input(f"the settings supply the claim {name}, and {spec.name} uses {like[0]}", remedy=remedy)
 
 
 def _load_spec(source: _Source, folder: Path, variables: Mapping[str, object]) -> Spec:
@@ -186,10 +197,10 @@ def _open(
     # A plan refuses a claim that none of its tests uses, and a session's tests are not known yet.
     mounts = claims.list_mounts(chosen.claim)
     folders = (f"{source}:{at}:{'rw' if is_written else 'ro'}" for source, at, is_written in mounts)
-    planned = chosen.model_copy(update=first_test | {"claim": {}, "mount": (*chosen.mount, *folders)})
+    planned = chosen.model_copy(update=first_test | {"claim": {}, "scratch": (), "mount": (*chosen.mount, *folders)})
 
     def restore_claims(plan: Plan) -> Plan:
-        restored = plan.settings.model_copy(update={"claim": chosen.claim, "mount": chosen.mount})
+        restored = plan.settings.model_copy(update={key: getattr(chosen, key) for key in ("claim", "scratch", "mount")})
         return revise(plan.model_copy(update={"settings": restored}))
 
     build = create_build(planned, {"driver": "pytest"}, Process.current(), revise=restore_claims)

@@ -13,9 +13,11 @@ from harness.model.failures import Failure, HarnessError, explain
 from harness.model.metrics import format_number
 from harness.model.outcomes import Outcome
 from harness.model.redaction import redact
+from harness.model.secret_values import is_secret_name
 from harness.model.text import shorten
 from harness.pipeline.builds.build import Build
 from harness.runner.checks.metrics import CAUSE, Baseline, combine, compare
+from harness.runner.setup.supplies.given import list_claim_names
 from harness.specs.schema.spec import Spec
 
 # A test that has used up its own time still gets this long, out of its grace period.
@@ -101,6 +103,9 @@ def _describe_set_up(spec: Spec, build: Build) -> str:
     variables = {name: redact(str(value)) for name, value in settings.var.items()}
     chosen = {f"var {name}": value for name, value in variables.items() if name in spec.declared.variables}
     chosen |= {f"image {name}": image for name, image in settings.images.items() if name in used_images}
+    chosen |= {f"env {name}": redact(value) for name, value in settings.env.items() if not is_secret_name(name)}
+    # A folder's path differs from host to host.
+    chosen |= {f"claim {name}": "" for name in settings.claim.keys() & list_claim_names([spec])}
     if settings.operator_fault:
         chosen["a seeded fault"] = settings.operator_fault
     if settings.gpus.startswith("fake"):

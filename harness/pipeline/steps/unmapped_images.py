@@ -5,10 +5,11 @@ from pathlib import Path
 
 from harness.config.layers import FILE
 from harness.config.settings import Settings
-from harness.containers import engines, suggestions
+from harness.containers import engines, registries, suggestions
 from harness.containers.references import normalise
 from harness.host.deadline import Deadline
 from harness.host.terminal import log, log_and_ignore
+from harness.model.causes import Blame
 from harness.model.failures import Failure, HarnessError
 from harness.model.kinds.registry import list_image_holders
 from harness.model.objects import Json
@@ -31,7 +32,9 @@ def add_suggestions(
         # A folder that cannot be read must not hide why the image is missing.
         with log_and_ignore((HarnessError, OSError, ValueError), f"suggest a table for {name}"):
             if advice := _advise(spec, container, settings, folder, deadline):
-                advised[name] = unfetched[name].model_copy(update={"remedy": f"{unfetched[name].remedy} {advice}"})
+                reason = unfetched[name]
+                blame = reason.blame if registries.is_outage(reason) else Blame.SPEC
+                advised[name] = reason.model_copy(update={"remedy": f"{reason.remedy} {advice}", "blame": blame})
                 # A Test may be about a missing image, and a plain manifest never is.
                 if spec.is_plain:
                     log.info("     note: %s", advice.replace("\n", "\n           "))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from harness.model import pods
 from harness.model.changes import JobChange
-from harness.model.objects import Json, get_name
+from harness.model.objects import Json, get_name, walk
 from harness.specs.fitting import hardware, placement, resources, sizes
 from harness.specs.fitting.draft import Draft
 from harness.specs.fitting.target import FitTarget
@@ -52,7 +52,11 @@ def _make_draft(spec: Spec, target: FitTarget, installed_runtime: Json | None) -
     resources.shrink(draft, *sizes.shrink(draft))
     if target.is_ours:
         placement.drop_placement(draft)
-    if installed_runtime and draft.runtime == installed_runtime and not target.is_ours:
+    # Only in a copy of the runtime can its storage be made read-only.
+    has_storage = any(
+        key in node for node in walk(installed_runtime) for key in ("claimName", "nfs", "csi", "hostPath")
+    )
+    if installed_runtime and draft.runtime == installed_runtime and not (target.is_ours or has_storage):
         # This user may not be allowed to make a runtime there.
         draft.companions.remove(installed_runtime)
     elif draft.runtime and draft.kind.make_runtime_local(draft.job, draft.runtime):

@@ -101,9 +101,13 @@ class Document:
 
 def make_spec_error(*problems: str) -> HarnessError:
     problems = tuple(dict.fromkeys(problems))
-    if len(problems) == 1:
-        return bad_input(problems[0], cause="invalid-job-spec")
-    return bad_input(f"{len(problems)} problems, the first at {problems[0]}", problems, cause="invalid-job-spec")
+    failure = bad_input(problems[0], cause="invalid-job-spec").failure
+    if len(problems) > 1:
+        failure = bad_input(
+            f"{len(problems)} problems, the first at {problems[0]}", problems, cause=failure.cause
+        ).failure
+    place = re.match(r"[^:]+:\d+", problems[0])
+    return HarnessError(failure.at(place and place[0]))
 
 
 def list_problems(refusal: HarnessError) -> tuple[str, ...]:

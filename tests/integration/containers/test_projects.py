@@ -102,6 +102,18 @@ def test_dependencies_that_the_backend_reads_from_a_file_follow_that_file():
     assert list_keys()[0] != before
 
 
+@pytest.mark.extended
+def test_setuptools_leaves_nothing_in_the_folder():
+    dynamic = '[project]\nname = "a"\nversion = "1"\ndynamic = ["dependencies"]\n[tool.setuptools.dynamic]\n'
+    write("old/pyproject.toml", text=dynamic + 'dependencies = {file = ["needs.txt"]}')
+    write("old/needs.txt", text=f"tool @ {next(Path('wheels').glob('tool*')).absolute().as_uri()}")
+    Path("pyproject.toml").unlink()
+
+    make("old/pyproject.toml").own_layers[0].build(Deadline(120))
+
+    assert sorted(path.name for path in Path("old").iterdir()) == ["needs.txt", "pyproject.toml"]
+
+
 def test_a_folder_of_scripts_gets_only_its_dependencies():
     write("scripts/pyproject.toml", text=DEPENDENCIES)
 

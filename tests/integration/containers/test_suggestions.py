@@ -6,6 +6,7 @@ import pytest
 
 from harness.config import settings
 from harness.containers import suggestions
+from harness.containers.image_map import ImageMap
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure
 from harness.pipeline.steps import unmapped_images
@@ -98,3 +99,18 @@ def test_the_table_is_said_at_once_and_is_the_remedy_of_the_jobs_failure(monkeyp
     for text in (said[-1], advised[name].remedy):
         write("harness.toml", text=text.partition("harness.toml:")[2])
         assert select_custom([name], settings.load({}), Path.cwd(), Deadline(60))[name].name == "build-mine"
+
+
+@pytest.mark.parametrize(
+    ("said", "blame"), [("manifest unknown", "spec"), ("503 Service Unavailable", "infrastructure")]
+)
+def test_an_image_that_was_never_mapped_is_no_fault_of_the_infrastructure(said, blame):
+    name = "registry.example/ml/mine:1"
+    write("requirements.txt")
+    jobs = loading.load([specs.write("job.yaml", specs.job(image=name))])
+    unfetched = {name: Failure.of("image-pull-failed", "it cannot be fetched", [said])}
+
+    advised = unmapped_images.add_suggestions(unfetched, jobs, settings.load({}), Path.cwd(), Deadline(60))
+
+    images = ImageMap.model_construct(unfetched=advised)
+    assert images.explain(Failure.of("image-pull-failed", "x", image=name)).blame == blame

@@ -165,6 +165,8 @@ def test_only_the_commits_own_failure_excuses_a_missing_value():
     assert baseline.explain_lack("broken") == ("the test failed there, with program-error", True)
     assert baseline.explain_lack("other") == ("the test is new", True)
     assert against.summarise("main", {"t": [failed("image-pull-failed")]}).explain_lack("t")[1]
+    outage = Outcome(failure=Failure.of("image-pull-failed", "x", ["429 Too Many Requests"]))
+    assert not against.summarise("main", {"t": [outage]}).explain_lack("t")[1]
     for cause in ("cluster-crashed", "download-failed", "harness-error", "unfinished"):
         assert against.summarise("main", {"t": [failed(cause)]}).explain_lack("t") == (f"{cause}: x", False)
 

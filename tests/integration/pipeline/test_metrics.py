@@ -87,6 +87,8 @@ def test_a_presubmit_with_no_baseline_fails():
         ({"images": {"builtin:probe": "python:3.12"}}, {"images": {"builtin:probe": "python:3.13"}}, False),
         ({"images": {"builtin:probe": "ours:git-17c7641"}}, {"images": {"builtin:probe": "ours:git-d39d65c"}}, True),
         ({"images": {"unused": "python:3.12"}}, {}, True),
+        ({"env": ["STEPS=2"]}, {"env": ["STEPS=50"]}, False),
+        ({"env": ["PASSWORD=a"]}, {"env": ["PASSWORD=b"]}, True),
     ],
 )
 def test_only_like_builds_are_compared(earlier, now, is_like):

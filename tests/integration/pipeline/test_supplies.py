@@ -23,19 +23,21 @@ from tests.e2e.test_supplies import claim, make_job
 from tests.support import specs
 from tests.support.builds import open_build
 from tests.support.fake_api import FakeApi, status
+from tests.unit.specs import test_fitting
 
 FROM_SECRET = [{"name": "LOGIN", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "a"}}}]
 NFS = {"nfs": {"server": "files.invalid", "path": "/"}}
 
 
-def supplied(job, *, provisioner="pd.csi.storage.gke.io", answers=(), is_ours=False, **supplies):
+def supplied(job, *, provisioner="pd.csi.storage.gke.io", answers=(), is_ours=False, may_disrupt=False, **supplies):
     default = {"metadata": {"annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}}
     classes = [default | {"provisioner": provisioner}] if provisioner else []
     known = {"storageclasses": (200, {"items": classes}), **dict(answers)}
     (spec,) = loading.load([specs.write("job.yaml", job)])
     target = FitTarget(is_ours=is_ours)
-    scope = SimpleNamespace(shared_namespace=None if is_ours else "team", site=Site(), get_job_name=get_name)
-    context = SimpleNamespace(scope=scope, fit=target, supplies=Supplies(**supplies))
+    scope = SimpleNamespace(shared_namespace=None if is_ours else "team", site=Site())
+    scope.get_job_name = lambda job: get_name(job) + ("" if is_ours else "-1a2b3c")
+    context = SimpleNamespace(scope=scope, fit=target, supplies=Supplies(**supplies), may_disrupt=may_disrupt)
     with FakeApi(lambda request: known.get(request.path.rpartition("/")[2], status(404, "absent"))) as api:
         return supply(api.kube(Path()), fit(spec, target), context)
 
@@ -49,10 +51,75 @@ def test_what_an_existing_cluster_has_or_hides_is_never_replaced():
     job = make_job("", sources, env=FROM_SECRET, pod={"serviceAccountName": "trainer"})
     there = 200, {"metadata": {}}
 
-    spec = supplied(job, answers={"real": there, "fuse": there, "trainer": there, "keys": status(403, "forbidden")})
+    answers = {"real": there, "fuse": there, "trainer": there, "keys": status(403, "forbidden")}
+
+    spec = supplied(job, answers=answers, may_disrupt=True)
 
     assert spec.companions == ()
     assert get_template(spec)["spec"]["volumes"] == [{"name": name, **source} for name, source in sources.items()]
+
+
+def test_a_trial_can_write_to_nothing_of_the_sites():
+    sources = {"a": claim("real"), "b": NFS, "c": {"csi": {"driver": "fuse"}}, "d": {"hostPath": {"path": "/mnt"}}}
+    job = make_job("", sources | {"shm": {"hostPath": {"path": "/dev/shm"}}, "e": claim("absent")})
+
+    spec = supplied(job, answers=dict.fromkeys(("real", "fuse"), (200, {"metadata": {}})))
+
+    pod = get_template(spec)["spec"]
+    assert [mount["name"] for mount in pod["containers"][0]["volumeMounts"] if not mount.get("readOnly")] == [
+        "shm",
+        "e",
+    ]
+    # Otherwise the kubelet would give each real file to the stand-in's group.
+    assert pod["volumes"][0]["persistentVolumeClaim"] == {"claimName": "real", "readOnly": True}
+    assert "writing to real" in [change.untested for change in spec.changes]
+
+
+@pytest.mark.parametrize("may_disrupt", [False, True])
+def test_scratch_takes_the_place_of_a_real_claim_and_no_real_file_changes_its_group(may_disrupt):
+    job = make_job("", {"a": claim("data"), "b": claim("out")})
+    answers = dict.fromkeys(("data", "out"), (200, {"metadata": {}}))
+
+    spec = supplied(job, answers=answers, scratch=("out",), may_disrupt=may_disrupt)
+
+    assert [get_name(obj) for obj in spec.companions] == ["out"]
+    assert ("securityContext" in get_template(spec)["spec"]) is not may_disrupt
+
+
+def test_a_trial_does_not_meet_the_real_job():
+    variables = [{"name": "PEER", "value": "job-worker-0.team:1"}, {"name": "OTHER", "value": "my-job-worker-0"}]
+    job = make_job("", {}, env=variables, args=["--rdzv-id=7", "tcp://job-worker-0:1", "/out/job-1"])
+
+    (container,) = get_template(supplied(job))["spec"]["containers"]
+
+    assert [each["value"] for each in container["env"]] == ["job-1a2b3c-worker-0.team:1", "my-job-worker-0"]
+    assert container["args"] == ["--rdzv-id=job-1a2b3c", "tcp://job-1a2b3c-worker-0:1", "/out/job-1"]
+
+
+def test_an_elastic_trial_has_a_rendezvous_of_its_own():
+    elastic = {"rdzvBackend": "etcd", "rdzvHost": "etcd", "rdzvId": "big"}
+
+    spec = supplied(test_fitting.make_job(roles={"Worker": 4}, spec={"elasticPolicy": elastic}))
+
+    assert spec.job["spec"]["elasticPolicy"] == elastic | {"rdzvId": "big-1a2b3c"}
+
+
+def test_a_runtime_with_storage_is_copied_even_if_it_needs_no_shrinking():
+    pod = {"containers": [{"name": "node", "image": "builtin:probe"}], "volumes": [{"name": "a", **claim("real")}]}
+    jobs = [{"name": "node", "template": {"spec": {"template": {"spec": pod}}}}]
+    runtime = test_fitting.RUNTIME | {"spec": {"template": {"spec": {"replicatedJobs": jobs}}}}
+    job = test_fitting.load(test_fitting.TRAIN_JOB | {"spec": {"runtimeRef": {"name": "large"}}})
+
+    assert [obj["kind"] for obj in fit(job, FitTarget(is_ours=False), runtime).companions] == ["TrainingRuntime"]
+
+
+@pytest.mark.parametrize(
+    ("given", "said"), [({"fit": True}, "--scratch: no job uses ot; did you mean out?"), ({}, "--scratch needs --fit")]
+)
+def test_scratch_that_would_do_nothing_is_refused(given, said):
+    job = specs.write("job.yaml", make_job("", {"a": claim("out")}))
+
+    assert said in make_plan(settings.load({"specs": [job], "scratch": ["ot"], **given}), {}).problem.summary
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
+from harness.diagnosis.text import diagnose_text
 from harness.model import redaction
 from harness.model.failures import Failure
 from harness.model.outcomes import Case, CaseType, Outcome
 from harness.model.verdict import Verdict
 from harness.reports import github
+from harness.specs.reading.documents import make_spec_error
 
 SAID = "a\r::error::b\n```\n````\n<img src=x> ![](x) | [l](http://x) **b** _i_ @team #1 %0A\n# h"
 
@@ -56,12 +58,24 @@ def test_an_annotation_is_at_the_users_own_line_or_else_at_the_spec():
         Path(name).touch()
     files = github.UserFiles({"t": Path("job.yaml")}, [Path("src")])
 
-    def place(summary):
-        return github.list_annotations(make_verdict(t=fail(summary)), files)[0].split("::")[1].partition(",")[2]
+    def place(failure):
+        (annotation,) = github.list_annotations(make_verdict(t=Outcome(failure=failure)), files)
+        return annotation.split("::")[1].partition(",")[2]
 
-    assert place("ValueError: x (at /app/pkg/train.py:94 in main)") == "file=src/pkg/train.py,line=94"
-    assert place(f"{Path.cwd()}/job.yaml:7: unknown key") == "file=job.yaml,line=7"
-    assert place("ValueError: x (at /app/other.py:3), and /etc/host.conf:1") == "file=job.yaml"
+    def crash(file, message):
+        log = f'Traceback (most recent call last):\n  File "{file}", line 94, in main\n    f()\nValueError: {message}\n'
+        return diagnose_text([log.encode()])
+
+    assert place(crash("/app/pkg/train.py", "see job.yaml:3")) == "file=src/pkg/train.py,line=94"
+    assert place(crash("/app/other.py", "x")) == "file=job.yaml"
+    Path("my job.yaml").touch()
+    assert place(make_spec_error("my job.yaml:7: unknown key", "b").failure) == "file=my job.yaml,line=7"
+
+
+def test_the_summary_says_what_a_fitted_test_left_untested():
+    verdict = make_verdict(t=Outcome(fitted=True, untested=("32 ranks", "queueing")))
+
+    assert "fitted, and not tested: <code>32 ranks, queueing</code>" in github.render_summary(verdict, None, "", "r")[1]
 
 
 def test_the_summary_keeps_within_the_limit_and_keeps_what_was_there(monkeypatch):

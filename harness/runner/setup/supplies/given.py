@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from harness.clusters.embedded.claims import HF_CACHE_ON_NODES, get_node_path
@@ -27,14 +27,14 @@ def list_claim_names(specs: Sequence[Spec]) -> set[str]:
     return {volumes.get_claim_name(volume) for pod in pods for volume in list_mappings(pod, "volumes")}
 
 
-def check_claims(claims: Mapping[str, str], specs: Sequence[Spec]) -> None:
+def check_claims(claims: Collection[str], specs: Sequence[Spec], flag: str = "--claim") -> None:
     """Refuse a name that no job uses, since the job would run without the data that it was meant to have."""
     known = sorted(list_claim_names(specs))
     for name in claims:
         if name not in known:
             hint = suggest(name, known) if known else "they have no volumes"
             remedy = "Name a volume's claimName or, if it has none, the volume."
-            raise bad_input(f"--claim: no job uses {name}; {hint}", remedy=remedy)
+            raise bad_input(f"{flag}: no job uses {name}; {hint}", remedy=remedy)
 
 
 def find_supplied(spec: Spec, claims: Mapping[str, str], variables: Mapping[str, str]) -> set[tuple[str, str]]:

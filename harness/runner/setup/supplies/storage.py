@@ -11,6 +11,7 @@ from harness.model.labels import STAND_IN_ANNOTATION, STAND_IN_LABEL
 from harness.model.objects import Json, add_metadata, dig, get_name, list_mappings, walk
 from harness.runner.setup.supplies import volumes
 from harness.runner.setup.supplies.inventory import Inventory
+from harness.runner.setup.supplies.wanted import Supplies
 
 CLAIM = "PersistentVolumeClaim"
 _ON_ANY_CLUSTER = ("emptyDir", "secret", "configMap", "projected", "downwardAPI", "image")
@@ -22,10 +23,15 @@ _GROUP = 65532
 
 
 class StorageStandIns:
-    def __init__(self, companions: list[Json], inventory: Inventory, node_paths: tuple[str, ...], owner: str) -> None:
+    def __init__(
+        self, companions: list[Json], inventory: Inventory, supplies: Supplies, owner: str, *, may_write: bool
+    ) -> None:
         self._companions = companions
         self._inventory = inventory
-        self._node_paths = node_paths
+        self._node_paths = supplies.node_paths
+        self._scratch = supplies.scratch
+        # Without this, the site's own storage is mounted read-only.
+        self._may_write = may_write
         self._owner = owner
         self._made: dict[str, Json] = {}
         self._kept: list[Json] = []
@@ -44,15 +50,30 @@ class StorageStandIns:
         for template in list(walk([job, self._companions])):
             for volume in list_mappings(template, "spec", "volumes"):
                 yield from self._supply_volume(template, template["spec"], volume)
+            self._let_any_user_write(template)
+
+    def _let_any_user_write(self, template: Json) -> None:
+        made = set(map(get_name, self._made.values()))
+        mounted = list_mappings(template, "spec", "volumes")
+        others = [each for each in mounted if volumes.get_claim_name(each) not in made]
+        # The kubelet gives this group every file of a writable claim, which must never be a real one.
+        is_safe = all(
+            volumes.get_type(each) in (*_ON_ANY_CLUSTER, "hostPath") or volumes.is_read_only(each) for each in others
+        )
+        if others != mounted and is_safe and not self._inventory.is_embedded:
+            pod = template["spec"]
+            pod["securityContext"] = {"fsGroup": _GROUP} | dig(pod, "securityContext", default={})
 
     def _supply_volume(self, template: Json, pod: Json, volume: Json) -> Iterator[JobChange]:
         kind, name = volumes.get_type(volume), volumes.get_claim_name(volume)
         source, inventory = volume.get(kind), self._inventory
         if kind in _ON_ANY_CLUSTER:
             return
-        if kind == "persistentVolumeClaim":
+        if name in self._scratch:
+            yield self._share(template, pod, volume, name)
+        elif kind == "persistentVolumeClaim":
             if inventory.has(CLAIM, name):
-                yield JobChange(f"kept the namespace's own claim {name}")
+                yield self._keep_real(pod, volume, f"the namespace's own claim {name}")
             elif not self._keep_if_on_host(name):
                 yield self._share(template, pod, volume, f"the claim {name}")
         elif kind == "ephemeral":
@@ -62,12 +83,28 @@ class StorageStandIns:
         elif kind == "csi":
             if not inventory.has_driver(dig(source, "driver")):
                 yield self._share(template, pod, volume, f"the volume {name} of {dig(source, 'driver')}")
+            else:
+                yield self._keep_real(pod, volume, f"the volume {name}")
         elif inventory.is_real_site:
-            return
+            if not _SYSTEM_PATH.match(str(dig(volume, "hostPath", "path"))):
+                yield self._keep_real(pod, volume, f"the {kind} volume {name}")
         elif kind != "hostPath":
             yield self._share(template, pod, volume, f"the {kind} volume {name}")
         elif not self._is_on_host(path := str(dig(source, "path"))):
             yield self._replace_host_path(template, pod, volume, path)
+
+    def _keep_real(self, pod: Json, volume: Json, title: str) -> JobChange:
+        """Keep a trial from overwriting what the real job has saved."""
+        if self._may_write:
+            return JobChange(f"kept {title}")
+        name, mounts = volumes.get_claim_name(volume), volumes.list_mounts(pod, volume)
+        is_only_read = volumes.is_read_only(volume) or (mounts and all(each.get("readOnly") for each in mounts))
+        volumes.make_read_only(pod, volume)
+        if is_only_read:
+            return JobChange(f"kept {title}")
+        return JobChange(
+            f"kept {title}, read-only; to write to an empty one, give --scratch {name}", f"writing to {name}"
+        )
 
     def _replace_host_path(self, template: Json, pod: Json, volume: Json, path: str) -> JobChange:
         title = f"the host's {path}"
@@ -92,8 +129,6 @@ class StorageStandIns:
         if source not in self._made:
             self._made[source] = self._make_claim(name, is_new=source != name, is_shared=is_shared)
         volumes.replace_source(pod, volume, {"persistentVolumeClaim": {"claimName": get_name(self._made[source])}})
-        if not self._inventory.is_embedded:
-            pod["securityContext"] = {"fsGroup": _GROUP} | dig(pod, "securityContext", default={})
         if is_shared:
             return JobChange(f"made an empty, shared folder for {title}", f"the real {name}")
         self._keep_together(template, pod)

@@ -6,7 +6,7 @@ from harness.kube.client import Kube
 from harness.model.changes import JobChange
 from harness.model.objects import get_name
 from harness.runner.setup.context import RunContext
-from harness.runner.setup.supplies import given, references
+from harness.runner.setup.supplies import given, real_job, references
 from harness.runner.setup.supplies.inventory import Inventory
 from harness.runner.setup.supplies.storage import CLAIM, StorageStandIns
 from harness.specs.schema.spec import Spec
@@ -26,6 +26,10 @@ def supply(kube: Kube, spec: Spec, context: RunContext) -> Spec:
     if context.fit and spec.is_fitted:
         inventory = Inventory(kube, scope.shared_namespace, is_ours=context.fit.is_ours)
         changes += references.leave_out_unserved(job, companions, inventory)
-        changes += StorageStandIns(companions, inventory, supplies.node_paths, scope.get_job_name(job)).supply(job)
+        own_name = scope.get_job_name(job)
+        stand_ins = StorageStandIns(companions, inventory, supplies, own_name, may_write=context.may_disrupt)
+        changes += stand_ins.supply(job)
+        if scope.shared_namespace:
+            changes += real_job.keep_apart(job, companions, own_name)
         changes += references.supply(job, companions, inventory, scope.site.service_account)
     return spec.changed(list(dict.fromkeys(changes)), job=job, companions=tuple(companions)) if changes else spec

@@ -23,8 +23,19 @@ def list_mounts(pod: Json, volume: Json) -> list[Json]:
     return [mount for mount in mounts if mount.get("name") == volume.get("name")]
 
 
+def is_read_only(volume: Json) -> bool:
+    return bool(dig(volume, get_type(volume), "readOnly"))
+
+
+def make_read_only(pod: Json, volume: Json) -> None:
+    for mount in list_mounts(pod, volume):
+        mount["readOnly"] = True
+    if (kind := get_type(volume)) != "hostPath" and isinstance(volume[kind], dict):
+        volume[kind]["readOnly"] = True
+
+
 def replace_source(pod: Json, volume: Json, source: Json) -> None:
-    if dig(volume, get_type(volume), "readOnly"):
+    if is_read_only(volume):
         for mount in list_mounts(pod, volume):
             mount["readOnly"] = True
     name = volume.get("name")

@@ -12,3 +12,5 @@ class Supplies(NamedTuple):
     # The nodes have this host's folders at these paths.
     node_paths: tuple[str, ...] = ()
     has_egress: bool = False
+    # These claims and volumes get an empty stand-in, even where the cluster has them.
+    scratch: tuple[str, ...] = ()
