@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import bisect, explore, host, results, run, service, specs
+from harness.cli import bisect, explore, host, rehearse, results, run, service, specs
 
 _VERBOSE = "TFJOB_HARNESS_VERBOSE"
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -56,6 +56,7 @@ def _add_group(name: str, text: str, **commands: Callable[..., None]) -> None:
 
 
 app.command("run", cls=run.RunCommand)(run.run)
+app.command("rehearse", cls=rehearse.RehearseCommand)(rehearse.rehearse)
 app.command("explore", cls=explore.ExploreCommand)(explore.explore)
 app.command("validate")(specs.validate)
 app.command("list")(specs.list_tests)

@@ -82,6 +82,10 @@ _REMEDIES = {
     },
     Blame.WORKLOAD: {
         "api-removed": "Port the program to the installed version, or pin the version that it needs.",
+        "checkpoint-unreadable": (
+            "Write a checkpoint under another name and rename it once it is whole, "
+            "or fall back on the one before when it cannot be loaded."
+        ),
         "data-download-failed": "Put the data in the image or a volume, or let pods reach it.",
         "expectation-unmet": "Compare the spec's `expect` with the test's artifacts.",
         "filesystem-missing": "Install tensorflow-io and import it before the path is opened, or mount the data.",
@@ -102,8 +106,12 @@ _REMEDIES = {
         ),
         "oom-killed": "Raise the container's memory limit, or make the program use less.",
         "program-error": "Correct the program, or the arguments and data that it is given.",
+        "progress-lost": "Have the program load its newest checkpoint whenever it starts, and go on from that step.",
         "rendezvous-failed": "Read the log of the rank that did not join, and check the job's count of ranks.",
         "replica-never-ran": "Make the job wait for every replica that it needs, and read why this one did not start.",
+        "resume-diverged": (
+            "Save and restore all of the state: optimizer, schedule, scaler, random generators and place in the data."
+        ),
         "tf-config-missing": "Let the program do without TF_CONFIG, or add a second replica.",
         "volume-full": "Write less, or raise the volume's size.",
         "waiting-for-chief": "Make one replica act as the chief, and check that it starts training.",
@@ -122,6 +130,10 @@ _REMEDIES = {
         "invalid-name": "Use lower-case letters, digits and `-`, and leave room for `-worker-0`.",
         "job-suspended": "Resume the job, or give it the label of the queue that should admit it.",
         "no-baseline": "Keep the results of an earlier build where this one can read them; see docs/own-job.md.",
+        "no-checkpoint-found": "Have the job save to a volume, and often: every few steps is best for a rehearsal.",
+        "no-progress-found": (
+            "Have the job log its step and its loss, and often. If it does, give their pattern with --progress."
+        ),
         "no-tests-ran": "Choose tests that this cluster can run.",
         "pattern-too-slow": "Drop the pattern's lookarounds and backreferences, or its nested repeats.",
         "runtime-missing": "Create the runtime before the TrainJob, or correct runtimeRef's name and kind.",

@@ -1,7 +1,7 @@
 """An outcome says how one step or test ended."""
 
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -119,6 +119,8 @@ class Outcome(Stored, frozen=True):
     sections: tuple[Section, ...] = ()
     # This is where its record and logs are, relative to artifacts/, if that is not the test's usual folder.
     folder: str = ""
+    # A tool's later cases read this. They may run on another host, which does not have this one's files.
+    handover: dict[str, Any] = {}  # noqa: RUF012
 
     @classmethod
     def from_bytes(cls, data: bytes, source: object) -> Self:

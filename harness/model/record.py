@@ -147,6 +147,8 @@ class Record(Stored, frozen=True):
     events: tuple[Json, ...] = ()
     nodes: tuple[Json, ...] = ()
     logs: tuple[ContainerLog, ...] = ()
+    # A test that follows the job's training has them a second time, with the time of each line.
+    timed_logs: tuple[ContainerLog, ...] = ()
     # In a shared namespace, other people's pods may be using the quota.
     namespace_is_shared: bool = True
     # These are fetched only when something is amiss. None means that they were not, or cannot be seen.

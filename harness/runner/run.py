@@ -32,6 +32,7 @@ from harness.runner.steps.actions import StepRunner
 from harness.runner.steps.api_faults import ApiFaults
 from harness.runner.steps.disruptions import Disruptions
 from harness.runner.steps.submission import submit_and_run_steps
+from harness.runner.steps.training import TrainingSteps
 from harness.runner.steps.waits import Waiter
 from harness.specs.schema.spec import Spec
 
@@ -155,7 +156,8 @@ def _record_and_judge(
     try:
         recorder.wait_until_watching(min(kube.deadline.remaining, _WATCH_START_SECONDS))
         with _open_api_faults(kube, spec, context, recorder, operator) as faults:
-            runner = StepRunner(kube, scope, waiter, operator, spec.job, recorder, disruptions, faults)
+            training = TrainingSteps(kube, waiter, recorder, disruptions, spec.declared)
+            runner = StepRunner(kube, scope, waiter, operator, spec.job, recorder, disruptions, faults, training)
             submit_and_run_steps(spec, runner, context.policy)
         while kube.deadline.remaining and metrics.is_awaited(recorder.snapshot(), spec.declared.metrics):
             kube.deadline.pause(0.1)

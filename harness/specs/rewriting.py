@@ -13,13 +13,13 @@ from harness.specs.reading import documents, piped
 from harness.specs.reading.documents import make_spec_error
 
 
-class _KubectlDumper(yaml.CSafeDumper):
+class KubectlDumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
 
 # kubectl reads more as numbers and booleans than PyYAML does, such as 1e-3 and y. This gets them quoted.
-_KubectlDumper.add_implicit_resolver(
+KubectlDumper.add_implicit_resolver(
     "tag:yaml.org,2002:bool", re.compile(r"^([-+.]?\d[\w.+-]*|[yYnN])$"), list("-+.0123456789yYnN")
 )
 
@@ -49,7 +49,7 @@ def convert_file(path: Path) -> tuple[str, list[str]]:
         raise make_spec_error(*found or [f"{shown}: it has no training job"])
     if re.search(r"(^|\s)#", text):
         notices.append(f"{shown}: comments are not kept")
-    return yaml.dump_all(written, Dumper=_KubectlDumper, sort_keys=False, allow_unicode=True), notices
+    return yaml.dump_all(written, Dumper=KubectlDumper, sort_keys=False, allow_unicode=True), notices
 
 
 def _drop_what_the_server_set(job: Json) -> Iterator[str]:

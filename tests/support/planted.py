@@ -83,6 +83,7 @@ def make_tests():
             "prints",
             printing,
             description=KNOWN["description"],
+            progress=rf"{KNOWN['pattern']} (\d+) (\S+)",
             variables={"plain": "", "default": f"{MARK}default-1"},
             parameters=[{"row_token": f"{MARK}row-1"}],
             roles={"Worker": give_variable("D_TOKEN", f"{MARK}role-1")},

@@ -65,6 +65,7 @@ def test_no_if_is_hidden_in_a_product_or_a_loop(nodes):
 def test_no_two_classes_share_a_name(nodes):
     places = defaultdict(list)
     for path, node in nodes:
-        if isinstance(node, ast.ClassDef) and path.parts[0] == "harness":
+        # Every tool that runs cases has an `Options`, which is found by that name.
+        if isinstance(node, ast.ClassDef) and path.parts[0] == "harness" and not path.match("tools/*/options.py"):
             places[node.name.lstrip("_")].append(str(path))
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}

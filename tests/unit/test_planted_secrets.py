@@ -24,6 +24,7 @@ HOLD_NO_SECRET = {
     "Play": "start exit linger stop",
     "Flood": "scale",
     "LogExpectation": "replica",
+    "Resumes": "replica",
     "Metric": "name replica",
     "Settings": """
         against scratch

@@ -14,7 +14,7 @@ from harness.model.failures import Failure
 from harness.model.kinds.base import FAILED, SUCCEEDED
 from harness.model.objects import Json, dig, get_name, list_container_statuses, list_containers
 from harness.model.record import Record
-from harness.runner.checks import side_objects
+from harness.runner.checks import resuming, side_objects
 from harness.runner.checks.evaluate import (
     Observed,
     find_mismatches,
@@ -161,6 +161,8 @@ def judge(
     observed: Observed, spec: Spec, others: Sequence[Json], incomplete: CheckFailed | None
 ) -> tuple[CheckFailed | None, list[Problem]]:
     """Judge the final record. Return what fails the test, or else the problems that are only warnings."""
+    if failure := resuming.judge(observed.record, spec.declared):
+        return CheckFailed.of("expect.resumes", failure), []
     if unmet := check_expectations(observed, spec.declared.expect):
         return unmet, []
     broken = check_basic_invariants(observed.record) if spec.invariants == "basic" else None
@@ -198,7 +200,10 @@ def find_problems(observed: Observed, spec: Spec, others: Sequence[Json] = ()) -
 def _judge_replicas(record: Record, spec: Spec) -> list[Problem]:
     outcome = spec.declared.expect.outcome
     found = []
-    if outcome == SUCCEEDED:
+    if spec.declared.expect.resumes:
+        # The ranks that a fault takes down exit in any way they like, and `resuming` has judged the later runs.
+        found += replica_health.find_failed_starts(record)
+    elif outcome == SUCCEEDED:
         found += replica_health.find_problems(record)
     elif outcome != FAILED:
         found += [*replica_health.find_crashes(record), *replica_health.find_failed_starts(record)]
@@ -225,6 +230,8 @@ def explain(found: CheckFailed, record: Record, spec: Spec, seconds: float) -> F
 def _find_cause(found: CheckFailed, record: Record, spec: Spec, seconds: float) -> Failure:
     """Prefer a cause that the record proves, since an expectation is often unmet only because of one."""
     declared = spec.declared
+    if missed := resuming.find_miss(record, declared):
+        return missed
     lines = [line for reason in found.reasons[:20] for line in reason.splitlines()]
     has_actions = any(step.verb not in ("wait", "hold", "http", "create") for step in declared.steps)
     is_check = found.where != "expect.outcome" and not (found.obstacle and found.obstacle.summary == lines[0])

@@ -22,7 +22,7 @@ _WIDTH = 240
 
 
 def render_files(record: Record) -> Iterator[tuple[str, str]]:
-    for log in (*record.logs, *record.operator_logs):
+    for log in (*record.logs, *record.timed_logs, *record.operator_logs):
         yield log.file, log.text
     record = record.model_copy(update={"crashes": tuple(list_crashes(drop_other_jobs(record)))})
     yield "timeline.txt", render_timeline(record)
@@ -48,7 +48,7 @@ def load_record(folder: Path) -> Record:
         data = files.read(path) if path.is_relative_to(folder.resolve()) else None
         return log.model_copy(update={"text": (data or b"").decode(errors="replace")})
 
-    fields = ("logs", "operator_logs")
+    fields = ("logs", "timed_logs", "operator_logs")
     return record.model_copy(update={field: tuple(map(read_text, getattr(record, field))) for field in fields})
 
 

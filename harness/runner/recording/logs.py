@@ -58,6 +58,7 @@ class _Follower:
         self._path = f"{paths.of_pod(pod)}/log"
         self._patterns = collector.patterns
         self._timeouts = collector.timeouts
+        self._options = {"timestamps": "true"} if collector.has_times else {}
         self._log = BoundedLog()
         self._matched: set[str] = set()
         self._error = "it was not read to its end"
@@ -96,7 +97,8 @@ class _Follower:
 
     @property
     def _query(self) -> dict[str, str]:
-        return {"container": self.identity.container, "previous": str(self.current_run > self.identity.run).lower()}
+        is_previous = self.current_run > self.identity.run
+        return {"container": self.identity.container, "previous": str(is_previous).lower(), **self._options}
 
     @property
     def _is_served(self) -> bool:
@@ -255,6 +257,8 @@ class LogCollector:
     # Each log is searched for these as it arrives.
     patterns: Collection[str] = ()
     timeouts: LogTimeouts = field(default_factory=LogTimeouts)
+    # Each line then begins with its time.
+    has_times: bool = False
     _followers: dict[tuple[str, str, int], _Follower] = field(default_factory=dict)
     _files: dict[str, int] = field(default_factory=dict)
 
@@ -278,7 +282,7 @@ class LogCollector:
                 follower.is_pod_replaced = True
 
     def _make_identity(self, pod: Json, replica: str, container: str, run: int) -> ContainerLog:
-        stem = f"{get_name(pod)}.{container}"
+        stem = f"{'timed/' if self.has_times else ''}{get_name(pod)}.{container}"
         count = self._files[stem] = self._files.get(stem, 0) + 1
         file = f"{stem}.log" if count == 1 else f"{stem}.{count}.log"
         return ContainerLog(pod_uid=pod["metadata"]["uid"], replica=replica, container=container, file=file, run=run)

@@ -72,6 +72,7 @@ class Recorder:
         self._versions: dict[str, dict[str, str]] = {kind: {} for kind in self._collections}
         self._deleted: set[str] = set()
         self.logs = LogCollector(kube.connection, {check.logs for check in spec.declared.checks if check.logs})
+        self.timed_logs = LogCollector(kube.connection, has_times=True) if spec.declared.follows_training else None
         self._changed = threading.Event()
         self._watches = watches
         self._listener = Listener(namespace, self._is_ours, self._see, self._see_gap, spec.job_kind)
@@ -112,7 +113,8 @@ class Recorder:
             drop_cut_lines(obj)
             self._pods[obj["metadata"]["uid"]] = obj
             if not is_played(obj):
-                self.logs.see(obj, self._job_kind.get_title(obj, self._submitted), deleted=deleted)
+                for collector in filter(None, (self.logs, self.timed_logs)):
+                    collector.see(obj, self._job_kind.get_title(obj, self._submitted), deleted=deleted)
         # The items of a listing do not say their kind.
         self._changes.append(Change(at=time.time(), object=obj | {"kind": kind}, deleted=deleted))
 
@@ -212,6 +214,8 @@ class Recorder:
         self._watches.leave(self._feed, self._listener)
         record = self.snapshot()
         protect_secrets_of(self._kube.within(Deadline(2)), record.pods)
+        if self.timed_logs:
+            record = record.model_copy(update={"timed_logs": self.timed_logs.finish(deadline)})
         logs = self.logs.finish(deadline)
         kube = self._kube.within(Deadline(_USAGE_SECONDS, deadline.stop))
         peaks = fetch_peaks(kube, record)

@@ -22,6 +22,7 @@ from harness.runner.steps.api_faults import ApiFaults
 from harness.runner.steps.disruptions import Disruptions, explain_miss
 from harness.runner.steps.flood import run_flood
 from harness.runner.steps.http_calls import wait_for_answer
+from harness.runner.steps.training import TrainingSteps
 from harness.runner.steps.waits import Waiter, is_job_over
 from harness.specs.schema.checks import Check
 from harness.specs.schema.fault_steps import Play
@@ -42,6 +43,7 @@ class StepRunner:
     disruptions: Disruptions
     # This is None unless the test uses the API proxy.
     faults: ApiFaults | None
+    training: TrainingSteps | None = None
 
     def is_possible(self, step: SpecStep) -> bool:
         """Return whether the step has something to act on now. Otherwise it would wait for that."""
@@ -72,6 +74,10 @@ class StepRunner:
             self.kube.deadline.pause(step.pause)
         elif step.resubmit:
             self._resubmit()
+        elif step.train and self.training:
+            self.training.train(where, step.train, step.within)
+        elif step.recover and self.training:
+            self.training.recover(where, step.recover, self._resubmit)
         elif step.wait:
             self.waiter.wait(where, step.wait, step.within)
         elif step.hold and step.seconds:

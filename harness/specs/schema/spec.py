@@ -22,6 +22,7 @@ from harness.specs.schema.fault_steps import ApiFault
 from harness.specs.schema.fields import ADDON, Capability, Name, Pattern, Replica, Seconds, SpecModel
 from harness.specs.schema.metrics import Metrics
 from harness.specs.schema.steps import OperatorChange, SpecStep
+from harness.specs.schema.training import Resumes
 
 _FileOrObject = Annotated[Any, WithJsonSchema({"type": ["string", "object"]})]
 
@@ -57,13 +58,14 @@ class Expectations(SpecModel, frozen=True):
         default=(), description="Each came true, and none before the one above it."
     )
     never: tuple[Annotated[Check, AfterValidator(_require_watched)], ...] = ()
+    resumes: Resumes | None = Field(
+        default=None, description="After the fault, the job picks up from its last checkpoint and gives these losses."
+    )
 
     @model_validator(mode="after")
     def _check_refusal(self) -> Self:
         if self.refused and (others := sorted(self.model_fields_set - {"refused"})):
             raise ValueError(f"a job that is refused has no {others[0]}")
-        if self.outcome == "Any" and self.invariants != "strict":
-            raise ValueError("the outcome Any needs `invariants: strict`, or nothing judges the job")
         return self
 
     @property
@@ -146,6 +148,7 @@ class TestDocument(Recipe, VariableTables, frozen=True):
     steps: tuple[SpecStep, ...] = ()
     expect: Expectations = Field(default_factory=Expectations)
     metrics: Metrics = Field(default=(), description="These numbers are taken from logs, judged and charted.")
+    progress: Pattern | None = Field(default=None, description="Its groups find a step and its loss in the logs.")
 
     @model_validator(mode="after")
     def _check_can_fail(self) -> Self:
@@ -171,7 +174,11 @@ class TestDocument(Recipe, VariableTables, frozen=True):
                 raise ValueError(f"a step releases {fault.release}, and nothing before it holds that")
             if fault.hold:
                 held.add(fault.hold)
-        has_check = any(s.wait or s.hold or s.http or s.refused or s.flood for s in self.steps)
+        if ("recover" in verbs) != bool(self.expect.resumes):
+            raise ValueError("the step `recover` and `expect.resumes` need each other")
+        if self.expect.outcome == "Any" and self.expect.invariants != "strict" and not self.follows_training:
+            raise ValueError("the outcome Any needs `invariants: strict`, or nothing judges the job")
+        has_check = self.follows_training or any(s.wait or s.hold or s.http or s.refused or s.flood for s in self.steps)
         is_judged = has_check or self.expect.invariants == "strict"
         if self.expect.outcome == "Unfinished" and not is_judged:
             raise ValueError("with the outcome Unfinished, a step should wait for something, or nothing is tested")
@@ -191,6 +198,10 @@ class TestDocument(Recipe, VariableTables, frozen=True):
     @property
     def checks(self) -> list[Check]:
         return [check for _, check in self.locate_checks()]
+
+    @property
+    def follows_training(self) -> bool:
+        return any(step.train or step.recover for step in self.steps)
 
     @property
     def api_faults(self) -> list[ApiFault]:
@@ -300,7 +311,7 @@ class Spec:
             "api-faults": bool(declared.api_faults) or any(step.flood for step in declared.steps),
             "played-pods": declared.played,
             "partitions": any(step.partition for step in declared.steps),
-            "process-faults": any(step.signal or step.wait_for_save for step in declared.steps),
+            "process-faults": any(step.signal or step.wait_for_save or step.train for step in declared.steps),
         }
         return {*declared.requires, *(capability for capability in implied if implied[capability])}
 

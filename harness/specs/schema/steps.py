@@ -18,14 +18,15 @@ from harness.specs.schema.fields import (
     refuse_misplaced,
 )
 from harness.specs.schema.process_steps import SaveWait, Signal
+from harness.specs.schema.training import Recover, Train
 
 _VERBS = (
     *("wait", "hold", "exit", "delete", "patch", "scale", "suspend", "create", "http", "operator"),
     *("node", "evict", "partition", "heal", "api", "play", "pause", "resubmit", "flood"),
-    *("signal", "wait_for_save"),
+    *("signal", "wait_for_save", "train", "recover"),
 )
 _OPTIONS = {
-    "within": ("wait", "http", "exit", "play", "signal", "wait_for_save"),
+    "within": ("wait", "http", "exit", "play", "signal", "wait_for_save", "train"),
     "seconds": ("hold",),
     **dict.fromkeys(("refused", "replica", "object"), ("patch",)),
 }
@@ -158,6 +159,10 @@ class SpecStep(SpecModel, frozen=True):
     flood: Flood | None = Field(default=None, description="Measure the operator under many copies of the job.")
     signal: Signal | None = Field(default=None, description="Send a signal to one process of a replica.")
     wait_for_save: SaveWait | None = Field(default=None, description="Wait until the job has saved a checkpoint.")
+    train: Train | None = Field(default=None, description="Wait until the job has got this far, or has succeeded.")
+    recover: Recover | None = Field(
+        default=None, description="Wait for the last step of `expect.resumes`, and submit the job again if need be."
+    )
     within: Seconds | None = Field(
         default=None, description="Give up after so many seconds. By default it has the rest of the test's time."
     )
