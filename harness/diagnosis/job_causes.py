@@ -1,6 +1,6 @@
 """Explain why a job failed, or never finished."""
 
-from harness.diagnosis import advice, grace, operator, queues, replica_health
+from harness.diagnosis import advice, grace, operator, queues, replica_health, stack_report
 from harness.diagnosis.crashes import UNEXPLAINED, explain_first_crash, recognise_log
 from harness.diagnosis.lost_nodes import find_lost_node
 from harness.diagnosis.obstacles import find_obstacles
@@ -67,6 +67,7 @@ def _find_hung_init(record: Record, summary: str) -> Failure | None:
 def diagnose_record(record: Record) -> Failure | None:
     """Diagnose a job with no spec to say what was expected. Return None if it and all its replicas succeeded."""
     found = _diagnose(replica_health.drop_other_jobs(record))
+    found = found and stack_report.add_stacks(found, record.stacks)
     # A snapshot of a live job has no changes, and no artifacts to point to.
     return advice.adapt_to_outside(found) if found and not record.changes else found
 
@@ -81,6 +82,8 @@ def _diagnose(record: Record) -> Failure | None:
     found = explain_unfinished_job(record, 0)
     if found.cause != "timed-out":
         return found
+    if record.stacks and record.stacks.is_stalled:
+        return stack_report.explain_stall(record.stacks).add_evidence(*found.evidence)
     summary = "the job has not finished, and nothing is known to be wrong"
     pod = next(iter(record.pods), None)
     return Failure.of("undetermined", summary, found.evidence, remedy=advice.suggest_reading_log(record, pod))

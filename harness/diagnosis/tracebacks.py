@@ -26,7 +26,7 @@ _OTHER_EXCEPTION = re.compile(r"(?P<type>(?:\w+\.)+\w+|(?:[A-Z][a-z]+){2,}): (?P
 _CHAINED = re.compile(r"During handling of the above exception|direct cause of the following exception")
 _NOT_FATAL = re.compile(r"Exception (ignored|in thread)|--- Logging error ---|Error in atexit|Original stack trace for")
 _LOG_LINE = re.compile(r"\W?(\d{4}-\d\d-\d\d|[IWEF]\d{4} |(INFO|WARNING|ERROR)\b)")
-_LIBRARY = re.compile(r"(site|dist)-packages/|/lib/python[\d.]+/|^<frozen |/bin/(torchrun|horovodrun|deepspeed)$")
+LIBRARY = re.compile(r"(site|dist)-packages/|/lib/python[\d.]+/|^<frozen |/bin/(torchrun|horovodrun|deepspeed)$")
 _CLIENT = re.compile(r"-packages/(kubeflow|kubernetes|kfp)/|/sdk/python/")
 
 # These say only that another process failed, or that this one was told to stop.
@@ -111,7 +111,7 @@ class Raised:
     @property
     def own_frame(self) -> Frame | None:
         """Return the innermost frame that is not a library's."""
-        frames = (frame for each in self.chain for frame in each.frames if not _LIBRARY.search(frame.file))
+        frames = (frame for each in self.chain for frame in each.frames if not LIBRARY.search(frame.file))
         return next(reversed(list(frames)), None)
 
     @property

@@ -112,6 +112,7 @@ _REMEDIES = {
         "resume-diverged": (
             "Save and restore all of the state: optimizer, schedule, scaler, random generators and place in the data."
         ),
+        "stalled": "Start with the rank that differs. All ranks must make the same collective calls, in one order.",
         "tf-config-missing": "Let the program do without TF_CONFIG, or add a second replica.",
         "volume-full": "Write less, or raise the volume's size.",
         "waiting-for-chief": "Make one replica act as the chief, and check that it starts training.",

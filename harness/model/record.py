@@ -10,6 +10,7 @@ from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import get_kind
 from harness.model.objects import Json
 from harness.model.saves import FileWrite, Save, group_saves
+from harness.model.stacks import Stacks
 from harness.model.stored import Stored
 
 _OLD_WORDINGS = {
@@ -163,6 +164,8 @@ class Record(Stored, frozen=True):
     # Only the embedded cluster sees these, for a job of the user's. The gap says why some are missing, if they are.
     file_writes: tuple[FileWrite, ...] = ()
     saves_gap: str = ""
+    # These are taken if the job stalls, or a wait runs out of time.
+    stacks: Stacks | None = None
     # These are worked out as the record is saved, so that a timeline can be drawn without reading every log.
     crashes: tuple[Crash, ...] = ()
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from harness.diagnosis import stack_report
 from harness.diagnosis.pod_history import is_terminating
 from harness.diagnosis.problems import Problem
 from harness.host.deadline import Deadline
@@ -170,7 +171,7 @@ def _record_and_judge(
         _save(_finish_recording(recorder, kube), waiter, context)
         raise
 
-    record = _finish_recording(recorder, kube)
+    record = _finish_recording(recorder, kube).model_copy(update={"stacks": waiter.stall_watch.stacks})
     problems: list[Problem] = []
     if not (unmet or expect.refused):
         observed = Observed(record, waiter.objects, scope.uids, waiter.operator_log)
@@ -179,8 +180,10 @@ def _record_and_judge(
         record = recorder.add_context(record)
     _save(record, waiter, context)
     measured = metrics.measure(record, spec.declared.metrics)
+    failure = judging.explain(unmet, record, spec, kube.deadline.seconds) if unmet else measured.failure
     outcome = Outcome(
-        failure=judging.explain(unmet, record, spec, kube.deadline.seconds) if unmet else measured.failure,
+        failure=failure and stack_report.add_stacks(failure, record.stacks),
+        sections=stack_report.make_sections(record.stacks),
         note="; ".join([*capabilities.list_caveats(spec, record.nodes), *gpu_use.list_caveats(record, spec)]),
         shared_gpus=gpu_use.has_shared_gpus(record),
         metrics=measured.values,

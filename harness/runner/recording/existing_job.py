@@ -16,6 +16,7 @@ from harness.operators import discovery, inspection
 from harness.operators.installation import Installation
 from harness.runner.recording.logs import list_runs
 from harness.runner.recording.recorder import list_queue_entries
+from harness.runner.recording.stacks import inspect_live_job
 
 
 def take_snapshot(kube: Kube, kind: JobKind, namespace: str, name: str) -> Record:
@@ -35,7 +36,7 @@ def take_snapshot(kube: Kube, kind: JobKind, namespace: str, name: str) -> Recor
         or dig(event, "involvedObject", "kind") in QUEUE_KINDS
     ]
     operator = inspection.list_operator_pods(kube, Installation(found=tuple(discovery.find_installed_workloads(kube))))
-    return Record(
+    record = Record(
         job=job,
         pods=tuple(pods),
         events=tuple(events),
@@ -45,6 +46,7 @@ def take_snapshot(kube: Kube, kind: JobKind, namespace: str, name: str) -> Recor
         operator_pods=tuple(operator) or None,
         operator_logs=inspection.read_recent_logs(kube, operator),
     )
+    return record.model_copy(update={"stacks": inspect_live_job(kube, record)})
 
 
 def _read_logs(kube: Kube, pod: Json, replica: str) -> Iterator[ContainerLog]:

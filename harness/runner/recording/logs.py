@@ -141,6 +141,10 @@ class _Follower:
             reading.result()
         return not self._closed.is_set()
 
+    @property
+    def size(self) -> int:
+        return self._log.size
+
     def _has_stalled(self) -> bool:
         """Return whether the stream is silent though the log has grown. Reconnecting to find out could lose text."""
         if self._silence < self._timeouts.quiet or not self._is_served:
@@ -286,6 +290,10 @@ class LogCollector:
         count = self._files[stem] = self._files.get(stem, 0) + 1
         file = f"{stem}.log" if count == 1 else f"{stem}.{count}.log"
         return ContainerLog(pod_uid=pod["metadata"]["uid"], replica=replica, container=container, file=file, run=run)
+
+    def measure_output(self) -> list[int]:
+        """Return how many bytes each log has had."""
+        return [follower.size for follower in self._followers.copy().values()]
 
     def has_unreported_exit(self) -> bool:
         return any(follower.is_status_behind for follower in self._followers.copy().values())

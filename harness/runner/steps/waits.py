@@ -19,6 +19,7 @@ from harness.runner.checks.evaluate import Observed, find_mismatches, get_log_ow
 from harness.runner.checks.judging import CheckFailed
 from harness.runner.checks.replay import JobView
 from harness.runner.recording.recorder import Recorder
+from harness.runner.recording.stacks import StallWatch
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.steps.fail_fast import FailFast
 from harness.specs.schema.checks import Check
@@ -49,6 +50,7 @@ class Waiter:
         self._scope = scope
         self._expect = spec.declared.expect
         self._fail_fast = FailFast(kube, recorder, spec.declared.tolerates)
+        self.stall_watch = StallWatch(kube, recorder.logs)
         self._collections: dict[str, str] = {}
         # This view is as far into the record as the steps have got.
         self._state = JobView(scope.uids, spec.job)
@@ -84,7 +86,7 @@ class Waiter:
             phases = {dig(self.objects[check.object], "status", "phase") for check in checks if check.object}
             return phases <= {"Succeeded", "Failed"} if phases else is_job_over(record)
 
-        self.wait_until(where, find_reasons, within, checks, is_over)
+        self.wait_until(where, find_reasons, within, checks, is_over, needs_progress=any(c.logs for c in checks))
         if lacking := _list_log_absences(checks):
             observed = self._observe_whole(checks, lacking)
             if found := find_mismatches(lacking, self.peek(), observed):
@@ -114,7 +116,9 @@ class Waiter:
 
     def wait_for_end(self) -> None:
         """Wait until the job has ended and the record can be judged."""
-        self.wait_until("expect.outcome", self._explain_unfinished, None)
+        self.wait_until(
+            "expect.outcome", self._explain_unfinished, None, needs_progress=self._expect.outcome == SUCCEEDED
+        )
         has_ended_right = not judging.check_outcome(self._recorder.snapshot(), self._expect)
         seconds = _CLEAN_UP_SECONDS if has_ended_right and self._expect.objects else _CATCH_UP_SECONDS
         give_up_at = clock.now() + seconds
@@ -199,11 +203,17 @@ class Waiter:
         within: float | None,
         checks: Sequence[Check] = (),
         is_over: Callable[[Record], bool] = lambda _: False,
+        *,
+        needs_progress: bool = False,
     ) -> None:
-        """Wait until there is no reason left to wait. `is_over` says whether the thing waited on has ended."""
+        """Wait until there is no reason left to wait. `is_over` says whether the thing waited on has ended.
+
+        A wait that `needs_progress` of the job's program fails if that stalls.
+        """
         start = clock.now()
         while True:
             self.on_poll()
+            self.stall_watch.note_output()
             observed = self._observe((*checks, *self._expect.never))
             if broken := judging.check_never(observed, self._expect):
                 raise broken
@@ -215,9 +225,13 @@ class Waiter:
                 return
             if obstacle := self._fail_fast.find_reason_to_give_up(observed.record):
                 raise CheckFailed(where, found, obstacle)
+            minds_stall = needs_progress and "stalled" not in self._spec.declared.tolerates
+            if minds_stall and (stall := self.stall_watch.find_stall(observed.record)):
+                raise CheckFailed(where, found, judging.suggest_tolerating(stall))
             waited = clock.now() - start
             is_hopeless = waited > _QUIET_SECONDS and _is_quiet(observed.record) and is_over(observed.record)
             if not self._kube.deadline.remaining or (waited > within if within else is_hopeless):
+                self.stall_watch.take_stacks(observed.record)
                 # With the watches down, what was waited for may have happened unseen.
                 raise self._recorder.get_watch_error() or CheckFailed(
                     where, [*found, f"The test waited {waited:.0f} s for this."]

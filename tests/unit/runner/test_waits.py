@@ -26,7 +26,9 @@ class Recorded:
         jobs = [{"kind": "TFJob", "metadata": {"uid": "j"}, "status": status} for status in states]
         event = {"reason": "Noted", "involvedObject": {"kind": "TFJob"}}
         self.record = Record(job=jobs[-1], changes=[Change(at=0, object=job) for job in jobs], events=[event])
-        self.logs = SimpleNamespace()
+        self.logs = SimpleNamespace(
+            measure_output=list,
+        )
         self.get_watch_error = lambda: watch_error
 
     def snapshot(self):

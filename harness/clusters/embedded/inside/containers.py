@@ -71,8 +71,11 @@ def send_signal(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def signal_pod(uid: str, number: int) -> None:
+def list_pod_pids(uid: str) -> list[int]:
     processes = group_processes()
-    for folder in BUNDLES.glob("*"):
-        if (bundle := read_bundle(folder.name)) and bundle.pod_uid == uid:
-            send_signal(bundle.find_pids(processes), number)
+    bundles = (read_bundle(folder.name) for folder in BUNDLES.glob("*"))
+    return [pid for bundle in bundles if bundle and bundle.pod_uid == uid for pid in bundle.find_pids(processes)]
+
+
+def signal_pod(uid: str, number: int) -> None:
+    send_signal(list_pod_pids(uid), number)

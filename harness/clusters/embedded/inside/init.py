@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness.clusters.embedded.inside import containers, monitor, mounts, network, seeding
+from harness.clusters.embedded.inside import activity, containers, monitor, mounts, network, seeding
 from harness.clusters.embedded.inside.channel import Channel
 
 FIRST_NODE = "node"
@@ -91,6 +91,8 @@ class Supervisor:
             self._daemons[_fork_monitor(**watched)] = watched["name"]
         if "signal" in request:
             containers.signal_pod(**request["signal"])
+        if "describe" in request:
+            answer["processes"] = {uid: activity.describe_pod(uid) for uid in request["describe"]}
         if "route" in request:
             network.add_route(*request["route"])
         self._optional.update(request.get("optional", []))
