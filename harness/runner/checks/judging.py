@@ -23,6 +23,7 @@ from harness.runner.checks.evaluate import (
     quote_match,
 )
 from harness.runner.checks.gpu_use import find_unused_gpu
+from harness.runner.checks.health import find_health_failures
 from harness.runner.checks.invariants import Violation, find_basic_violations
 from harness.runner.checks.replay import JobView, sort_as_committed
 from harness.specs.schema.checks import Check
@@ -213,7 +214,7 @@ def _judge_replicas(record: Record, spec: Spec) -> list[Problem]:
         found.append(Problem(fallback))
     elif unused := find_unused_gpu(record, spec):
         found.append(Problem(unused))
-    return found
+    return found + [Problem(failure) for failure in find_health_failures(record, spec)]
 
 
 def suggest_tolerating(failure: Failure) -> Failure:

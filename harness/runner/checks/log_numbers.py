@@ -57,6 +57,12 @@ def read_last_number(pattern: str, lines: Sequence[str]) -> Reading | None:
     return _read(matches[-1], is_column=bool(parts and parts[0].endswith(",(")))
 
 
+def read_every_number(pattern: str, lines: Sequence[str]) -> list[Reading]:
+    parts = _split_at_group(pattern)
+    is_column = bool(parts and parts[0].endswith(",("))
+    return [_read(match, is_column=is_column) for match in patterns.find_lines(_widen(pattern, parts), lines)]
+
+
 def _find_missed_line(pattern: str, lines: Sequence[str]) -> str | None:
     """Return the last line that would match if its numbers were finite, and neither padded nor wrapped."""
     originals = {}

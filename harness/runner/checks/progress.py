@@ -16,7 +16,8 @@ from harness.runner.checks.progress_lines import Loss, ProgressLine, Style, read
 _BARS = (Style.TQDM, Style.RICH, Style.KERAS)
 _TRAINING_TITLE = re.compile(r"(?:train\w*|epoch|steps?|iter\w*| )*")
 # Before tqdm prints a line, it wipes its bar with spaces. It then draws the bar again.
-_WIPE = ProgressLine("", label="wipe")
+_WIPING = re.compile(r"\r +\r")
+_WIPE = ProgressLine("\0")
 
 
 class Point(NamedTuple):
@@ -71,6 +72,10 @@ class Progress(NamedTuple):
     other_ranks: tuple[tuple[Point, ...], ...] = ()
     epochs: Epochs | None = None
     series: _Series | None = None
+
+    @property
+    def is_epoch_mean(self) -> bool:
+        return self.series is not None and self.series.style == Style.KERAS
 
 
 _Readings = list[tuple[ProgressLine, Loss]]
@@ -131,7 +136,9 @@ def _split(text: str) -> list[str]:
     """Return the lines and each drawing of a bar, without those that a gap or the end of the log may have cut."""
     texts: list[str] = []
     for index, part in enumerate(text.split(GAP_MARK)):
-        *whole, last = strip_colours(part).replace("\b", "").replace("\r", "\n").split("\n")
+        *whole, last = (
+            strip_colours(_WIPING.sub(f"\n{_WIPE.text}\n", part)).replace("\b", "").replace("\r", "\n").split("\n")
+        )
         texts += whole[1:] if index else whole
         if last.endswith("]"):
             texts.append(last)
@@ -141,7 +148,7 @@ def _split(text: str) -> list[str]:
 def _read_lines(texts: Sequence[str]) -> Iterator[ProgressLine]:
     heading = None
     for text in texts:
-        if text.isspace():
+        if text == _WIPE.text:
             yield _WIPE
             continue
         for line in filter(None, map(read_line, split_after_bar(text) if "]" in text else [text])):
@@ -228,7 +235,7 @@ def _find_epochs(lines: Sequence[ProgressLine], like: Epochs | None) -> Epochs:
     places = [(line.epoch, line.step) for line in lines if line.epoch is not None and line.step is not None]
     if not places or lines[0].style == Style.TRAINER:
         return like or Epochs()
-    first = like.first if like else min(int(places[0][0]), 1)
+    first = like.first if like else min(int(places[0][0]), int(lines[0].style != Style.RICH))
     changes = [new[1] <= old[1] for old, new in itertools.pairwise(places) if new[0] > old[0]]
     if not (changes[0] if changes else lines[0].style in _BARS):
         return Epochs(first)

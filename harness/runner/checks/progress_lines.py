@@ -17,7 +17,8 @@ _COUNT = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?!\w|\.\d)"
 _OUT_OF = rf"(?:\s*(?:/|of)\s*{_COUNT})?"
 _WRAPPER = r"(?:(?:tensor|tf\.tensor|array|np\.\w+)\()?\[?"
 _LOSS = re.compile(
-    rf"(?<![\w/.])((?:[a-z]{{2,12}} ){{0,2}})([\w/.]{{0,40}}?loss[\w/]{{0,40}})(?: value| is)?{_IS}{_WRAPPER}({_NUMBER})",
+    r"(?<![\w/.])((?:[a-z]{2,12} ){0,2})"
+    rf"([\w/.]{{0,40}}?loss[\w/]{{0,40}})(?: value| is)?{_IS}{_WRAPPER}({_NUMBER})",
     re.IGNORECASE,
 )
 _STEP_WORDS = ("global_step", "global step", "step", "steps", "iteration", "iter", "num_updates", "batch_idx", "batch")

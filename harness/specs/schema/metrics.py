@@ -39,6 +39,9 @@ class Metric(SpecModel, frozen=True):
     pattern: Annotated[Pattern, AfterValidator(_check_one_group)] | None = Field(
         default=None, description="The value is this pattern's group, in the last line of the log that matches."
     )
+    every_line: bool = Field(
+        default=False, description="Every line that matches must be finite and within min and max, not only the last."
+    )
     min: _Number | None = None
     max: _Number | None = None
     max_drop: Annotated[_Fraction, AfterValidator(_check_drop)] | None = Field(
@@ -54,6 +57,8 @@ class Metric(SpecModel, frozen=True):
             raise ValueError(f"the harness measures {self.name} itself, so it takes limits, and no replica or pattern")
         if not (self.replica and self.pattern) and (self.name not in BUILT_IN or self.replica or self.pattern):
             raise ValueError(f"should have a replica and a pattern, or be one of {', '.join(BUILT_IN)}")
+        if self.every_line and not self.pattern:
+            raise ValueError("every_line is for a metric that has a pattern")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("its min is above its max")
         return self

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import pytest
 
@@ -128,3 +129,42 @@ def test_a_pattern_reads_any_other_log(pattern):
 def test_a_pattern_without_both_groups_is_refused(pattern):
     with pytest.raises(ValueError, match=r"regular expression|two groups"):
         check_pattern(pattern)
+
+
+def read_sample(name):
+    """Return the log of a tiny job in a container, on Transformers 5, Lightning 2 or Keras 3."""
+    return (Path(__file__).parents[2] / "data/progress" / f"{name}.txt").read_bytes().decode()
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "ends", "validated"),
+    [
+        ("trainer", range(2, 25, 2), (3.904, 3.54), [10, 20, 24]),
+        ("lightning", range(1, 25), (20.02, 4.899), [8, 16, 24]),
+        ("keras", range(1, 25), (11.8496, 1.6744), [8, 16, 24]),
+    ],
+)
+def test_the_frameworks_own_logs_are_read(name, steps, ends, validated):
+    progress = read_progress(read_sample(name))
+    assert [point.step for point in progress.points] == list(steps)
+    assert (progress.points[0].loss, progress.points[-1].loss) == ends
+    assert [point.step for point in progress.validation] == validated
+    assert (progress.last_step, progress.is_counted) == (24, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "count"),
+    [("trainer", "{'loss': '3.705'", 7), ("lightning", "Epoch 2/2", 8), ("keras", "Epoch 3/3", 8)],
+)
+def test_a_run_that_starts_in_the_middle_gets_the_same_steps(name, start, count):
+    text = read_sample(name)
+    whole = read_progress(text)
+    assert read_progress(text[text.index(start) :], like=whole).points == whole.points[-count:]
+
+
+def test_the_trainers_lines_have_steps_before_their_bar_arrives():
+    text = read_sample("trainer")
+    whole = read_progress(text)
+    assert read_progress(text[: text.index("\r 46%")]).points == whole.points[:10]
+    without_bar = "".join(f"{point.line}\n" for point in whole.points[5:])
+    assert read_progress(without_bar, like=whole).points == whole.points[5:]
