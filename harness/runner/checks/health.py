@@ -45,7 +45,7 @@ def find_health_failures(record: Record, spec: Spec, *, is_early: bool = False) 
     """Judge the record. With `is_early`, return only what the job can no longer get past."""
     if not is_judged(spec):
         return []
-    trainers = _list_trainers(record)
+    trainers = _list_trainers(record, spec)
     bad_loss = _find_bad_loss(trainers, is_early=is_early)
     if bad_loss and not is_early and _is_left_to_a_metric(record, spec):
         bad_loss = None
@@ -56,7 +56,7 @@ def find_health_failures(record: Record, spec: Spec, *, is_early: bool = False) 
 def list_caveats(record: Record, spec: Spec) -> Iterator[str]:
     if not is_judged(spec) or "ranks-not-joined" in spec.declared.tolerates:
         return
-    if not _can_see_connections(record) and _list_unjoined(record, _list_trainers(record)):
+    if not _can_see_connections(record) and _list_unjoined(record, _list_trainers(record, spec)):
         yield "whether its ranks joined was not checked, because this cluster does not show their connections"
 
 
@@ -67,14 +67,15 @@ def _is_left_to_a_metric(record: Record, spec: Spec) -> bool:
     return any(metric.name not in values for metric in from_logs)
 
 
-def _list_trainers(record: Record) -> list[_TrainingRun]:
+def _list_trainers(record: Record, spec: Spec) -> list[_TrainingRun]:
+    pattern = spec.declared.progress or ""
     latest = {}
     for pod in filter(record.is_replica, record.pods):
         main = (get_uid(pod), record.job_kind.get_main_container(pod))
         for log in sorted(
             (log for log in record.logs if (log.pod_uid, log.container) == main), key=lambda log: log.run
         ):
-            if "loss" in log.text.lower() and (progress := read_progress(log.text)).points:
+            if (pattern or "loss" in log.text.lower()) and (progress := read_progress(log.text, pattern)).points:
                 latest[log.replica] = _TrainingRun(log.replica, pod, progress)
     return sorted(latest.values(), key=lambda trainer: split_numbers(trainer.replica))
 

@@ -60,6 +60,12 @@ def test_a_metric_that_sees_the_bad_loss_keeps_its_own_cause():
     assert judge(record, metrics=[{"name": "steps", "replica": "worker-0", "pattern": r"step (\S+)"}])
 
 
+def test_the_specs_own_pattern_finds_the_loss():
+    record = make_record({"worker-0": "n=1 cost=nan\n"})
+    assert not judge(record)
+    assert judge(record, progress=r"n=(\d+) cost=(\S+)")
+
+
 def write_keras(epochs):
     bar = "".join(f"\r{step}/50 ━━━ 1s 2ms/step - loss: nan" for step in range(1, 51))
     return "".join(f"Epoch {epoch + 1}/9\n{bar}\n" for epoch in range(epochs))
