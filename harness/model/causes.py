@@ -99,6 +99,7 @@ _REMEDIES = {
         ),
         "keras3-incompatible": "Install tf-keras and set TF_USE_LEGACY_KERAS=1, or port to Keras 3.",
         "kubeconfig-missing-in-pod": "Use TF_CONFIG, or the client's in-cluster configuration.",
+        "loss-not-finite": "Check that step's data, the learning rate, and any division, logarithm or half precision.",
         "metric-out-of-range": "Find what changed the value, or correct the metric's limits.",
         "module-missing": "Install the module in the image.",
         "mpi-launch-failed": (
@@ -107,6 +108,9 @@ _REMEDIES = {
         "oom-killed": "Raise the container's memory limit, or make the program use less.",
         "program-error": "Correct the program, or the arguments and data that it is given.",
         "progress-lost": "Have the program load its newest checkpoint whenever it starts, and go on from that step.",
+        "ranks-not-joined": (
+            "Start one process group or strategy from the variables that the operator sets, such as RANK or TF_CONFIG."
+        ),
         "rendezvous-failed": "Read the log of the rank that did not join, and check the job's count of ranks.",
         "replica-never-ran": "Make the job wait for every replica that it needs, and read why this one did not start.",
         "resume-diverged": (

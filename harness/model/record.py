@@ -166,6 +166,8 @@ class Record(Stored, frozen=True):
     saves_gap: str = ""
     # These are taken if the job stalls, or a wait runs out of time.
     stacks: Stacks | None = None
+    # This has the pods that connected to each pod, and not just to its launcher, by their uids, where that is seen.
+    connections: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     # These are worked out as the record is saved, so that a timeline can be drawn without reading every log.
     crashes: tuple[Crash, ...] = ()
 

@@ -20,7 +20,7 @@ from harness.model.record import Record
 from harness.model.text import get_last_lines
 from harness.operators import api_proxy
 from harness.operators.control import OperatorControl
-from harness.runner.checks import gpu_use, judging, metrics
+from harness.runner.checks import gpu_use, health, judging, metrics
 from harness.runner.checks.evaluate import Observed
 from harness.runner.checks.invariants import Violation
 from harness.runner.checks.judging import CheckFailed
@@ -181,10 +181,11 @@ def _record_and_judge(
     _save(record, waiter, context)
     measured = metrics.measure(record, spec.declared.metrics)
     failure = judging.explain(unmet, record, spec, kube.deadline.seconds) if unmet else measured.failure
+    unchecked = [*gpu_use.list_caveats(record, spec), *health.list_caveats(record, spec)]
     outcome = Outcome(
         failure=failure and stack_report.add_stacks(failure, record.stacks),
         sections=stack_report.make_sections(record.stacks),
-        note="; ".join([*capabilities.list_caveats(spec, record.nodes), *gpu_use.list_caveats(record, spec)]),
+        note="; ".join([*capabilities.list_caveats(spec, record.nodes), *unchecked]),
         shared_gpus=gpu_use.has_shared_gpus(record),
         metrics=measured.values,
         hardware=_describe_hardware(kube, record) if spec.declared.metrics else "",

@@ -113,6 +113,16 @@ FAILING = {
         "worker-0 never ran",
     ),
     "metric-turns-nan": (alone("echo loss 0.1; echo loss nan", metrics=[LOSS]), "metric-out-of-range", "loss is NaN"),
+    "loss-stays-nan": (
+        alone("echo step 0 loss 2; seq -f 'step %g loss nan' 30; sleep 600"),
+        "loss-not-finite",
+        "NaN at step 1,",
+    ),
+    "trains-alone": (
+        beside_chief(role("echo loss 1"), "sleep 3; echo loss 1"),
+        "ranks-not-joined",
+        "chief-0, worker-0",
+    ),
     "pod-event": (alone("true", expect={"never": [{"event": "Started"}]}), "expectation-unmet", "Started container"),
     "slow-pattern": (
         alone(KERAS_BAR, expect={"logs": [W0 | {"matches": r".*loss.*accuracy: 0\.9"}]}),
@@ -140,6 +150,9 @@ CLEAN = {
     "tolerates": beside_chief(role(nodeSelector={"no": "such"}), tolerates=["unschedulable"]),
     # With `Never`, an operator that saw both exits at once would fail the job.
     "loses-the-chief": beside_chief(role(LOSES_CHIEF, "OnFailure"), SERVES_ONCE),
+    "joins-for-an-instant": beside_chief(
+        role(f"until {CALL}; do sleep 0.2; done; echo loss 1"), f"{SERVES_ONCE}; echo loss 1"
+    ),
     "metric-at-the-end": alone("echo loss 7; echo loss 0.1", metrics=[LOSS | {"max_rise": 0.1}]),
     "fails-by-itself": alone(CRASH, expect=FAILED),
     "seen-as-shown": alone(

@@ -257,6 +257,10 @@ class JobKind(ABC):
         is_made_by_test = get_label(pod, TEST_LABEL) and not get_controller(pod)
         return bool(self.find_role(pod)) and not (is_made_by_test or self.has_other_owner(pod, job))
 
+    def is_rank(self, pod: Json) -> bool:
+        """Return whether a replica's pod is meant to train together with the others."""
+        return self.find_role(pod) not in self.fit_fields.supporting_roles
+
     def get_title(self, pod: Json, job: Json | None) -> str:
         """Return the replica for one of this job's pods, and the whole name for any other pod."""
         return get_name(pod) if self.has_other_owner(pod, job) else self.get_replica(pod)

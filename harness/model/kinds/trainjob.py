@@ -74,6 +74,11 @@ class TrainJob(JobKind):
         # Only the runtime knows, and an MPI runtime counts its launcher as a node.
         return []
 
+    def is_rank(self, pod: Json) -> bool:
+        # A runtime with no framework makes a plain Indexed Job, whose pods are told nothing of each other.
+        names = (each.get("name", "") for container in list_containers(pod) for each in container.get("env") or [])
+        return self.find_role(pod) == NODE and any(name.startswith(("PET_", "JAX_", "DMLC_")) for name in names)
+
     def list_pod_specs(self, job: Json) -> list[tuple[Json, int]]:
         container = {"name": NODE, "resources": dig(job, "spec", "trainer", "resourcesPerNode", default={})}
         return [({"containers": [container]}, self.get_roles(job)[NODE].replicas)]

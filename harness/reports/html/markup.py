@@ -10,7 +10,7 @@ from harness.formats.links import make_anchor
 from harness.history import streaks
 from harness.model import formatting
 from harness.model.text import make_printable, pluralise
-from harness.reports.html import charts
+from harness.reports.html import charts, curves
 
 if TYPE_CHECKING:
     import jinja2
@@ -46,6 +46,7 @@ def _get_environment() -> "jinja2.Environment":
     environment.filters.update({function.__name__: function for function in (*filters, pluralise)})
     environment.globals.update(signs=formatting.SIGNS, list_sentences=streaks.list_sentences, make_anchor=make_anchor)
     environment.globals["sparkline"] = charts.make_sparkline
+    environment.globals["lay_out_curves"] = curves.lay_out
     return environment
 
 

@@ -23,7 +23,7 @@ from harness.model.metrics import (
 from harness.model.objects import Json, dig
 from harness.model.record import Change, ContainerLog, Record
 from harness.model.text import get_last_lines, pluralise, shorten
-from harness.runner.checks.log_numbers import Reading, read_last_number
+from harness.runner.checks.log_numbers import Reading, read_every_number, read_last_number
 from harness.runner.checks.log_search import render_as_displayed
 from harness.specs.schema.metrics import Metric
 
@@ -61,14 +61,47 @@ def measure(record: Record, metrics: Sequence[Metric]) -> Measurement:
             failures.append(problem.failure)
             continue
         values[metric.name] = value
-        stated = f"{metric.name} is {value:.12g}"
-        if metric.min is not None and value < metric.min:
-            failures.append(Failure.of(CAUSE, f"{stated}, below its min of {metric.min:.12g}", evidence))
-        if metric.max is not None and value > metric.max:
-            failures.append(Failure.of(CAUSE, f"{stated}, above its max of {metric.max:.12g}", evidence))
+        if excess := _describe_excess(metric, value):
+            failures.append(Failure.of(CAUSE, f"{metric.name} {excess}", evidence))
+        elif metric.every_line and (earlier := _judge_every_line(metric, record)):
+            failures.append(earlier)
     declared = {metric.name for metric in metrics}
     others = {name: value for name, (value, _) in peaks.items() if name not in declared}
     return Measurement(values | timings | others, combine(failures))
+
+
+def _describe_excess(metric: Metric, value: float) -> str:
+    if metric.min is not None and value < metric.min:
+        return f"is {value:.12g}, below its min of {metric.min:.12g}"
+    if metric.max is not None and value > metric.max:
+        return f"is {value:.12g}, above its max of {metric.max:.12g}"
+    return ""
+
+
+def _judge_every_line(metric: Metric, record: Record) -> Failure | None:
+    assert metric.pattern
+    logs = [log for log in record.logs if log.replica == metric.replica]
+    for log in logs:
+        head, is_cut, tail = log.text.partition(GAP_MARK)
+        # The lines on both sides of a cut are not whole.
+        lines = [*_split_lines(head)[:-1], *_split_lines(tail)[1:]] if is_cut else _split_lines(head)
+        try:
+            readings = read_every_number(metric.pattern, lines)
+        except HarnessError as problem:
+            return problem.failure
+        for reading in readings:
+            if wrong := reading.problem if reading.value is None else _describe_excess(metric, reading.value):
+                evidence = [f"{metric.replica}: {shorten(reading.line, 1000)}"]
+                return Failure.of(CAUSE, f"in an earlier line, {metric.name} {wrong}", evidence, remedy=reading.remedy)
+    if cut := next((log for log in logs if log.gap or GAP_MARK in log.text), None):
+        summary = f"not every line of {metric.name} can be judged, because {cut.file} is not whole"
+        return Failure.of("record-incomplete", summary, remedy="Keep the log under 1 MiB, or drop every_line.")
+    return None
+
+
+def _split_lines(text: str) -> list[str]:
+    # A progress bar may go back with backspaces, and print its line again.
+    return re.split("\n|\b+", render_as_displayed(text))
 
 
 def is_awaited(record: Record, metrics: Sequence[Metric]) -> bool:
@@ -229,8 +262,7 @@ def _search(metric: Metric, log: ContainerLog) -> Reading | None:
     if log.gap and not log.has_end:
         raise error("record-incomplete", f"{metric.name} cannot be judged, because {log.file} is not whole: {log.gap}")
     _, is_cut, text = log.text.rpartition(GAP_MARK)
-    # A progress bar may go back with backspaces, and print its line again.
-    lines = re.split("\n|\b+", render_as_displayed(text))
+    lines = _split_lines(text)
     # The first line after a cut is only the end of one.
     found = read_last_number(metric.pattern, lines[1:] if is_cut else lines)
     if is_cut and not found:

@@ -21,6 +21,7 @@ from harness.model.pods import is_played
 from harness.model.record import Action, Change, ContainerLog, Gap, Record, Write
 from harness.operators import inspection
 from harness.operators.installation import Installation
+from harness.runner.recording.connections import fetch_connections
 from harness.runner.recording.gpu_use import fetch_gpu_use
 from harness.runner.recording.logs import LogCollector
 from harness.runner.recording.peaks import fetch_peaks
@@ -218,6 +219,7 @@ class Recorder:
             record = record.model_copy(update={"timed_logs": self.timed_logs.finish(deadline)})
         logs = self.logs.finish(deadline)
         kube = self._kube.within(Deadline(_USAGE_SECONDS, deadline.stop))
+        record = record.model_copy(update={"connections": fetch_connections(kube, record)})
         peaks = fetch_peaks(kube, record)
         gpu_use = fetch_gpu_use(kube, record, peaks.get(PEAK_GPU_MEMORY, {}))
         return record.model_copy(update={"logs": logs, "gpu_use": gpu_use, "peaks": peaks})

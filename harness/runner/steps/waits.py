@@ -22,6 +22,7 @@ from harness.runner.recording.recorder import Recorder
 from harness.runner.recording.stacks import StallWatch
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.steps.fail_fast import FailFast
+from harness.runner.steps.health_watch import HealthWatch
 from harness.specs.schema.checks import Check
 from harness.specs.schema.spec import Spec
 
@@ -51,6 +52,7 @@ class Waiter:
         self._expect = spec.declared.expect
         self._fail_fast = FailFast(kube, recorder, spec.declared.tolerates)
         self.stall_watch = StallWatch(kube, recorder.logs)
+        self._health = HealthWatch(kube, recorder, spec)
         self._collections: dict[str, str] = {}
         # This view is as far into the record as the steps have got.
         self._state = JobView(scope.uids, spec.job)
@@ -228,6 +230,8 @@ class Waiter:
             minds_stall = needs_progress and "stalled" not in self._spec.declared.tolerates
             if minds_stall and (stall := self.stall_watch.find_stall(observed.record)):
                 raise CheckFailed(where, found, judging.suggest_tolerating(stall))
+            if unhealthy := self._health.find_reason_to_give_up(observed.record):
+                raise CheckFailed(where, found, unhealthy)
             waited = clock.now() - start
             is_hopeless = waited > _QUIET_SECONDS and _is_quiet(observed.record) and is_over(observed.record)
             if not self._kube.deadline.remaining or (waited > within if within else is_hopeless):

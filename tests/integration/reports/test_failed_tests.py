@@ -10,7 +10,7 @@ import pytest
 from harness.diagnosis.job_causes import explain_failed_job
 from harness.model.failures import Failure
 from harness.model.outcomes import Outcome
-from harness.model.sections import Section
+from harness.model.sections import Chart, Curve, Section, StepMark
 from harness.pipeline.engine import finalize
 from harness.reports.html import build_page
 from harness.runner.checks.metrics import measure
@@ -143,7 +143,8 @@ def test_each_attempt_has_its_own_message_numbers_and_log(browser, last, shown, 
 
 
 def test_a_tools_sections_and_folder_are_shown_as_text(browser):
-    section = Section(title=HOSTILE, text=HOSTILE, steps=("first", HOSTILE), failed=(0,), code=HOSTILE)
+    chart = Chart(curves=[Curve(name=HOSTILE, points=[(1, 2)])], marks=[StepMark(step=1, text=HOSTILE)])
+    section = Section(title=HOSTILE, text=HOSTILE, chart=chart, steps=("first", HOSTILE), failed=(0,), code=HOSTILE)
     build = build_of({"job": FAILS.model_copy(update={"sections": (section,), "folder": "tests/job/found"})})
     save(build, "job/found", crash_of("worker-1", 2))
     finalize.finish(build)

@@ -239,3 +239,17 @@ def test_the_main_container_gives_the_value_whichever_log_began_last(step):
     record = record.model_copy(update={"logs": (record.logs[0], beside)[::step]})
 
     assert measure(record, [rate()]) == ({"rate": 9}, None)
+
+
+@pytest.mark.parametrize(
+    ("log", "said"),
+    [
+        ("rate 2.5\nrate nan\nrate 2.4\n", "in an earlier line, rate is NaN"),
+        ("rate 7\rrate 2.4\n", "in an earlier line, rate is 7, above its max of 3"),
+        (f"rate 1\nrate 9{GAP_MARK}cut\nrate 2.4\n", "not every line of rate can be judged"),
+    ],
+)
+def test_a_metric_can_judge_every_line(log, said):
+    assert measure_log(log, max=3) == ({"rate": 2.4}, None)
+    assert said in measure_log(log, max=3, every_line=True).failure.summary
+    assert measure_log("rate 3\nrate 2.4\n", max=3, every_line=True) == ({"rate": 2.4}, None)

@@ -1,5 +1,5 @@
 """A node's monitor enforces limits on memory and storage, since the cluster has no cgroups and no disk quotas.
-It also keeps each pod's peak memory.
+It also keeps each pod's peak memory, and notes its connections.
 
 The wrapper of runc tells it of each container's start and exit, one line each, through a named pipe.
 """
@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from harness.clusters.embedded.inside import containers, limits, peaks, usage
 from harness.clusters.embedded.inside.api import NodeApi
+from harness.clusters.embedded.inside.connections import ConnectionWatch
 from harness.clusters.embedded.inside.limits import RunningContainer, StorageLimit
 from harness.clusters.embedded.inside.usage import Memory, describe_bytes
 
@@ -47,6 +48,7 @@ class Monitor:
         self._running: dict[str, RunningContainer] = {}
         self._peak_files: dict[str, peaks.PeakFile] = {}
         self._peaks: dict[str, peaks.PodPeak] = {}
+        self._connections = ConnectionWatch(_LOGS)
         self._evicted_at: dict[str, float] = {}
         self._blamed_for: dict[StorageLimit, int] = {}
         self._least_free = min(_RESERVE, usage.measure_free_space() // 2)
@@ -55,12 +57,14 @@ class Monitor:
         self._answers: dict[str, float] = {}
 
     def run(self, requests: int) -> None:
+        self._connections.start()
         unread = b""
         while True:
             if select.select([requests], [], [], _POLL_SECONDS if self._running or self._answers else None)[0]:
                 *lines, unread = (unread + os.read(requests, 1 << 16)).split(b"\n")
                 for line in lines:
                     self._take_request(*line.decode().split())
+            self._connections.read()
             self._check_disk()
             for check, due in self._due.items():
                 if time.monotonic() >= due:
@@ -73,6 +77,7 @@ class Monitor:
         if event == "start":
             self._add(container_id)
             return
+        self._connections.remove(container_id)
         due = 0.0
         if ended := self._running.get(container_id):
             for limit in ended.storage_limits:
@@ -96,6 +101,7 @@ class Monitor:
         if not (bundle := containers.read_bundle(container_id)):
             return
         self._watch_peak(bundle)
+        self._connections.add(bundle)
         free_space = usage.measure_free_space()
         pod = _retry(lambda: self._api.get(bundle.pod_path))
         if not pod or pod["metadata"]["uid"] != bundle.pod_uid:
