@@ -1,18 +1,13 @@
 """These are the files that a job wrote, and the saves that its checkpoints make up."""
 
-import fnmatch
 import posixpath
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
 
-# Files that are further apart than this belong to different saves.
-SAVE_GAP_SECONDS = 2
-# The numbers in such a name tell the files of one save apart. In any other name they count the saves.
-_SHARD = re.compile(r"shard|-of-|rank|layer|part|expert|\.distcp|\.data-\d|^[\d.]+$|[0-9a-f]{16}|^__\d")
+from harness.model.file_kinds import SaveSplitter
 
 
 class FileWrite(BaseModel, frozen=True):
@@ -101,27 +96,14 @@ class Save:
 
 
 def group_saves(writes: Iterable[FileWrite]) -> list[Save]:
-    """Begin a new save after a pause or a kill, or when a process writes the like of a file a second time."""
     saves: list[Save] = []
-    seen: set[object] = set()
-    busy_until = float("-inf")
+    splitter = SaveSplitter()
     for write in sorted((each for each in writes if each.kind == "checkpoint"), key=lambda each: each.began_at):
-        mark = write.process, _drop_counters(write.path)
-        is_after_kill = saves and write.process_started_at > saves[-1].began_at and saves[-1].was_cut
-        if mark in seen or is_after_kill or write.began_at > busy_until + SAVE_GAP_SECONDS:
+        # A process that has taken a writer's place, or was forked for this save, begins anew.
+        if saves and write.process_started_at > saves[-1].began_at:
+            splitter = SaveSplitter()
+        if splitter.add(write.process, write.path, write.began_at):
             saves.append(Save([]))
-            seen.clear()
         saves[-1].files.append(write)
-        seen.add(mark)
-        busy_until = max(busy_until, write.last_seen_at)
+        splitter.extend(write.last_seen_at)
     return saves
-
-
-def _drop_counters(path: str) -> str:
-    return "/".join(part if _SHARD.search(part) else re.sub(r"\d+", "0", part) for part in path.split("/"))
-
-
-def has_file(save: Save, pattern: str) -> bool:
-    return any(
-        fnmatch.fnmatchcase(file.path, f"*/{pattern.lstrip('/')}") or file.path == pattern for file in save.files
-    )

@@ -25,6 +25,7 @@ from harness.runner.recording.connections import fetch_connections
 from harness.runner.recording.gpu_use import fetch_gpu_use
 from harness.runner.recording.logs import LogCollector
 from harness.runner.recording.peaks import fetch_peaks
+from harness.runner.recording.saves import SaveRecorder
 from harness.runner.recording.watches import Listener, SharedWatches, get_collections
 from harness.specs.schema.spec import Spec
 
@@ -74,6 +75,7 @@ class Recorder:
         self._deleted: set[str] = set()
         self.logs = LogCollector(kube.connection, {check.logs for check in spec.declared.checks if check.logs})
         self.timed_logs = LogCollector(kube.connection, has_times=True) if spec.declared.follows_training else None
+        self.saves = SaveRecorder()
         self._changed = threading.Event()
         self._watches = watches
         self._listener = Listener(namespace, self._is_ours, self._see, self._see_gap, spec.job_kind)
@@ -113,6 +115,8 @@ class Recorder:
         elif kind == "Pod":
             drop_cut_lines(obj)
             self._pods[obj["metadata"]["uid"]] = obj
+            if self._job_kind.is_replica(obj, self._submitted):
+                self.saves.replicas[obj["metadata"]["uid"]] = self._job_kind.get_title(obj, self._submitted)
             if not is_played(obj):
                 for collector in filter(None, (self.logs, self.timed_logs)):
                     collector.see(obj, self._job_kind.get_title(obj, self._submitted), deleted=deleted)
@@ -120,7 +124,8 @@ class Recorder:
         self._changes.append(Change(at=time.time(), object=obj | {"kind": kind}, deleted=deleted))
 
     def note_action(self, text: str, verb: str = "", target: str = "", **details: Any) -> None:
-        self._actions.append(Action(at=time.time(), text=text, verb=verb, target=target, step=self.step, **details))
+        details.setdefault("at", time.time())
+        self._actions.append(Action(text=text, verb=verb, target=target, step=self.step, **details))
 
     def note_writes(self, writes: Iterable[Write]) -> None:
         self._writes += writes
@@ -170,6 +175,8 @@ class Recorder:
             actions=tuple(self._actions),
             gaps=tuple(self._gaps),
             writes=tuple(self._writes),
+            file_writes=self.saves.read(),
+            saves_gap=self.saves.gap,
             measurements=self.measurements,
             ended_at=time.time(),
             events=tuple(self._events.copy().values()),
@@ -222,7 +229,10 @@ class Recorder:
         record = record.model_copy(update={"connections": fetch_connections(kube, record)})
         peaks = fetch_peaks(kube, record)
         gpu_use = fetch_gpu_use(kube, record, peaks.get(PEAK_GPU_MEMORY, {}))
-        return record.model_copy(update={"logs": logs, "gpu_use": gpu_use, "peaks": peaks})
+        saves = self.saves.finish(deadline)
+        with log_and_ignore(HarnessError, "stop watching the job's saves"):
+            self.saves.stop(kube.deadline)
+        return record.model_copy(update={"logs": logs, "gpu_use": gpu_use, "peaks": peaks, **saves})
 
 
 def list_queue_entries(kube: Kube, job: Json) -> tuple[Json, ...]:

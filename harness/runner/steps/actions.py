@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from harness.diagnosis.pod_history import get_main_state, get_uid, is_finished, is_terminating
@@ -22,6 +23,7 @@ from harness.runner.steps.api_faults import ApiFaults
 from harness.runner.steps.disruptions import Disruptions, explain_miss
 from harness.runner.steps.flood import run_flood
 from harness.runner.steps.http_calls import wait_for_answer
+from harness.runner.steps.process_faults import ProcessFaults
 from harness.runner.steps.training import TrainingSteps
 from harness.runner.steps.waits import Waiter, is_job_over
 from harness.specs.schema.checks import Check
@@ -44,6 +46,10 @@ class StepRunner:
     # This is None unless the test uses the API proxy.
     faults: ApiFaults | None
     training: TrainingSteps | None = None
+
+    @cached_property
+    def processes(self) -> ProcessFaults:
+        return ProcessFaults(self.kube, self.waiter, self.recorder, self.disruptions)
 
     def is_possible(self, step: SpecStep) -> bool:
         """Return whether the step has something to act on now. Otherwise it would wait for that."""
@@ -92,6 +98,8 @@ class StepRunner:
             self._change_operator(step.operator)
         elif step.node:
             self._disturb_node(where, step.node)
+        elif step.signal or step.wait_for_save:
+            self.processes.perform(where, step)
         elif step.evict:
             (pod,) = self._wait_until_running(where, [step.evict])
             self._record_disruption(f"evicted {step.evict}", "evict", [pod])

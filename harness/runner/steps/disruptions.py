@@ -64,6 +64,9 @@ class Disruptions:
         finally:
             machines.signal_pod(pod, signal.SIGKILL, self.kube.deadline)
 
+    def signal_process(self, pod: Json, container: str, rank: int | None, sent: signal.Signals) -> str:
+        return self._get_machines().signal_process(pod, container, rank, sent, self.kube.deadline)
+
     def evict(self, pod: Json) -> bool:
         """Evict a pod as a drain does, and return whether it was there. A disruption budget makes this wait."""
         eviction = {

@@ -33,6 +33,8 @@ def run_steps(runner: StepRunner, declared: TestDocument, policy: RunnerPolicy) 
                 _perform_on_played_pods(runner, settler, number, step)
             else:
                 runner.perform(number, step, may_have_ended=any(map(_foresees_an_end, declared.steps[: number - 1])))
+                runner.processes.let_go_after(step)
+        runner.processes.let_go()
         if declared.api_faults or is_strict:
             settler.settle_after_last_step()
         if faults:
@@ -72,4 +74,4 @@ def _perform_on_played_pods(runner: StepRunner, settler: Settler, number: int, s
 def _foresees_an_end(step: SpecStep) -> bool:
     """Return whether the step ends a replica, or waits for one or for the job to end."""
     states = [(check.condition, check.phase, check.job, check.match) for check in step.wait or ()]
-    return bool(step.exit or _NAMES_AN_END.search(str(states)))
+    return bool(step.exit or step.signal or _NAMES_AN_END.search(str(states)))
