@@ -34,6 +34,17 @@ class NodeFaults(ABC):
         """Send a signal to every process of a pod's containers, if any runs. Its object may have been deleted."""
 
     @abstractmethod
+    def signal_process(self, pod: Json, container: str, rank: int | None, signal: int, deadline: Deadline) -> str:
+        """Signal a container's local rank, or else its first process. Return why that cannot be done, or nothing."""
+
+    @abstractmethod
+    def watch_saves(self, name: str, orders: dict[str, str], deadline: Deadline) -> Path:
+        """Write these files for the nodes' watchers of saves, and return the file to which they report."""
+
+    @abstractmethod
+    def forget_saves(self, name: str, deadline: Deadline) -> None: ...
+
+    @abstractmethod
     def partition(self, owner: str, addresses: Sequence[str], deadline: Deadline) -> None:
         """Drop the packets between these pods, until `heal` is called for the same owner."""
 

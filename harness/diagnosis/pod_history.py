@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.model.kinds.base import JobKind
 from harness.model.objects import Json, dig, find_condition, get_name, list_container_statuses, list_containers
 from harness.model.pods import is_played
-from harness.model.record import Change, Record
+from harness.model.record import Action, Change, Record
 from harness.model.text import get_last_lines
 
 # These are 128 plus the numbers of SIGKILL and SIGTERM.
@@ -208,11 +208,11 @@ def find_bad_exits(record: Record) -> list[ContainerExit]:
             alike = [e for e in exits if (e.who, e.state.get("exitCode")) == (action.target, action.code)]
             if requested := next((e for e in alike if e.seen_at >= action.at), None):
                 exits.remove(requested)
-        elif action.verb in ("node", "evict", "patch-pod"):
+        elif action.verb in ("node", "evict", "patch-pod", "signal"):
             # The pod as a whole may be stopped, and each of its containers ends once.
             since = [e for e in reversed(exits) if get_uid(e.pod) == action.pod_uid and e.seen_at >= action.at]
             for first in {e.container: e for e in since}.values():
-                if _may_be_caused_by(action.verb, first):
+                if _may_be_caused_by(action, first):
                     exits.remove(first)
     return sorted(exits, key=lambda bad: bad.finished_at)
 
@@ -257,13 +257,16 @@ def _find_reason_to_kill(record: Record, killing: Json, run: ContainerExit) -> s
     return None
 
 
-def _may_be_caused_by(verb: str, bad: ContainerExit) -> bool:
+def _may_be_caused_by(action: Action, bad: ContainerExit) -> bool:
     if not bad.container:
         return True
     if bad.state.get("reason") == "OOMKilled":
         return False
+    if action.verb == "signal":
+        # A launcher gives its other ranks 30 s to stop, and then exits with a code of its own.
+        return bad.finished_at <= action.at + 40 and bad.finished_at - bad.lasted <= action.at
     # Most patches of a pod do not stop it.
-    return verb != "patch-pod" or bad.state["exitCode"] in KILLED_CODES
+    return action.verb != "patch-pod" or bad.state["exitCode"] in KILLED_CODES
 
 
 def _get_pod_stop(pod: Json) -> Json | None:

@@ -86,6 +86,7 @@ _REMEDIES = {
             "Write a checkpoint under another name and rename it once it is whole, "
             "or fall back on the one before when it cannot be loaded."
         ),
+        "checkpoint-write-conflict": "Let one rank write each file: rank 0 alone, or each rank a shard of its own.",
         "data-download-failed": "Put the data in the image or a volume, or let pods reach it.",
         "expectation-unmet": "Compare the spec's `expect` with the test's artifacts.",
         "filesystem-missing": "Install tensorflow-io and import it before the path is opened, or mount the data.",

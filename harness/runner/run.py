@@ -156,6 +156,10 @@ def _record_and_judge(
     others = []
     try:
         recorder.wait_until_watching(min(kube.deadline.remaining, _WATCH_START_SECONDS))
+        is_own_job = not (spec.is_bundled or spec.declared.played or expect.refused)
+        if context.node_faults and (is_own_job or "process-faults" in spec.requires):
+            helpers = list(map(get_name, (*spec.helpers, *spec.side_objects)))
+            recorder.saves.start(context.node_faults, scope.namespace, get_name(spec.job), helpers, kube.deadline)
         with _open_api_faults(kube, spec, context, recorder, operator) as faults:
             training = TrainingSteps(kube, waiter, recorder, disruptions, spec.declared)
             runner = StepRunner(kube, scope, waiter, operator, spec.job, recorder, disruptions, faults, training)

@@ -18,6 +18,7 @@ from harness.clusters.embedded import (
     programs,
 )
 from harness.clusters.embedded.inside.init import STOP_REASON_FILE, USED_HOST_PATH_FILE
+from harness.clusters.embedded.inside.save_faults import EVENTS_FILE, WATCHED
 from harness.clusters.embedded.nodes import FIRST, Inside, Node
 from harness.clusters.embedded.runtime import Runtime
 from harness.clusters.providers import LocalProvider, NodeFaults
@@ -149,6 +150,23 @@ class EmbeddedProvider(LocalProvider, NodeFaults):
         for node in self._list_live_nodes(inside):
             if node.name == dig(pod, "spec", "nodeName"):
                 inside.send(node, signal={"uid": pod["metadata"]["uid"], "number": signal})
+
+    def signal_process(self, pod: Json, container: str, rank: int | None, signal: int, deadline: Deadline) -> str:
+        inside, _ = self._enter(deadline)
+        request = {"uid": pod["metadata"]["uid"], "container": container, "rank": rank, "number": signal}
+        for node in self._list_live_nodes(inside):
+            if node.name == dig(pod, "spec", "nodeName"):
+                return str(inside.send(node, signal_process=request)["refusal"])
+        return "is on a node that is down"
+
+    def watch_saves(self, name: str, orders: dict[str, str], deadline: Deadline) -> Path:
+        inside, _ = self._enter(deadline)
+        inside.send(FIRST, write={f"{WATCHED}/{name}/{file}": text for file, text in orders.items()})
+        return inside.get_path(f"{WATCHED}/{name}/{EVENTS_FILE}")
+
+    def forget_saves(self, name: str, deadline: Deadline) -> None:
+        inside, _ = self._enter(deadline)
+        inside.send(FIRST, remove=[f"{WATCHED}/{name}"])
 
     def partition(self, owner: str, addresses: Sequence[str], deadline: Deadline) -> None:
         pair = f"{{ {', '.join(addresses)} }}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
+from harness.clusters.embedded.inside import save_faults, save_watcher
 from harness.clusters.embedded.inside.init import PIDS, ROOT
 from harness.clusters.embedded.inside.monitor import REQUESTS
 from harness.clusters.embedded.nodes import CNI_PLUGINS, CONTAINERD_SOCKET, Inside, Node
@@ -21,10 +22,16 @@ SHARED_SNAPSHOT = "shared-"
 _CRI = 'plugins."io.containerd.grpc.v1.cri"'
 _OUTDATED = "localhost/outdated"
 # The node's monitor learns of each container's start and exit. The kubelet learns of an exit only once `delete`
-# has returned, so that call waits for the monitor's last look.
+# has returned, so that call waits for the monitor's last look. While any job's saves are watched, their watcher may
+# edit each new container.
 _TELL_MONITOR = f"""#!/bin/sh
 for id; do :; done
 case "$*" in
+    *" create --bundle "*)
+        for watched in {save_faults.WATCHED}/*; do :; done
+        answer={save_watcher.REQUESTS}.$$
+        [ -e "$watched" ] && mkfifo "$answer" &&
+            {{ echo "$id $answer" > {save_watcher.REQUESTS} && read -r _ <&9; }} 9<> "$answer" ;;
     *" start $id") echo "start $id" > {REQUESTS} ;;
     *" delete $id")
         answer={REQUESTS}.$$

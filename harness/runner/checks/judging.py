@@ -26,6 +26,7 @@ from harness.runner.checks.gpu_use import find_unused_gpu
 from harness.runner.checks.health import find_health_failures
 from harness.runner.checks.invariants import Violation, find_basic_violations
 from harness.runner.checks.replay import JobView, sort_as_committed
+from harness.runner.checks.write_conflicts import find_write_conflict
 from harness.specs.schema.checks import Check
 from harness.specs.schema.spec import Expectations, Spec, TestDocument
 
@@ -210,6 +211,8 @@ def _judge_replicas(record: Record, spec: Spec) -> list[Problem]:
         found += [*replica_health.find_crashes(record), *replica_health.find_failed_starts(record)]
     elif obstacle := replica_health.find_obstacle_behind_failure(record):
         found.append(Problem(obstacle.add_evidence("The job failed as expected, but not for the test's reason.")))
+    if conflict := find_write_conflict(record):
+        found.append(Problem(conflict))
     if fallback := job_causes.find_cpu_fallback(record):
         found.append(Problem(fallback))
     elif unused := find_unused_gpu(record, spec):

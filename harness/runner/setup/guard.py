@@ -8,6 +8,7 @@ import signal
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import urllib3
 
@@ -223,3 +224,14 @@ class GuardedMachines:
 
     def signal_pod(self, pod: Json, sent: signal.Signals, deadline: Deadline) -> None:
         self._machines.signal_pod(pod, sent, deadline)
+
+    def signal_process(
+        self, pod: Json, container: str, rank: int | None, sent: signal.Signals, deadline: Deadline
+    ) -> str:
+        return self._machines.signal_process(pod, container, rank, sent, deadline)
+
+    def watch_saves(self, name: str, orders: dict[str, str], deadline: Deadline) -> Path:
+        return self._machines.watch_saves(name, orders, deadline)
+
+    def forget_saves(self, name: str, deadline: Deadline) -> None:
+        self._machines.forget_saves(name, deadline)

@@ -79,3 +79,11 @@ def list_pod_pids(uid: str) -> list[int]:
 
 def signal_pod(uid: str, number: int) -> None:
     send_signal(list_pod_pids(uid), number)
+
+
+def answer_wrapper(answer: str) -> None:
+    """Let the wrapper of runc go on, which waits at this named pipe."""
+    pipe = os.open(answer, os.O_RDWR)
+    Path(answer).unlink()
+    os.write(pipe, b"\n")
+    os.close(pipe)

@@ -12,10 +12,20 @@ import socket
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from harness.clusters.embedded.inside import activity, containers, monitor, mounts, network, seeding
+from harness.clusters.embedded.inside import (
+    activity,
+    containers,
+    monitor,
+    mounts,
+    network,
+    processes,
+    save_watcher,
+    seeding,
+)
 from harness.clusters.embedded.inside.channel import Channel
 
 FIRST_NODE = "node"
@@ -88,7 +98,9 @@ class Supervisor:
         for target, source in request.get("seed", {}).items():
             seeding.seed_root(source, target)
         if watched := request.get("start_monitor"):
-            self._daemons[_fork_monitor(**watched)] = watched["name"]
+            self._start_monitors(**watched)
+        if "signal_process" in request:
+            answer["refusal"] = processes.signal_process(**request["signal_process"])
         if "signal" in request:
             containers.signal_pod(**request["signal"])
         if "describe" in request:
@@ -104,6 +116,15 @@ class Supervisor:
         if "run" in request:
             answer["output"] = _run(**request["run"])
         return answer | {"running": list(self._daemons.values())}
+
+    def _start_monitors(self, name: str, **settings: Any) -> None:
+        def enforce_limits(requests: int) -> None:
+            monitor.Monitor(used_host_path_file=USED_HOST_PATH_FILE, **settings).run(requests)
+
+        self._daemons[_fork_daemon(name, monitor.REQUESTS, enforce_limits)] = name
+        # Jobs wait for its answers, so it cannot share a process with slow measurements.
+        name = f"save-{name}"
+        self._daemons[_fork_daemon(name, save_watcher.REQUESTS, save_watcher.watch)] = name
 
     def _reap(self) -> str | None:
         while self._daemons and (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -179,8 +200,9 @@ def _run(command: list[str], stdin: str = "", env: dict[str, str] | None = None)
     return done.stdout.decode(errors="replace")
 
 
-def _fork_monitor(name: str, **settings: Any) -> int:
-    requests = monitor.open_requests()
+def _fork_daemon(name: str, pipe: str, run: Callable[[int], None]) -> int:
+    os.mkfifo(pipe, 0o600)
+    requests = os.open(pipe, os.O_RDWR)
     if child := os.fork():
         os.close(requests)
         return child
@@ -188,7 +210,7 @@ def _fork_monitor(name: str, **settings: Any) -> int:
         os.dup2(os.open(f"{LOGS}/{name}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
         os.closerange(3, requests)
         os.closerange(requests + 1, os.sysconf("SC_OPEN_MAX"))
-        monitor.Monitor(used_host_path_file=USED_HOST_PATH_FILE, **settings).run(requests)
+        run(requests)
     except Exception as problem:
         os.write(2, f"{problem!r}\n".encode())
     finally:

@@ -32,11 +32,6 @@ _KUBELET_SECONDS = 1
 _Answer = TypeVar("_Answer")
 
 
-def open_requests() -> int:
-    os.mkfifo(REQUESTS, 0o600)
-    return os.open(REQUESTS, os.O_RDWR)
-
-
 class Monitor:
     def __init__(
         self, credentials: list[str], containerd: list[str], host_folders: list[str], used_host_path_file: str
@@ -92,10 +87,7 @@ class Monitor:
     def _send_answers(self) -> None:
         for answer in [answer for answer, due in self._answers.items() if due <= time.monotonic()]:
             del self._answers[answer]
-            pipe = os.open(answer, os.O_RDWR)
-            Path(answer).unlink()
-            os.write(pipe, b"\n")
-            os.close(pipe)
+            containers.answer_wrapper(answer)
 
     def _add(self, container_id: str) -> None:
         if not (bundle := containers.read_bundle(container_id)):
