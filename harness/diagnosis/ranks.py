@@ -10,7 +10,7 @@ from harness.model.record import Record
 from harness.model.stacks import ProcessSample, RankStack, StackFrame, Stacks
 
 _LAUNCHER = re.compile(
-    r"/torch/distributed/(run|launch)\.py|/torch/multiprocessing/spawn\.py:join"
+    r"/torch/distributed/(run|launch)\.py|/torch/multiprocessing/spawn\.py:(\w+\.)?join"
     r"|/(accelerate/commands|deepspeed/launcher|horovod/runner|paddle/distributed/launch)/"
 )
 _PACKAGE = re.compile(r".*(site|dist)-packages/[^/]+")
@@ -116,7 +116,7 @@ def _is_launcher(process: ProcessSample) -> bool:
 def _cut(stack: Sequence[StackFrame]) -> tuple[StackFrame, ...]:
     """Drop the frames that a forked process has from its parent."""
     for index, frame in enumerate(stack):
-        if frame.function == "_bootstrap" and frame.file.endswith("/multiprocessing/process.py"):
+        if frame.function.endswith("_bootstrap") and frame.file.endswith("/multiprocessing/process.py"):
             return tuple(stack[:index])
     # multiprocessing starts its helpers with `python -c`.
     if len(stack) > 1 and stack[-1].file == "<string>" and stack[-2].function == "main" and not _is_own(stack[-2]):

@@ -97,7 +97,7 @@ def _describe(rank: RankStack) -> str:
 def _describe_call(rank: RankStack) -> str:
     # A decorator's frame would hide the name that the user called.
     names = [frame.function for frame in reversed(rank.frames[: rank.own or 0])]
-    called = next((name for name in names if not re.search(r"^_|wrap|decorat|^inner$", name)), None)
+    called = next((name for name in names if not re.search(r"wrap|decorat|\binner$", name)), None)
     doing = "is running" if rank.is_running else "waits" if rank.sleep is None else "sleeps"
     if rank.sleep and rank.sleep >= 1:
         doing += f" for up to {rank.sleep:,.0f} s more"

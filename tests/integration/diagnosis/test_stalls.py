@@ -105,6 +105,14 @@ def test_a_process_that_can_still_move_has_not_stalled(work):
         assert judge(pid) is not Motion.STALLED
 
 
+def test_an_idle_worker_is_left_out_though_it_has_its_parents_frames():
+    with running("pool = multiprocessing.get_context('fork').Pool(2); pool.apply(ready); time.sleep(1e6)") as pid:
+        eventually(lambda: judge(pid) is Motion.STALLED, 60)
+        sample = take(pid)
+    assert len(sample.processes) == 3
+    assert [rank.name for rank in ProcessTree(sample.processes, RECORD).summarise().ranks] == ["worker-0"]
+
+
 def test_a_process_that_is_not_python_is_said_to_have_no_stack():
     with subprocess.Popen(["sleep", "60"]) as process:
         sample = add_stack(ProcessSample(pod_uid="p", pid=process.pid), process.pid, Deadline(60))

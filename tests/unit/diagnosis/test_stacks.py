@@ -14,7 +14,7 @@ SITE = "/opt/lib/python3.12/site-packages"
 BARRIER = [f"{SITE}/torch/distributed/distributed_c10d.py:9:barrier", "/app/train.py:40:main"]
 LOADING = ["/opt/lib/python3.12/selectors.py:4:select", f"{SITE}/torch/utils/data/dataloader.py:7:_try_get_data"]
 WORKER = [f"{SITE}/torch/utils/data/_utils/worker.py:3:_worker_loop"]
-FORKED = ["/opt/lib/python3.12/multiprocessing/process.py:3:_bootstrap", "/app/train.py:20:main"]
+FORKED = ["/opt/lib/python3.12/multiprocessing/process.py:3:BaseProcess._bootstrap", "/app/train.py:20:main"]
 TORCHRUN = [f"{SITE}/torch/distributed/run.py:8:main", "/opt/bin/torchrun:3:<module>"]
 
 
@@ -85,6 +85,14 @@ def test_a_data_loaders_worker_matters_once_it_is_in_the_users_code(sleep, progr
 
     assert judge(sample(0), sample(4)) is progress
     assert [rank.name for rank in summarise(*sample(0)).ranks] == ["rank 0 (worker-0)", "child 4 of rank 0 (worker-0)"]
+
+
+def test_a_program_that_spawns_its_ranks_is_a_launcher():
+    parent = make_process(
+        [f"{SITE}/torch/multiprocessing/spawn.py:1:ProcessContext.join", "/app/train.py:9:<module>"], 1
+    )
+    ranks = summarise(parent, *(make_process([*BARRIER, *FORKED], pid, parent=1) for pid in (2, 3))).ranks
+    assert [rank.name for rank in ranks] == ["process 2 of worker-0", "process 3 of worker-0"]
 
 
 def test_the_own_line_of_an_installed_program_is_in_the_package_that_was_started():
