@@ -35,7 +35,7 @@ def write_dag_folder(kept):
     image = images["builtin:probe"]
     script = "import time; time.sleep(10); print('hello')"
     specs.write("dags/green.yaml", *(specs.job(name, script, image=image) for name in ("first", "second")))
-    endless = specs.job("endless", "import time; time.sleep(3600)", image=image)
+    endless = specs.job("endless", "import time; [time.sleep(1) for _ in range(3600)]", image=image)
     specs.write("dags/killed.yaml", endless, specs.job("spared", image=image))
     shutil.copy(kept.kubeconfig, "dags/kubeconfig")
     Path("dags/harness.toml").write_text(f"""

@@ -19,7 +19,8 @@ def job(name="job", script="print('hello')", *, replicas=1, **container):
 
 
 def endless_job(name="endless"):
-    return job(name, "import time; print('still going'); time.sleep(600)")
+    # One long sleep would be a stall.
+    return job(name, "import time; print('still going'); [time.sleep(1) for _ in range(600)]")
 
 
 def loaded(source="t.yaml", **fields):
