@@ -75,7 +75,8 @@ def _list_trainers(record: Record, spec: Spec) -> list[_TrainingRun]:
         for log in sorted(
             (log for log in record.logs if (log.pod_uid, log.container) == main), key=lambda log: log.run
         ):
-            if (pattern or "loss" in log.text.lower()) and (progress := read_progress(log.text, pattern)).points:
+            progress = read_progress(log.text, pattern) if pattern or "loss" in log.text.lower() else Progress()
+            if progress.points and not progress.may_be_a_setting:
                 latest[log.replica] = _TrainingRun(log.replica, pod, progress)
     return sorted(latest.values(), key=lambda trainer: split_numbers(trainer.replica))
 

@@ -11,7 +11,15 @@ from harness.host import patterns
 from harness.model.logs import GAP_MARK
 from harness.model.text import strip_colours
 from harness.runner.checks.log_numbers import find_rank
-from harness.runner.checks.progress_lines import Loss, ProgressLine, Style, read_line, read_number, split_after_bar
+from harness.runner.checks.progress_lines import (
+    Loss,
+    ProgressLine,
+    Style,
+    extract_trainer_lines,
+    read_line,
+    read_number,
+    split_after_bar,
+)
 
 _BARS = (Style.TQDM, Style.RICH, Style.KERAS)
 _TRAINING_TITLE = re.compile(r"(?:train\w*|epoch|steps?|iter\w*| )*")
@@ -72,6 +80,11 @@ class Progress(NamedTuple):
     other_ranks: tuple[tuple[Point, ...], ...] = ()
     epochs: Epochs | None = None
     series: _Series | None = None
+
+    @property
+    def may_be_a_setting(self) -> bool:
+        """Return whether all that was found is one number with no step and an odd name, such as stop_loss."""
+        return self.is_counted and len(self.points) == 1 and self.series is not None and not self.series.is_plain
 
     @property
     def is_epoch_mean(self) -> bool:
@@ -136,10 +149,11 @@ def _split(text: str) -> list[str]:
     """Return the lines and each drawing of a bar, without those that a gap or the end of the log may have cut."""
     texts: list[str] = []
     for index, part in enumerate(text.split(GAP_MARK)):
+        printed, rest = extract_trainer_lines(part)
         *whole, last = (
-            strip_colours(_WIPING.sub(f"\n{_WIPE.text}\n", part)).replace("\b", "").replace("\r", "\n").split("\n")
+            strip_colours(_WIPING.sub(f"\n{_WIPE.text}\n", rest)).replace("\b", "").replace("\r", "\n").split("\n")
         )
-        texts += whole[1:] if index else whole
+        texts += printed + (whole[1:] if index else whole)
         if last.endswith("]"):
             texts.append(last)
     return texts

@@ -30,10 +30,11 @@ _KERAS = re.compile(r"(?<![\w./])(\d{1,12})/(\d{1,12}|unknown) (?:━|\[[=>.]|(?
 _FRACTION = re.compile(r"[\[(] *(\d{1,12}) */ *(\d{1,12})\b")
 _EPOCH_AND_STEP = re.compile(r"^\[(\d{1,9}), *(\d{1,12})\]")
 _TRAINER = re.compile(r"\{'(?:loss|eval_\w+|train_runtime)': .*'epoch': ")
+_WHOLE_TRAINER_LINE = re.compile(r"\{'(?:loss|eval_\w+|train_runtime)': [^\r\n{]*'epoch': [^\r\n{]*\r?\n")
 _HIDDEN_NAN = re.compile(r"\{'loss': '?0(?:\.0)?'?, 'grad_norm': '?nan")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _VALIDATION = frozenset({"val", "valid", "validation", "validating", "eval", "evaluation", "evaluating", "test", "dev"})
-_ABOUT_VALIDATION = re.compile(rf"(?<![\w/.-])(?:{'|'.join(sorted(_VALIDATION))}|testing|sanity)(?![\w/-])")
+_ABOUT_VALIDATION = re.compile(rf"(?<![\w/.-])(?:{'|'.join(sorted(_VALIDATION))}|testing|sanity)(?![\w/-]|\.\w)")
 _TRAINING = frozenset({"train", "training"})
 _PLAIN = _TRAINING | {"loss", "lm", "total", "step", "batch"}
 # With one of these words, the number is a setting or a record, and is often infinite on purpose.
@@ -83,6 +84,11 @@ def read_number(text: str) -> tuple[float, float] | None:
     return float(text), float(f"1e{exponent}") if isinstance(exponent, int) else 0.0
 
 
+def extract_trainer_lines(text: str) -> tuple[list[str], str]:
+    """Return the Trainer's lines and the rest. They are on another stream than its bar, and may land inside that."""
+    return [line.rstrip() for line in _WHOLE_TRAINER_LINE.findall(text)], _WHOLE_TRAINER_LINE.sub("", text)
+
+
 def split_after_bar(text: str) -> tuple[str, ...]:
     """Part a bar from what the program printed next, since a bar ends no line."""
     if len(text) <= LONGEST_LINE and (bar := _TQDM.search(text)) and text[bar.end() :].strip():
@@ -107,6 +113,7 @@ def read_line(text: str) -> ProgressLine | None:
 
 def _read_losses(text: str) -> tuple[Loss, ...]:
     losses: list[Loss] = []
+    about = _ABOUT_VALIDATION.search(text.lower())
     for found in _LOSS.finditer(text):
         earlier, name = found[1].lower().split(), found[2]
         words = {word.lower() for word in _WORD.findall(name)}
@@ -115,8 +122,8 @@ def _read_losses(text: str) -> tuple[Loss, ...]:
         if earlier and (before := earlier[-1]) in _VALIDATION | _TRAINING | {"lm", "total"}:
             words.add(before)
             name = f"{before} {name}"
-        start = text[: found.start(2)].lower()
-        is_validation = bool(words & _VALIDATION or (not words & _TRAINING and _ABOUT_VALIDATION.search(start)))
+        is_introduced = about is not None and about.start() < found.start(2)
+        is_validation = bool(words & _VALIDATION or (is_introduced and not words & _TRAINING))
         losses.append(Loss(name, *number, is_validation, words - _VALIDATION <= _PLAIN))
     return tuple(losses)
 

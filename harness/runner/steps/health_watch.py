@@ -15,7 +15,7 @@ from harness.specs.schema.spec import Spec
 
 _LOOK_SECONDS = 3
 # After a slow look at long logs, the next one waits this many times as long as it took.
-_PAUSE_FACTOR = 200
+_PAUSE_FACTOR = 100
 
 
 class HealthWatch:

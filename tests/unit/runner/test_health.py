@@ -46,6 +46,7 @@ def test_a_loss_that_stays_not_finite_fails(log, said):
         write_losses("2 inf 1"),
         write_losses("2 inf 1 inf"),
         "step 1 loss 2 best_loss=inf\nbest loss: inf\n",
+        "Namespace(stop_loss=inf)\n",
         "step 1 loss 2\nstep 1 val_loss nan\n",
         "{'loss': '2.1', 'grad_norm': 'nan', 'learning_rate': '0.004', 'epoch': '0.2'}\n",
     ],

@@ -32,6 +32,7 @@ def list_losses(text, **options):
         "| epoch   1 | batch 30 | ms/batch  5.21 | loss  0.50 | ppl 1.65",
         "step 30: train loss 0.5, val loss 0.7",
         "epoch 30 loss 0.5",
+        "I0302 10:00:00 test.py:88] step 30: loss 0.5",
     ],
 )
 def test_the_usual_lines_give_their_step_and_loss(line):
@@ -160,6 +161,16 @@ def test_a_run_that_starts_in_the_middle_gets_the_same_steps(name, start, count)
     text = read_sample(name)
     whole = read_progress(text)
     assert read_progress(text[text.index(start) :], like=whole).points == whole.points[-count:]
+
+
+def test_a_line_that_lands_inside_the_trainers_bar_shifts_no_step():
+    # A container's runtime cuts an unended line every 16 kB, and the other stream's lines come in between.
+    text = read_sample("trainer")
+    whole = read_progress(text)
+    line = whole.points[4].line + "\n"
+    rest = text.replace(line, "")
+    cut = rest.index("\r    ") + 3
+    assert read_progress(rest[:cut] + line + rest[cut:]).points == whole.points
 
 
 def test_the_trainers_lines_have_steps_before_their_bar_arrives():
