@@ -47,7 +47,7 @@ class TrainingSteps:
             return [] if record.outcome else [lack.summary for lack in self._list_lacks(record, goal)]
 
         try:
-            self.waiter.wait_until(where, find_reasons, within)
+            self.waiter.wait_until(where, find_reasons, within, needs_progress=True)
         except CheckFailed as unmet:
             record = self._observe()
             if unmet.obstacle or job_causes.find_proven_cause(record) or not (lacks := self._list_lacks(record, goal)):
@@ -118,7 +118,7 @@ class TrainingSteps:
             return [] if why else [f"the job is at step {run.last_step}, and not yet at {run.expected.last_step}"]
 
         try:
-            self.waiter.wait_until(where, find_reasons, None)
+            self.waiter.wait_until(where, find_reasons, None, needs_progress=True)
         except CheckFailed as unmet:
             if not (patience and unmet.obstacle and self.kube.deadline.remaining):
                 raise
