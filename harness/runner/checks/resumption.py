@@ -71,11 +71,12 @@ class Resumption:
         if not saves:
             return []
         last, usual = saves[-1], saves[-2:][0]
-        is_like_others = len(last.files) >= len(usual.files) and last.is_atomic >= usual.is_atomic
         ended_at = last.finished_at or 0
         has_trained_on = self.reached > get_step_at(self.logs, ended_at) + 1
         had_time = has_trained_on or self.fault.verb == "evict" or ended_at < self.fault.at - _COMMIT_SECONDS
-        return [save for save in saves if save.finished_at and (save is not last or (is_like_others and had_time))]
+        return [
+            save for save in saves if save.finished_at and (save is not last or (is_like(last, usual) and had_time))
+        ]
 
     @cached_property
     def checkpoint(self) -> Checkpoint | None:
@@ -110,6 +111,11 @@ class Resumption:
         resumed_from = saved if earliest <= saved < first else earliest
         regained_at = self.logs[-1].find_time_of(max(self.reached + 1, first), self.resumed_at)
         return Cost(resumed_from, max(self.reached - resumed_from, 0), regained_at and regained_at - self.fault.at)
+
+
+def is_like(save: Save, usual: Save) -> bool:
+    """Return whether a save has got as far as an earlier one did."""
+    return len(save.files) >= len(usual.files) and save.is_atomic >= usual.is_atomic
 
 
 def find_fault(record: Record) -> Action | None:

@@ -1,11 +1,12 @@
 """Wait for a job to train, and see it through a fault as its owner would."""
 
+import signal
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.diagnosis import job_causes
-from harness.diagnosis.pod_history import find_events, get_uid, is_finished, quote_last_lines
+from harness.diagnosis.pod_history import find_events, get_phase, get_uid, is_finished, quote_last_lines
 from harness.kube import paths
 from harness.kube.client import Kube
 from harness.model.failures import Failure
@@ -15,7 +16,7 @@ from harness.model.record import Record
 from harness.model.text import pluralise
 from harness.runner.checks import resuming
 from harness.runner.checks.judging import CheckFailed
-from harness.runner.checks.resumption import Resumption, find_fault, read_resumption
+from harness.runner.checks.resumption import Resumption, find_fault, is_like, read_resumption
 from harness.runner.checks.training_logs import find_reporter, get_step_at, list_training_logs
 from harness.runner.recording.recorder import Recorder
 from harness.runner.steps.disruptions import Disruptions, explain_miss
@@ -25,6 +26,9 @@ from harness.specs.schema.training import Recover, Train
 
 # A launcher takes a moment to pass SIGTERM on to its ranks.
 _SIGNAL_SECONDS = 1
+# The time between two saves may be shorter than a wait takes to look again, so it is watched more closely.
+_AIMING_SECONDS = 1
+_AIMING_POLL_SECONDS = 0.01
 
 
 @dataclass
@@ -36,6 +40,7 @@ class TrainingSteps:
     declared: TestDocument
     # This is when the kubelet was first seen to be stopping the evicted pod.
     _signalled_at: float | None = None
+    _frozen: list[Json] = field(default_factory=list)
 
     def train(self, where: str, goal: Train, within: float | None) -> None:
         """Wait until the job has got this far, or has succeeded."""
@@ -44,7 +49,13 @@ class TrainingSteps:
             record = self._observe()
             if record.outcome == FAILED:
                 raise CheckFailed.of(where, job_causes.explain_failed_job(record))
-            return [] if record.outcome else [lack.summary for lack in self._list_lacks(record, goal)]
+            if record.outcome:
+                return []
+            reasons = [lack.summary for lack in self._list_lacks(record, goal)]
+            if goal.freeze_after and not self._list_lacks(record, goal.model_copy(update={"saves": 0})):
+                has_frozen = self._freeze_between_saves(goal.saves, goal.freeze_after)
+                return [] if has_frozen else reasons or [f"the job has not gone {goal.freeze_after:g} s without saving"]
+            return reasons
 
         try:
             self.waiter.wait_until(where, find_reasons, within, needs_progress=True)
@@ -53,6 +64,34 @@ class TrainingSteps:
             if unmet.obstacle or job_causes.find_proven_cause(record) or not (lacks := self._list_lacks(record, goal)):
                 raise
             raise CheckFailed.of(where, lacks[0].add_evidence(unmet.reasons[-1], *quote_last_lines(record))) from None
+
+    def _freeze_between_saves(self, count: int, seconds: float) -> bool:
+        """Return whether the job is now frozen. Otherwise a fault might land in a save, or after the job's end."""
+
+        def is_between() -> bool:
+            saves = self.recorder.snapshot().saves
+            is_whole = len(saves) >= max(count, 1) and is_like(saves[-1], saves[-2:][0])
+            return is_whole and time.time() >= (saves[-1].finished_at or float("inf")) + seconds
+
+        limit = self.kube.deadline.at_most(_AIMING_SECONDS)
+        while limit.remaining:
+            if is_between():
+                pods = filter(self.recorder.snapshot().is_replica, self.recorder.list_pods())
+                self._frozen = [pod for pod in pods if get_phase(pod) == "Running"]
+                self._signal_frozen(signal.SIGSTOP)
+                self.kube.deadline.pause(10 * _AIMING_POLL_SECONDS)
+                if is_between():
+                    return True
+                self._signal_frozen(signal.SIGCONT)
+            limit.pause(_AIMING_POLL_SECONDS)
+        return False
+
+    def _signal_frozen(self, sent: signal.Signals) -> None:
+        assert self.disruptions.machines
+        for pod in self._frozen:
+            self.disruptions.machines.signal_pod(pod, sent, self.kube.deadline)
+        if sent == signal.SIGCONT:
+            self._frozen = []
 
     def _list_lacks(self, record: Record, goal: Train) -> list[Failure]:
         lacks = []
@@ -80,6 +119,10 @@ class TrainingSteps:
         """Wait until the job has trained as far as the unbroken run. Submit it again, once, if it needs that."""
         if not (fault := find_fault(self.recorder.snapshot())):
             raise explain_miss(where, "no step before it injected a fault")
+        if self._frozen:
+            # The kubelet takes a moment to send SIGTERM.
+            self.kube.deadline.pause(_SIGNAL_SECONDS if fault.verb == "evict" else 0)
+            self._signal_frozen(signal.SIGCONT)
         # Kubernetes would wait five minutes before it moved a lost node's pods, and their peers longer still.
         why = "its node is lost" if fault.verb == "node" else self._follow(where, fault.at, step.patience)
         if not why:

@@ -12,6 +12,9 @@ class Train(SpecModel, frozen=True):
     losses: int = Field(0, ge=0, description="It has logged this many losses.")
     step: int = Field(0, ge=0, description="It has reached this step.")
     seconds: float = Field(0, ge=0, description="Its last save came this long after its first.")
+    freeze_after: Seconds | None = Field(
+        default=None, description="Then freeze the job this long after a save, until the step `recover`."
+    )
 
     @model_validator(mode="after")
     def _check_goal(self) -> Self:

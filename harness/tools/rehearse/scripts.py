@@ -17,7 +17,7 @@ _LEAST_LOSSES = 10
 _LEAST_SECONDS = 4
 # The kubelet waits 10 s and then 20 s before it restarts a container again.
 _BACK_OFF_SECONDS = 30
-_SHORTEST_PAUSE = 1
+_SHORTEST_PAUSE = 0.3
 _KEPT_FIELDS = {"requires", "tolerates", "lint", "progress"}
 
 
@@ -29,17 +29,19 @@ def write_unbroken(options: Options, step: int = 0) -> Json:
 def write_fault(fault: str, reference: Reference, options: Options) -> Json:
     # Rank 0 is the one that saves, that the others meet at, and whose exit code ends the job.
     first = reference.leader
-    # Just before a save, a fault costs the most. Holding the job there hits even one that ends within a second.
-    before_save: list[Json] = [{"wait_for_save": {"count": reference.saves, "hold": True}}]
-    halfway: list[Json] = [{"train": {"saves": reference.saves}}, {"pause": reference.pause}]
+    if reference.pause >= _SHORTEST_PAUSE or reference.makes_folders:
+        aim: Json = {"train": {"saves": reference.saves, "freeze_after": reference.pause}}
+    else:
+        # This hits even the quickest job. But one that makes a folder for each save has by then begun to save.
+        aim = {"wait_for_save": {"count": reference.saves, "hold": True}}
     file = {"file": reference.largest_file} if reference.largest_file else {}
-    steps = {
-        # A handler of SIGTERM shows its faults best when no save is due anyway.
-        PREEMPTED: [*(halfway if reference.pause >= _SHORTEST_PAUSE else before_save), {"evict": first}],
-        KILLED: [*before_save, {"signal": {"replica": first, "name": "KILL", "rank": 0}}],
+    faults: dict[str, list[Json]] = {
+        PREEMPTED: [aim, {"evict": first}],
+        KILLED: [aim, {"signal": {"replica": first, "name": "KILL", "rank": 0}}],
         KILLED_WHILE_SAVING: [{"signal": {"during": "save", "nth": reference.saves + 1, **file}}],
-        NODE_LOST: [*before_save, {"node": {"kill": first}}],
-    }[fault]
+        NODE_LOST: [aim, {"node": {"kill": first}}],
+    }
+    steps = faults[fault]
     steps.append({"recover": {"patience": round(_BACK_OFF_SECONDS + 2 * reference.slowest_seconds)}})
     resumes = reference.expected.model_dump(exclude_defaults=True)
     return _write(options, steps, {"outcome": "Succeeded" if reference.has_ended else "Any", "resumes": resumes})

@@ -51,8 +51,9 @@ class Reference(BaseModel, frozen=True):
     leader: str
     # A fault comes after this many saves.
     saves: int
-    # This many seconds after one save, the job is halfway to the next.
+    # This many seconds after one save, the job is well short of the next.
     pause: float
+    makes_folders: bool
     # This matches the largest file of a save that has several.
     largest_file: str | None
     # This is how long the job takes to log its first loss, or to get from one save to the next, if that is longer.
@@ -113,7 +114,8 @@ def make_reference(runs: Sequence[UnbrokenRun]) -> Reference:
         has_ended=all(run.record.outcome == SUCCEEDED for run in runs),
         leader=sort_replicas([name for name in ranked if not name.startswith(tuple(supporting))] or ranked)[0],
         saves=_count_saves_before_fault(first),
-        pause=round(min(max(statistics.median_low(gaps), 0) / 2, _LONGEST_PAUSE), 1),
+        pause=round(min(max(0.4 * statistics.median_low(gaps), 0.001), _LONGEST_PAUSE), 3),
+        makes_folders=not _list_folders(first.saves[1]) <= _list_folders(first.saves[0]),
         largest_file=_match_largest_file(first.saves[1]),
         slowest_seconds=round(max(starting, *gaps), 1),
     )
@@ -125,6 +127,10 @@ def _count_saves_before_fault(run: UnbrokenRun) -> int:
     counts = range(2, most + 1)
     logged = (count for count in counts if len(run.log.read_until(run.saves[count - 1].began_at).points) > 1)
     return next(logged, min(2, most))
+
+
+def _list_folders(save: Save) -> set[str]:
+    return {posixpath.dirname(file.path) for file in save.files}
 
 
 def _match_largest_file(save: Save) -> str | None:

@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -11,9 +12,11 @@ from harness.model.record import Action, Change, ContainerLog, Record
 from harness.model.saves import FileWrite
 from harness.runner.checks import resuming
 from harness.runner.checks.resumption import read_resumption
+from harness.specs import loading
 from harness.specs.schema import spec
-from harness.tools.rehearse import findings, unbroken
-from tests.support import records
+from harness.tools.rehearse import findings, scripts, unbroken
+from harness.tools.rehearse.options import Options
+from tests.support import records, specs
 
 FAULT_AT, RESTART_AT = 29.5, 100
 TRACEBACK = ["Traceback (most recent call last):", '  File "/app/train.py", line 9, in main', "EOFError: Ran out"]
@@ -192,3 +195,15 @@ def test_an_unbroken_run_says_what_it_lacks(record, cause):
     with pytest.raises(HarnessError) as raised:
         unbroken.read_run(record, "")
     assert raised.value.failure.cause == cause
+
+
+@pytest.mark.parametrize("fault", scripts.FAULTS)
+def test_a_faults_script_is_an_ordinary_spec(fault):
+    (written,) = loading.load([specs.write("job.yaml", specs.job(replicas=2))])
+    script = scripts.write_fault(fault, make_reference(train(1, 50, lambda n: 1 / n)), Options(progress=r"(\d+) (\S+)"))
+    Path("replay.yaml").write_text(scripts.render(script, "again", written, 60))
+    (replayed,) = loading.load(["replay.yaml"])
+    rehearsed = scripts.apply(script, "again", written)
+    assert replayed.job == rehearsed.job
+    for field in ("steps", "expect", "progress"):
+        assert getattr(replayed.declared, field) == getattr(rehearsed.declared, field)
