@@ -174,6 +174,8 @@ class TestDocument(Recipe, VariableTables, frozen=True):
                 raise ValueError(f"a step releases {fault.release}, and nothing before it holds that")
             if fault.hold:
                 held.add(fault.hold)
+        if "recover" not in verbs and any(step.train and step.train.freeze_after for step in self.steps):
+            raise ValueError("a job that `train` freezes needs the step `recover`, which lets it go on")
         if ("recover" in verbs) != bool(self.expect.resumes):
             raise ValueError("the step `recover` and `expect.resumes` need each other")
         if self.expect.outcome == "Any" and self.expect.invariants != "strict" and not self.follows_training:
