@@ -3,6 +3,9 @@
 import re
 import shlex
 
+from harness.diagnosis.rulebook import load_mistakes
+from harness.diagnosis.scanning import choose_by_pattern
+from harness.diagnosis.tracebacks import Raised
 from harness.model.causes import CAUSES, Blame
 from harness.model.failures import Failure
 from harness.model.labels import get_lacks
@@ -26,13 +29,34 @@ _NEXT_COMMANDS = {
     _POD_ROW + r"(Init:)?CrashLoopBackOff": f"Read the log of its last crash: `kubectl logs POD --previous {_PIPE}`",
     _POD_ROW + r"Error": f"Read the pod's log: `kubectl logs POD --all-containers {_PIPE}`",
     _POD_ROW + r"(?!Running|Completed)\w": f"Read the pod's events: `kubectl describe pod POD {_PIPE}`",
-    r"(?i)(code|status)\W+(137|-9)\b|signal 9\b|SIGKILL|\bKilled$": (
-        f"Something killed it, most often for memory. Ask the node: `kubectl describe pod POD {_PIPE}`"
+    r"(?i)(code|status)\W+(137|-9)\b|signal 9\b|(?<!closing signal )SIGKILL|\bKilled\.?$|signal: Killed": (
+        "SIGKILL ended it, most often for want of the host's memory: give the pod more, or load less at once. "
+        f"To be sure, ask the node: `kubectl describe pod POD {_PIPE}`"
     ),
-    r"(?i)(code|status)\W+(139|-11)\b|signal 11\b|SIGSEGV|Segmentation fault": (
-        f"Native code crashed. Run it with PYTHONFAULTHANDLER=1, then `kubectl logs POD {_PIPE}`"
+    r"death signal|got signal: \d+|Signal 1 \(SIGHUP": (
+        "A signal from outside stopped the launcher: SIGHUP (1) from a closed terminal, or SIGTERM (15) from an "
+        f"eviction or a deletion. Run it detached, or see who stopped it: `kubectl describe pod POD {_PIPE}`"
     ),
-    r"ChildFailedError|Primary job +terminated": (
+    r"illegal memory access|unspecified launch failure|misaligned address|_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR)": (
+        "A GPU kernel failed. Run it with CUDA_LAUNCH_BLOCKING=1 to see which, and try another version of its library. "
+        "If only one node fails, look there for Xid errors"
+    ),
+    r"DataLoader worker .* exited unexpectedly|abruptly died during map": (
+        "A worker process died, most often for memory or /dev/shm. Run with no workers to see its error"
+    ),
+    r"Too many open files|received 0 items of ancdata": (
+        "Raise the limit on open files (`ulimit -n`), or use fewer loader workers"
+    ),
+    r"ActorDiedError|RayActorError|WorkerCrashedError|Engine core initialization failed|EngineDeadError": (
+        f"This says only that another process died, so give that worker's whole log: `kubectl logs POD {_PIPE}`"
+    ),
+    r"BackoffLimitExceeded|ReachedMaxRestarts|reaching max number of restarts|one or more job failures": (
+        f"The job says only that its pods failed, so give the log of the first: `kubectl logs POD {_PIPE}`"
+    ),
+    r"active longer than specified deadline|maximum execution time": (
+        "The job ran past its own deadline. Raise that, or find what held it up"
+    ),
+    r"ChildFailedError|Primary job +terminated|exits with return code": (
         f"The launcher says only that a rank failed, so give its whole log: `kubectl logs POD {_PIPE}`"
     ),
     r"[OP]RTE has lost communication": (
@@ -51,9 +75,23 @@ def adapt_to_outside(failure: Failure) -> Failure:
     return failure.model_copy(update={"remedy": failure.remedy.replace(usual, outside)}) if outside else failure
 
 
-def suggest_command(text: str) -> str:
-    """Return the next command to type, for pasted text that proves no cause."""
+def suggest_correction(exception: Raised) -> str:
+    """Return the remedy for an exception of the program's own."""
+    if known := choose_by_pattern(load_mistakes(), exception.said):
+        return known
+    if library := exception.library:
+        return (
+            f"It was raised inside {library}. Correct the arguments and data that the program gives it; "
+            f"if they are right, try another version of {library}."
+        )
+    return CAUSES["program-error"].remedy
+
+
+def suggest_next_step(text: str) -> str:
+    """Return what to try or to type next, for pasted text that proves no cause."""
     ending = "\n".join(line[:500] for line in text.splitlines()[-200:])
+    if known := choose_by_pattern(load_mistakes(), ending):
+        return known
     found, advice = next((m, advice) for pattern, advice in _NEXT_COMMANDS.items() if (m := re.search(pattern, ending)))
     return advice.replace("POD", found.groupdict().get("pod", "POD")) + "."
 

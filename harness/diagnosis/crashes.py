@@ -35,7 +35,7 @@ from harness.model.record import Crash, CrashPart, Record
 from harness.model.text import get_last_lines
 
 # With these, nothing outside the program is known to have made it fail.
-UNEXPLAINED = ("program-error", "undetermined")
+UNEXPLAINED = ("native-crash", "program-error", "undetermined")
 _LOST_CONTACT = re.compile(
     r"Connection(Reset|Refused|Aborted)Error|BrokenPipeError|gaierror|(Unavailable|Aborted)Error"
 )
@@ -144,7 +144,9 @@ def explain_exit(record: Record, bad: ContainerExit) -> Failure:
         return advice.blame_embedded_limit(record, _explain_output(record, bad, summary, output))
     matched = recognise(status, Source.STATUS)
     cause = matched.rule.cause if matched else "container-cannot-start"
-    failure = Failure.of(cause, f"{summary}: {status.removesuffix(': ')}", get_last_lines(output, 5) or [status])
+    remedy = matched.to_failure().remedy if matched else None
+    summary += f": {status.removesuffix(': ')}"
+    failure = Failure.of(cause, summary, get_last_lines(output, 5) or [status], remedy=remedy)
     if cause == "oom-killed" and (limit := dig(get_container(bad.pod, bad.container), "resources", "limits", "memory")):
         return failure.model_copy(update={"remedy": f"Its memory limit is {limit}. {failure.remedy}"})
     return failure
@@ -165,18 +167,20 @@ def _explain_output(record: Record, bad: ContainerExit, summary: str, output: st
     ]
     if code == _BUS_ERROR_CODE and "/dev/shm" not in mounts:
         return Failure.of("shm-too-small", f"{summary}: a bus error, in a pod with the default 64 MB /dev/shm", ending)
-    remedy = advice.suggest_reading_log(record, bad.pod)
-    if code in NATIVE_CRASH_CODES:
-        remedy = f"Native code crashed. With PYTHONFAULTHANDLER=1, a Python program says where. {remedy}"
+    summary += f": {last}" if last else ""
+    if code in (*NATIVE_CRASH_CODES, _BUS_ERROR_CODE):
+        return Failure.of("native-crash", summary, ending)
     exception = None if code in KILLED_CODES else find_fatal_exception(output)
-    failure = Failure.of("undetermined", summary + (f": {last}" if last else ""), ending, remedy=remedy)
+    failure = Failure.of("undetermined", summary, ending, remedy=advice.suggest_reading_log(record, bad.pod))
     return failure.at(exception.place if exception else None)
 
 
 def has_lost_a_peer(record: Record, bad: ContainerExit) -> bool:
     cause = explain_exit(record, bad).cause
     ending = "\n".join(get_last_lines(get_output(record, bad), _LOG_LINES))
-    if cause != "undetermined" or all(record.get_replica(pod) == bad.replica for pod in record.pods):
+    is_alone = all(record.get_replica(pod) == bad.replica for pod in record.pods)
+    # Native code often aborts when it loses a peer.
+    if is_alone or cause not in ("undetermined", "native-crash"):
         return cause in PEER_CAUSES
     exception = find_fatal_exception(ending)
     return bool((exception and exception.has_lost_a_peer) or _LOST_CONTACT.search(ending.rpartition("\n")[2]))

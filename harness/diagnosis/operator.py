@@ -1,5 +1,6 @@
 """Recognise an operator that is down, that has panicked, or that does nothing with a job."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from harness.model.failures import Failure
 from harness.model.objects import Json, dig, get_name
 from harness.model.record import Record
 from harness.model.redaction import redact
-from harness.model.text import get_last_lines, shorten
+from harness.model.text import get_last_lines, make_printable, shorten
 
 # These errors keep an operator from handling any job.
 _AFFECTS_ALL = re.compile(r"failed to (list|watch)|at the cluster scope|no matches for kind", re.IGNORECASE)
@@ -57,9 +58,20 @@ def quote_errors_about_job(record: Record) -> list[str]:
         if _ERROR_LINE.search(line) and not _ROUTINE_ERROR.search(line):
             alike[_VARYING.sub("", line)].append(line)
     return [
-        f"The operator said{f' {len(lines)} times' if lines[1:] else ''}: {shorten(redact(lines[-1]), 800)}"
+        f"The operator said{f' {len(lines)} times' if lines[1:] else ''}: {_quote_error(lines[-1])}"
         for lines in sorted(alike.values(), key=len, reverse=True)[:_QUOTED_ERRORS]
     ]
+
+
+def _quote_error(line: str) -> str:
+    """Quote a line of JSON by its message and its error, which its stack trace would crowd out."""
+    try:
+        entry = json.loads(line[max(line.find("{"), 0) :])
+    except (ValueError, RecursionError):
+        entry = None
+    if isinstance(entry, dict) and (problem := entry.get("error") or entry.get("err")):
+        line = f"{entry.get('msg') or line.partition('{')[0].strip()}: {problem}".removeprefix(": ")
+    return make_printable(shorten(redact(line), 800))
 
 
 def _find_lines_about_job(record: Record) -> list[str]:

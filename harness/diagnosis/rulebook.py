@@ -52,6 +52,8 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
     # These replace the cause's own, where the text shows more than the cause does.
     blame: Blame | None = None
     remedy: str = ""
+    # The first of these patterns that the matching lines or the exception have gives the remedy instead.
+    remedies: dict[str, str] = Field(default_factory=dict)
     # Each pattern that the matching lines have adds its sentence to the remedy, with its groups filled in.
     details: dict[str, str] = Field(default_factory=dict)
     examples: _Lines
@@ -83,6 +85,12 @@ def load_rules() -> tuple[Rule, ...]:
     files = sorted(Path(__file__).with_name("rules").glob("*.yaml"))
     written = [Rule(**entry) for file in files for entry in yaml.load(file.read_bytes(), yaml.CSafeLoader)]
     return tuple(sorted(written, key=lambda rule: rule.hint))
+
+
+@functools.cache
+def load_mistakes() -> dict[str, str]:
+    """Return a remedy for each pattern with which a framework reports a mistake in the program that calls it."""
+    return dict(yaml.load(Path(__file__).with_name("mistakes.yaml").read_bytes(), yaml.CSafeLoader))
 
 
 def render_causes_page() -> str:

@@ -48,6 +48,12 @@ def compile_pattern(pattern: str) -> Any:
     return re2.compile(_make_expression(pattern), _make_options())
 
 
+def choose_by_pattern(choices: dict[str, str], text: str) -> str:
+    """Return the value of the first pattern that the text has, or an empty string."""
+    data = text.encode(errors="replace")
+    return next((value for pattern, value in choices.items() if compile_pattern(pattern).search(data)), "")
+
+
 @functools.cache
 def _compile_set(patterns: tuple[str, ...]) -> Any:
     together = re2.Set.SearchSet(_make_options())

@@ -35,14 +35,34 @@ def find_scheduling_obstacle(record: Record, pod: Json) -> Obstacle | None:
     reason = _explain_no_fit(pod, record.nodes, message)
     summary = f"{get_name(pod)} {reason or 'found no node with room for it'}"
     failure = matched.to_failure(summary, said) if matched else Failure.of("unschedulable", summary, said)
-    if shortfalls := _describe_shortfalls(pod, record.nodes):
-        failure = failure.model_copy(update={"remedy": " ".join([*shortfalls, CAUSES[failure.cause].remedy])})
+    shortfalls = _describe_shortfalls(pod, record.nodes)
+    sizes = [*shortfalls, CAUSES[failure.cause].remedy] if shortfalls else []
+    if sentences := [*_describe_barriers(pod, record.nodes), *sizes]:
+        failure = failure.model_copy(update={"remedy": " ".join(sentences)})
     answer = autoscaler[0]["reason"] if autoscaler else None
     if not reason or answer in ("TriggeredScaleUp", "Nominated"):
         return Obstacle(failure, grace.UNLIMITED)
     may_grow = any(_CLOUD_NODE.match(dig(node, "spec", "providerID", default="")) for node in record.nodes)
     is_settled = answer == "NotTriggerScaleUp" or (record.nodes and not may_grow and not answer)
     return Obstacle(failure, grace.SHORT if is_settled else grace.LONG)
+
+
+def _describe_barriers(pod: Json, nodes: tuple[Json, ...]) -> list[str]:
+    """Name the selector that matches no node, or the taints that keep the pod off all those that it selects."""
+    spec = pod["spec"]
+    selected = [node for node in nodes if pods.selects(spec, node)]
+    if not nodes or any(pods.tolerates(spec, node) for node in selected):
+        return []
+    if selected:
+        taints = sorted({key for node in selected for key in pods.find_barring_taints(spec, node)})
+        return [f"Give the pod a toleration for {' or '.join(taints)}."]
+    wanted = dig(spec, "nodeSelector", default={}).items()
+    labels = [dig(node, "metadata", "labels", default={}).items() for node in nodes]
+    if any(wanted <= of_node for of_node in labels):
+        return ["No node meets the pod's required nodeAffinity. Correct it, or label a node."]
+    unmatched = [label for label in wanted if not any(label in of_node for of_node in labels)] or wanted
+    named = " and ".join(f"{key}={value}" for key, value in unmatched)
+    return [f"No node has {named}. Correct the pod's nodeSelector, or label a node."]
 
 
 def _describe_shortfalls(pod: Json, nodes: tuple[Json, ...]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.diagnosis import advice
 from harness.diagnosis.rulebook import PEER_CAUSES, PROGRAM_ERROR, Rule, Source, load_rules
-from harness.diagnosis.scanning import Hit, Scan, compile_pattern
+from harness.diagnosis.scanning import Hit, Scan, choose_by_pattern, compile_pattern
 from harness.diagnosis.tracebacks import Raised, find_fatal_exception, find_panicking_frame
 from harness.model.causes import CAUSES
 from harness.model.failures import EXIT_FAILED, Failure
@@ -51,7 +51,7 @@ class RuleMatch(NamedTuple):
         quoted = self.exception.quote() if self.exception else []
         message = self.exception.message if self.exception else ""
         others = (line for line in self.lines if not (message and line.endswith(message) and len(line) < 400))
-        remedy = " ".join([*rule.describe_details("\n".join(self.lines)), rule.remedy or CAUSES[rule.cause].remedy])
+        remedy = " ".join([*rule.describe_details("\n".join(self.lines)), self._choose_remedy()])
         return Failure.of(
             rule.cause,
             summary or (self.key_line if rule is PROGRAM_ERROR else rule.means),
@@ -59,6 +59,15 @@ class RuleMatch(NamedTuple):
             remedy=remedy,
             blame=rule.blame,
         ).at(self.exception.place if self.exception else None)
+
+    def _choose_remedy(self) -> str:
+        if self.exception and self.rule is PROGRAM_ERROR:
+            return advice.suggest_correction(self.exception)
+        # The lines come first, since a traceback passes through libraries that have no part in the failure.
+        fitting = choose_by_pattern(self.rule.remedies, "\n".join(self.lines))
+        if self.exception and not fitting:
+            fitting = choose_by_pattern(self.rule.remedies, self.exception.text)
+        return fitting or self.rule.remedy or CAUSES[self.rule.cause].remedy
 
 
 @functools.lru_cache(maxsize=64)
@@ -76,13 +85,15 @@ def diagnose_text(chunks: Iterable[bytes]) -> Failure:
     """Diagnose text whose source is not known."""
     scan = Scan(chunks)
     ending = scan.get_ending().data.decode(errors="replace")
-    if matched := _choose_rule(scan, tuple(Source)):
+    matched = _choose_rule(scan, tuple(Source))
+    # This may be an excerpt, in which an exception's last line alone does not show whose code raised it.
+    if matched and (matched.rule is not PROGRAM_ERROR or (matched.exception and matched.exception.is_traced)):
         failure = advice.adapt_to_outside(matched.to_failure())
         frame = failure.cause == "operator-crash" and find_panicking_frame(ending[max(ending.find("panic"), 0) :])
         return failure.add_evidence(make_printable(f"at {frame}")) if frame else failure
     last, evidence = quote_ending(ending, _SHOWN_LINES)
     summary = f"nothing in this text proves a cause; it ends with: {last}"
-    return Failure.of("undetermined", summary, evidence, remedy=advice.suggest_command(ending))
+    return Failure.of("undetermined", summary, evidence, remedy=advice.suggest_next_step(ending))
 
 
 def quote_ending(log: str, count: int) -> tuple[str, list[str]]:
@@ -91,7 +102,7 @@ def quote_ending(log: str, count: int) -> tuple[str, list[str]]:
     telling = [line for line in lines if not _NOTICE.search(line)][-count:] or lines[-1:]
     if (exception := find_fatal_exception(log[-Scan.ENDING_BYTES :])) and exception.frames:
         return exception.describe(), list(dict.fromkeys([*exception.quote(), *telling[-count // 3 :]]))
-    return shorten("".join(telling[-1:]).strip(), 400), telling
+    return exception.headline if exception else shorten("".join(telling[-1:]).strip(), 400), telling
 
 
 def _choose_rule(scan: Scan, sources: tuple[Source, ...]) -> RuleMatch | None:

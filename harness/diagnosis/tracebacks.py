@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from harness.diagnosis.rulebook import load_mistakes
+from harness.diagnosis.scanning import choose_by_pattern
 from harness.model.redaction import redact
 from harness.model.text import make_printable, shorten
 
@@ -13,9 +15,15 @@ _PREFIX = re.compile(
     r"(?:\[pod/(?P<pod>[\w.-]+)/[\w-]+\] |\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+) (?:std(?:out|err) [FP] )?"
     r"|\[(?:rank|default) ?(?P<rank>\d+)\] ?: ?"
     r"|(?:\w{3} \w{3} [\d :]{16})?\[(?:[\w@.-]+,)?(?P<mpi>\d+)\]<std(?:out|err)>: ?"
-    r"|\(\w+ pid=(?P<pid>\d+)[^)]*\) |\[(?P<node>[a-z][\w.-]*-\d+)\]:? |(?P<host>[a-z][\w.-]*-\d+): )*"
+    r"|\([\w.]+(?: rank=\d+)? pid=(?P<pid>\d+)[^)]*\) |ERROR \d\d-\d\d [\d:]{8} \[?[\w./]+:\d+\] "
+    r"|\[(?P<node>[a-z][\w.-]*-\d+)\]:? |(?P<host>[a-z][\w.-]*-\d+|\d+(?:\.\d+){3}): )*"
 )
 _FRAME = re.compile(r'\W*File "(?P<file>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>\S+))?')
+# IPython and rich draw a frame in their own ways.
+_DRAWN_FRAME = re.compile(
+    r"(?:File |│ )?(?P<file>\S+\.py|Cell In\s?\[\d+\])(?::|, line )(?P<line>\d+)"
+    r"(?:,? in (?P<function>[\w.<>]+).*|[ │]*)"
+)
 _HEADER = re.compile(r"Traceback \(most recent call last\)")
 _EXCEPTION = re.compile(
     r"\s*(?P<type>(?:\w+\.)*(?:[A-Z_]\w*)?(?:Error|Exception|Interrupt|Exit)|StopIteration)"
@@ -26,7 +34,10 @@ _OTHER_EXCEPTION = re.compile(r"(?P<type>(?:\w+\.)+\w+|(?:[A-Z][a-z]+){2,}): (?P
 _CHAINED = re.compile(r"During handling of the above exception|direct cause of the following exception")
 _NOT_FATAL = re.compile(r"Exception (ignored|in thread)|--- Logging error ---|Error in atexit|Original stack trace for")
 _LOG_LINE = re.compile(r"\W?(\d{4}-\d\d-\d\d|[IWEF]\d{4} |(INFO|WARNING|ERROR)\b)")
-LIBRARY = re.compile(r"(site|dist)-packages/|/lib/python[\d.]+/|^<frozen |/bin/(torchrun|horovodrun|deepspeed)$")
+LIBRARY = re.compile(
+    r"(site|dist)-packages[/\\]|/lib/python[\d.]+/|^<frozen |\.pyx$|/bin/(torchrun|horovodrun|deepspeed|accelerate)$"
+)
+_PACKAGE = re.compile(r"-packages/(\w+)/")
 _CLIENT = re.compile(r"-packages/(kubeflow|kubernetes|kfp)/|/sdk/python/")
 
 # These say only that another process failed, or that this one was told to stop.
@@ -34,6 +45,7 @@ _WRAPPER = re.compile(
     r"ChildFailedError|SignalException|Process(Raised|Exited)Exception|CalledProcessError|RayTaskError"
     r"|TrainingFailedError|KeyboardInterrupt|SystemExit|Horovod detected that one or more processes exited"
     r"|mpirun failed with exit code|: in (user|converted) code:|Caught \w+ in (DataLoader worker|replica|pin memory)"
+    r"|Engine core initialization failed|WorkerProc initialization failed|EngineDeadError|WorkerGroupError"
 )
 _LAUNCHER = re.compile(r"ChildFailedError|Primary job +terminated normally|(mpirun|prterun)\S* (detected|noticed) that")
 _ROOT_CAUSE = re.compile(r"Root Cause \(first observed failure\):(?:.*\n){0,5}?.*\brank +: (\d+)")
@@ -51,6 +63,7 @@ _OUTSIDE = re.compile(
     r"(?i)connect|socket|time[d ]*out|unreachable|unavailable|resolve|http(?!s?://)|ssl|url\b|rpc|api.?exception|\bdns"
     r"|network|cuda\b(?![:.]| error: device-side)|cudnn|cublas|\bgpus?\b|\bhip\b|\btpu|driver|\bmpi|memory|\boom"
     r"|resource.?exhausted|\bspace|quota|permission|denied|credential|killed|signal|died|unexpectedly|shared object"
+    r"|importerror(?!: attempted relative)|compil|\bnvcc|actor(died|unavailable)|rayactor"
     r"|undefined symbol|\berrno (?!2\]|17\]|2[01]\])|s3://|gs://"
     r"|(internal|unknown|xlaruntime|jaxruntime|client|eof|dataloss)error"
 )
@@ -90,6 +103,7 @@ class Raised:
     lines: list[str] = field(default_factory=list)
     cause: "Raised | None" = None
     is_fatal: bool = True
+    has_header: bool = False
 
     @property
     def chain(self) -> list["Raised"]:
@@ -102,6 +116,22 @@ class Raised:
     @property
     def text(self) -> str:
         return "\n".join(line for each in self.chain for line in each.lines)
+
+    @property
+    def said(self) -> str:
+        """Return the messages of the chain, without its frames and their code."""
+        return "\n".join(f"{each.type}: {each.message}" for each in self.chain)
+
+    @property
+    def library(self) -> str:
+        """Return the installed package that raised it, or an empty string."""
+        found = _PACKAGE.search(self.frames[-1].file) if self.frames else None
+        return found[1] if found else ""
+
+    @property
+    def is_traced(self) -> bool:
+        """Return whether it comes with the user's own frame, or with a whole traceback."""
+        return bool(self.own_frame or (self.has_header and self.frames))
 
     @property
     def headline(self) -> str:
@@ -129,6 +159,8 @@ class Raised:
         """Return whether nothing in it points outside the program. A client that submits jobs is not the program."""
         if self.has_lost_a_peer or (self.frames and _CLIENT.search(self.frames[-1].file)):
             return False
+        if choose_by_pattern(load_mistakes(), self.chain[0].said):
+            return True
         return all(
             (_LOGIC_ERRORS.fullmatch(each.type.rpartition(".")[2]) and not _SURELY_OUTSIDE.search(each.message))
             or (each.frames and not _OUTSIDE.search(f"{each.type}: {each.message}"))
@@ -161,7 +193,7 @@ class _RankReader:
 
     def read(self, line: str, offset: int) -> None:
         self.size_after_last += len(line)
-        frame = _FRAME.match(line)
+        frame = _FRAME.match(line) or (_DRAWN_FRAME.fullmatch(line) if self._open else None)
         if _CHAINED.search(line):
             self._is_chained = bool(self.found)
             self._is_in_graph_error = False
@@ -170,7 +202,7 @@ class _RankReader:
             self._is_harmless = True
             self._message_lines_left = 0
         elif _HEADER.search(line):
-            self._begin(offset)
+            self._begin(offset).has_header = True
         elif self._is_in_graph_error:
             self._read_graph_error(line, is_frame=bool(frame))
         elif frame:

@@ -122,7 +122,10 @@
     no usable temporary directory|Failed to allocate directory watch|too many open files in system|runner.*(out of|insufficient) (disk|memory)
   # A training program's disk is a pod's volume or its /dev/shm.
   unless: ResourceExhaustedError|RESOURCE_EXHAUSTED|Resource exhausted|/dev/shm
-  refuted_by: -packages/(torch|tensorflow|keras|transformers|datasets|jax)/\S+ line \d|\bNCCL\b|DataLoader|shared.memory|multiprocessing/|</torch_|/psm_
+  refuted_by: -packages/(torch|tensorflow|keras|transformers|datasets|jax|huggingface_hub|safetensors|deepspeed|accelerate|ray|vllm|triton|\w*lightning)/\S+ line \d|\[rank\d+\]|SafetensorError|huggingface|/tmp/ray/|checkpoint-\d|\bNCCL\b|DataLoader|shared.memory|multiprocessing/|</torch_|/psm_
+  remedies:
+    too many open files|inotify|file watchers: Raise fs.inotify.max_user_instances and max_user_watches on this host, or its limit on open files.
+    space|ENOSPC|disk quota: Free disk space on this host, or use smaller images.
   examples: |
     ERROR: failed to load image: ctr: failed to extract layer sha256:1f: write /var/lib/containerd/x: no space left on device
     You are running out of disk space. The runner will stop working when the machine runs out of disk space.

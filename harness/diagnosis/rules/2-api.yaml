@@ -41,6 +41,11 @@
     Post \W*https://\S+\.svc\S*/(validate|mutate)\S* .*(refused|x509|deadline|timeout|EOF|no endpoints|not found)
     k8s-webhook-server/serving-certs/tls\.\w+\W+no such file|no service port \d+ found for service
   unless: failing open
+  remedies:
+    x509|certificate|serving-certs: The webhook's certificate is missing, or is not the one in its caBundle. Wait for it to be issued, or restart the controller to issue it again.
+    service \S+ not found|no service port: Install the operator whole from one release, and delete webhook configurations that another left behind.
+    deadline exceeded|timeout (exceeded|awaiting)|i/o timeout: Check that the webhook's pod is ready, and that no firewall or network policy keeps the control plane from its port.
+    no endpoints|connection refused: Wait until the webhook's pod is ready, and try again. If it never is, read its log.
   examples: |
     Internal error occurred: failed calling webhook "v.example.org": failed to call webhook: x509: certificate signed by unknown authority
     Error creating: Internal error occurred: failed calling admission webhook "sidecar-injector.istio.io": context deadline exceeded
@@ -191,6 +196,12 @@
   details:
     'exceeded quota: ([\w.-]+), requested: (\S+), used: (\S+), limited: (\S+)': 'The pod asks for \2, and the quota \1 allows \4, of which \3 is in use.'
     "autogke-gpu-limitation.*gke-accelerator": 'Autopilot needs the GPU''s type: set site.gpu_node_selector (docs/gke.md).'
+  remedies:
+    must specify: The quota needs those requests and limits on every container, init containers too. Set them, or add a LimitRange.
+    exceeded quota: Ask for less, end other jobs in the namespace, or raise its quota.
+    violates PodSecurity|security context constraint: Give the pod the securityContext that the message asks for, or use a namespace that allows more.
+    leader pod|follower pod: JobSet makes the other pods once the leader is scheduled. Find why that pod is pending, and check the exclusive-topology label on the nodes.
+    PriorityClass|RuntimeClass: Create that class, or correct its name in the pod.
   examples: |
     Error creating: pods "j-worker-1" is forbidden: exceeded quota: team, requested: pods=1, used: pods=4, limited: pods=4
     pods "j-chief-0" is forbidden: violates PodSecurity "baseline:v1.31": hostPath volumes (volume "data")
@@ -204,6 +215,29 @@
     Warning: would violate PodSecurity "restricted:latest": seccompProfile (pod or container "tensorflow" must set it)
     pods "j-ps-0" is forbidden: node "n2" can only access pods bound to itself
 
+- cause: operator-version-mismatch
+  means: a controller expects a field or a version that the installed CRD or its peer does not have
+  seen_in: [operator, api]
+  says: |
+    kueue runtime patch not found|Reconciler error.*(field not declared in schema|strict decoding error: unknown field)
+    request to convert CR (from|to) an invalid group/version
+  examples: |
+    ERROR Reconciler error {"error": "failed to create typed patch object: .spec.volumeClaimPolicies: field not declared in schema"}
+    request to convert CR from an invalid group/version: kueue.x-k8s.io/v1beta2
+
+- cause: operator-misbehaved
+  means: one controller's change to an object is refused by another
+  seen_in: [operator]
+  says: |
+    (Reconciler error|ResourcesCreationFailed).*(denied the request|is invalid).*(field is immutable|updates may not change)
+    webhook \W*v(jobset|workload)\.kb\.io\W* denied the request:\s*spec\.\S+ Invalid value.*field is immutable
+  # These show that a person or a test made the change.
+  refuted_by: Error from server|error when (applying|patching|replacing)|could not be patched|UPGRADE FAILED|HTTP 4\d\d|ApiException
+  remedy: The manifest is not at fault. Use releases of the two controllers that work together, and delete and resubmit the job.
+  examples: |
+    ERROR Reconciler error {"error": "Job.batch \"j-node-0\" is invalid: spec.template: Invalid value: {}: field is immutable"}
+    admission webhook "vworkload.kb.io" denied the request: spec.podSets: Invalid value: null: field is immutable
+
 - cause: crd-not-served
   means: the API server does not serve that kind, or that version of it
   seen_in: [tool, api]
@@ -216,6 +250,10 @@
     CRD (doesn.t|does not) exist|unable to retrieve the complete list of server APIs\W+kubeflow\.org
     (failed to find API group|Server is unable to handle) \W*(kubeflow|tensorflow)\.org|while custom resource definition is terminating
     API version in the data \(kubeflow\.org\S* does not match
+    \w+job\S* (api|crd) (is )?not (found|installed|enabled)|(mpi|tf|pytorch|training)-operator is not installed|failed to get API group resources.*(jobset|kueue|ray\.io|volcano|kubeflow)
+  details:
+    'kind \W*(\w+)\W* in version \W*([\w./-]+)': 'Nothing serves \1 in \2.'
+  remedy: Install the operator or CRD that brings that kind and wait until it is served, or use an apiVersion that `kubectl api-resources` lists.
   examples: |
     error: resource mapping not found for name: "j" namespace: "" from "j.yaml": no matches for kind "TFJob" in version "kubeflow.org/v1beta1"
     error: the server doesn't have a resource type "tfjobs"
@@ -225,6 +263,7 @@
     {"level":"info","msg":"CRD doesn't exist. Exiting"}
     failed to get restmapping: failed to find API group "kubeflow.org"
     the API version in the data (kubeflow.org/v1beta2) does not match the expected API version (kubeflow.org/v1)
+    ERRO the tf-operator is not installed
   # Kubernetes removed these kinds' old versions. No CRD would bring them back.
   unless: in version\W+(extensions|apps|policy|batch|autoscaling|(rbac|networking|admissionregistration|scheduling)[\w.]*\.k8s\.io)/v\dbeta
   harmless: |
@@ -260,7 +299,12 @@
     \w+Job failed to setup|invalid (TF)?job spec|the spec is invalid|Image is undefined in the container|containers definition expected|quantities must match
     missing a container named|unknown field \W*spec\.\w*ReplicaSpecs|found invalid field \w+ for|(apiVersion|kind) not set\b
     (Failed to convert|cannot decode|error decoding) (the )?TFJob|TFJob\.Spec: \S*TFJobSpec
+    \b(Ray(Cluster|Service)\.ray\.io|TrainJob\.trainer\.kubeflow\.org|\w*TrainingRuntime\.trainer\.kubeflow\.org) "[^"]*" is invalid|The Ray(Job|Cluster) spec is invalid
   unless: provided port is already allocated
+  details:
+    'unknown field \W*([\w.\[\]]+)': 'The installed CRD has no field \1: check its spelling, its indentation and the release.'
+    'field is immutable': 'That field cannot change, so delete the job and create it again.'
+    'container (?:named|with name) \W?(\w+)': 'Name the main container \1.'
   examples: |
     Warning  TFJobFailedValidation  TFJobSpec is not valid: Image is undefined in the container of Worker
     spec.tfReplicaSpecs[Worker].template.spec.containers: Required value: must have at least one container with name tensorflow
@@ -274,6 +318,7 @@
     E training.go:112] TfJob failed to setup: invalid job spec: tfReplicaSpec.TfPort can't be nil
     error validating "j.yaml": error validating data: kind not set
     v1.TFJob.Spec: v1.TFJobSpec.TFReplicaSpecs: readObjectStart: expect { or n, but found [
+    The TrainJob.trainer.kubeflow.org "j" is invalid: spec.trainer.numNodes: Invalid value: "string"
   harmless: |
     The Service "gateway" is invalid: spec.ports[0].nodePort: Invalid value: 30080: provided port is already allocated
 

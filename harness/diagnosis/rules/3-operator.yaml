@@ -8,6 +8,8 @@
   unless: 'panic: test timed out'
   # Other programs around a cluster are written in Go too.
   refuted_by: ^\s*(k8s\.io/(kubectl|kubernetes)|helm\.sh|sigs\.k8s\.io/(kind|kustomize)|github\.com/(hashicorp|containerd|docker|ksonnet))/
+  details:
+    '': This is a bug in the operator, so use a build that mends it, or delete the object that sets it off.
   examples: |
     panic: runtime error: index out of range [0] with length 0⏎goroutine 311 [running]:⏎github.com/kubeflow/training-operator/pkg/core.x()
     INFO Observed a panic in reconciler: assignment to entry in nil map {"controller": "tfjob-controller"}

@@ -4,15 +4,23 @@
   says: |
     \bOOM.?Kill(ed|ing)\b
     (cgroup )?out of memory: Kill(ed)? process|invoked oom-killer|oom-kill(:constraint| event)|ran out.of.memory and exited|System OOM encountered
-    killed due to the node running low on memory|RayOutOfMemoryError
   unless: OOMKilled\W+false
   examples: |
     Last State:  Terminated⏎  Reason:  OOMKilled⏎  Exit Code:  137
     Memory cgroup out of memory: Killed process 4121 (python) total-vm:9120332kB
-    ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory.
   harmless: |
     "OOMKilled": false,
     State: Terminated⏎  Reason: Error⏎  Exit Code: 137
+
+- cause: oom-killed
+  means: Ray killed a worker because its node was running out of memory
+  seen_in: [log]
+  says: killed due to (the node running low on memory|memory pressure)|RayOutOfMemoryError|ray\.exceptions\.OutOfMemoryError
+  unless: \b0 Workers \(tasks
+  remedy: Give Ray's pods more memory, or run fewer tasks and actors on each, with less offloaded to the CPU.
+  examples: |
+    ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory.
+    (raylet) node_manager.cc:3007: 1 Workers (tasks / actors) killed due to memory pressure (OOM), 0 Workers crashed
 
 - cause: volume-full
   means: a pod wrote more than a volume, its limit of ephemeral storage or its node's disk holds
@@ -20,6 +28,8 @@
   says: |
     The pod has filled a volume
     ephemeral (local )?storage (usage exceeds|limit)|Usage of EmptyDir volume \S+ exceeds
+  remedies:
+    ephemeral: Write checkpoints and caches to a mounted volume, or raise the limit on ephemeral-storage.
   examples: |
     Evicted: The pod has filled a volume: the claim "data" holds 40Mi, and its size is 10Mi.
     Evicted: Usage of EmptyDir volume "scratch" exceeds the limit "10Mi".
@@ -37,9 +47,16 @@
     \bMPIJobEvicted\b|\d/\d+ workers are evicted
     pod (was|is|has been) (evicted|preempted)|evicting pod |preempted (by|in order to|to accommodate)
     was using \S+ (which exceeds its request|request is \S+ has larger consumption)|Marking for deletion Pod
-  unless: Cancelling deletion|error when evicting|Cannot evict
+    Exceeded the PodsReady timeout
+  unless: PreemptionMode|Cancelling deletion|error when evicting|Cannot evict
   details:
     'Container (\S+) was using (\w+), (?:which exceeds its request of|request is) (\w+)': '\1 was using \2, and requests \3.'
+  remedies:
+    ephemeral-storage|DiskPressure: The node's disk is full. Write checkpoints and caches to a volume, request ephemeral-storage, or use nodes with larger disks.
+    resource\W+memory|MemoryPressure: Request as much memory as a replica really uses, or make it use less.
+    PodsReady timeout: Its pods were not all ready in time. Find what holds them, or raise Kueue's waitForPodsReady.timeout.
+    shutdown|shutting|spot|instances?.(was )?preempted|scale down|unresponsive|Taint: Its node went away. Let the job restart from a checkpoint, or use nodes that are neither preemptible nor scaled down.
+    preempt: Give the job a higher priority or quota of its own, and let it restart from a checkpoint.
   examples: |
     mnist-worker-2   0/1   Evicted   0   31m
     message: 2/4 workers are evicted
@@ -49,7 +66,9 @@
     Normal ScaleDown cluster-autoscaler deleting pod for node scale down
     Normal  Preempted  default-scheduler  Preempted by pod 0c1d on node n2
     Container tensorflow was using 9120332Ki, which exceeds its request of 4Gi.
+    Normal Stopped kueue Exceeded the PodsReady timeout ml/job-j-1f
   harmless: |
+    Sequence group 7 is preempted by PreemptionMode.RECOMPUTE mode because there is not enough KV cache space.
     Normal TaintManagerEviction Cancelling deletion of Pod ml/mnist-worker-0
     error when evicting pod "j-ps-0": Cannot evict pod as it would violate the pod's disruption budget.
 
@@ -67,6 +86,11 @@
   cleared_by: Successfully pulled image
   details:
     'pull(?:ing)? (?:and unpack )?image \W*(\w[\w./:@-]+)': 'The image is \1.'
+  remedies:
+    rate limit|toomanyrequests: Log in to the registry with imagePullSecrets, or pull from a mirror.
+    no match(ing manifest)? for: Use an image that is built for the node's architecture.
+    no space left: Use nodes with larger disks, or a smaller image.
+    unauthorized|denied|forbidden: Check the image's name, and give the pod imagePullSecrets for its registry.
   examples: |
     mnist-worker-0   0/1   Init:ImagePullBackOff   0   2m
     rpc error: code = NotFound desc = failed to pull and unpack image "registry.example/a:1": not found
@@ -119,6 +143,10 @@
   # A kubelet says these of healthy pods, while its caches fill.
   unless: failed to sync (secret|configmap) cache|object \S+ not registered
   cleared_by: *volume_is_ready
+  remedies:
+    Multi-Attach|already being used by: Pods on several nodes need a ReadWriteMany volume, or a claim each.
+    node affinity|volume zone: Run the pod in the volume's zone, or use a class with WaitForFirstConsumer.
+    unbound|not bound|no persistent volumes|storageclass: Give the claim a storage class that exists, and an access mode and size that it can provide.
   examples: |
     0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims. preemption: 0/3 nodes are available
     0/1 nodes are available: persistentvolumeclaim "data" is being deleted.
@@ -162,6 +190,13 @@
     'quota for (\S+) in flavor ([\w.-]+), (\S+) more needed': 'It needs \3 more \1 than the flavor \2 has free.'
     'quota for (\S+) in flavor ([\w.-]+),.* \((\S+) > (\S+)\)': 'It asks for \3 \1, and the flavor \2 allows \4.'
     'resource (\S+) unavailable in ClusterQueue': 'The ClusterQueue does not cover \1.'
+  remedies:
+    Queue \S+ (doesn.t|does not) exist|Queue \S+ not found|unable to find job queue: Create that queue, a LocalQueue in the job's own namespace, or correct its name in the job.
+    unavailable in ClusterQueue: Add it to the ClusterQueue's coveredResources, with a quota.
+    untolerated taint|match node affinity: Make the pod's tolerations and selectors agree with the flavor's taints and labels.
+    topology: Ask for a wider topology level or fewer pods, or free a domain that can hold them all.
+    inactive|stopped|admit new workloads: Read the ClusterQueue's conditions, and create the flavor or admission check that it lacks.
+    insufficient: Ask for less, wait for other jobs to end, or raise the queue's quota.
   examples: |
     couldn't assign flavors to pod set worker: insufficient unused quota for cpu in flavor spot, 6 more needed
     Warning  Inadmissible  kueue-admission  LocalQueue team-a doesn't exist
@@ -193,16 +228,26 @@
     \d Insufficient memory|\bInsufficient (cpu|memory \(\d|pods|ephemeral-storage|\S+/\S*gpu\S*)|Node didn.t have enough resource|(?-i:\bOutOf(cpu|memory|pods|ephemeral-storage|\w+\.com/\S+)\b)
     didn.t match (Pod.s )?node (selector|affinity)|untolerated taint|that the pod didn.t tolerate|(PodToleratesNodeTaints|MatchNodeSelector) \(\d
     node\(s\) (were unschedulable|didn.t have free ports|didn.t match pod (anti-)?affinity)
+    cannot allocate all claims|Insufficient (google\.com/tpu|vpc\.amazonaws\.com/efa|aws\.amazon\.com/neuron\w*|rdma/\w+|hugepages-\w+)|device class \S+ does not exist
   unless: skip schedule deleting pod|is already assigned to node
   cleared_by: Successfully assigned|Started container|Container started|Pulling image|already present on machine|restarting failed container \w|TriggeredScaleUp|pod triggered scale-up
   details:
     '0/(\d+) nodes are available:.*?(\d+) Insufficient ([\w./-]*\w)': '\2 of \1 nodes have too little \3 free.'
     'enough resource: (\S+), requested: (\d+), used: (\d+), capacity: (\d+)': 'It asks for \2 \1, and the node has \4, of which \3 is in use.'
+    '(\d+) node\(s\) had (?:untolerated )?taint \{([^}]*)\}': '\1 have the taint {\2}, which the pod needs a toleration for.'
+    '(\d+) node\(s\) didn.t match (?:Pod.s )?node': '\1 lack the labels that its nodeSelector or affinity names.'
+  remedies:
+    allocate all claims|device class: Check that the claim's DeviceClass exists, and that its driver publishes ResourceSlices with enough free devices that match.
+    Insufficient \S+/: Ask for fewer, end the pods that hold them, or add nodes. If no node offers any, check the device plugin.
+    Insufficient|OutOf|enough resource: Ask for less, end the pods that hold it, or add nodes.
+    free ports: Drop hostNetwork or hostPort, or give each job its own port.
+    taint|selector|affinity: Correct the pod's tolerations, selectors and affinity, or label a node to match.
   examples: |
     0/5 nodes are available: 2 Insufficient memory, 3 node(s) had untolerated taint {dedicated: web}. preemption: 0/5 nodes are available
     Warning FailedScheduling No nodes are available that match all of the predicates: Insufficient alpha.kubernetes.io/nvidia-gpu (3).
     mnist-worker-3   0/1   OutOfmemory   0   4s
     1 node(s) didn't have free ports for the requested pod ports
+    2 cannot allocate all claims. still not schedulable
   harmless: |
     FailedScheduling 0/1 nodes are available: 1 Insufficient cpu.⏎Scheduled Successfully assigned ml/j-worker-0 to n2
     Taints: <none>⏎Unschedulable: false
@@ -229,6 +274,10 @@
     (unable to start|starting) container process.*(no such file|permission denied|is a directory)
     python[\d.]*: can.t open file
     ^exec \S+: (no such file or directory|permission denied)|exec user process caused
+  remedies:
+    exec format error: Use an image that is built for the node's architecture, and start a script with a #! line.
+    permission denied: Make that file executable for the pod's user, or run it through its interpreter.
+    not found|no such file|can.t open: Correct the path in the container's command, or put that file in the image.
   examples: |
     OCI runtime create failed: exec: "pyhton": executable file not found in $PATH: unknown
     exec /usr/bin/python3: exec format error

@@ -84,6 +84,28 @@
   harmless: |
     NotFoundError: Unsuccessful TensorSliceReader constructor: Failed to find any matching files for ./bert/modle.ckpt
 
+- cause: checkpoint-unreadable
+  means: a checkpoint or a file of weights is cut short or damaged
+  seen_in: [log]
+  says: Error\b.*(PytorchStreamReader failed (reading|locating)|Error while deserializing header|invalid load key|pickle data was truncated)|in _?(legacy_)?load\n(.*\n){0,2}.*EOFError
+  unless: warning
+  given: torch|safetensor|checkpoint
+  cleared_by: ^Epoch \d|\bloss\W+\d
+  remedy: Use an earlier checkpoint, or fetch the file again and check that it is not a Git LFS pointer. Save under another name, and rename the file once it is whole.
+  examples: |
+    RuntimeError: PytorchStreamReader failed reading zip archive: failed finding central directory
+    safetensors_rust.SafetensorError: Error while deserializing header: MetadataIncompleteBuffer
+
+- cause: loss-not-finite
+  means: the framework stopped because the loss or the gradients are no longer finite
+  seen_in: [log]
+  says: (Error|Exception)\b.*(Current loss scale already at minimum|found NaN in local (grad|forward)|Unexpected result (nan|inf)|NaN loss during training|Loss is NaN|returned nan values in its|total norm of order \S+ for gradients .* is non-finite)
+  unless: \braise\b|warning
+  remedies:
+    loss scale: The gradients overflow in fp16. Use bf16, or a lower learning rate.
+  examples: |
+    Exception: Current loss scale already at minimum - cannot decrease scale anymore. Exiting run.
+
 - cause: cpu-unsupported
   means: this build of TensorFlow needs instructions that the node's CPU lacks
   seen_in: [log]
@@ -99,7 +121,7 @@
   says: |
     module \Wtensorflow(_core|_estimator[\w.]*|\._api\.v2)?(\.(compat\.v2|train|nn|summary|logging|data|image|losses|metrics|keras\.backend|python\.[\w.]+))?\W has no attribute
     No module named \W*tensorflow(\.(contrib|examples|estimator|python\.(estimator|keras|training\.tracking))|_estimator)|cannot import name \S+ from \Wtensorflow(\W|\.python|\.compat)
-    (is not (compatible|supported)|was removed) (with|when|in) (eager execution|TF ?2|TensorFlow 2)|Descriptors can ?not be created directly
+    (is not (compatible|supported)|was removed) (with|when|in) (eager execution|TF\s?2|TensorFlow 2)|Descriptors can ?not be created directly
   # An installation that lacks these is broken, and not new.
   unless: attribute \W(keras|GradientTape|__\w+__|constant|function)\W
   remedy: Port the program, or pin TensorFlow. Most of TensorFlow 1 is in tf.compat.v1; tf.contrib went in 2.0, and tf.estimator in 2.16.
@@ -117,10 +139,22 @@
     module \Wnumpy\W has no attribute \W(int|float|bool|object|str|complex|typeDict)\b|was removed in the NumPy|compiled using NumPy 1\.x cannot be run
     No module named \W*(torch\._six|torchvision\.transforms\.functional_tensor|distutils|imp)\b|module \Wcollections\W has no attribute
     unrecognized arguments: --local-rank|cannot import name \S+ from \W(torch|jax|transformers|huggingface_hub|keras|google\.protobuf)\b|module \Wjax[\w.]*\W has no attribute
+    cannot import name \S+ from \S+ \(\S*(site|dist)-packages/|No module named \W(transformers|torch|accelerate|trl|peft|datasets|deepspeed|vllm|ray|jax|triton|huggingface_hub|pytorch_lightning|lightning)\.\w|module \W(torch|transformers|triton|accelerate|deepspeed|pyarrow|ml_dtypes)[\w.]*\W has no attribute|Dataset scripts are no longer supported
+    (Accelerator\.\w+|(Training|Seq2SeqTraining)Arguments\.__init__|\w*Trainer\.(__init__|compute_loss|training_step|log)|(SFT|DPO|GRPO|PPO|Lora)Config\.__init__|hf_hub_download)\(\) got an unexpected keyword
+  unless: warn
+  details:
+    "cannot import name '(\\w+)' from '(\\w+)": 'The installed \2 has no \1.'
+    "(\\w+)(?:\\.\\w+)?\\(\\) got an unexpected keyword argument '(\\w+)'": 'The installed \1 takes no \2.'
+  remedy: Port the program, or pin the version that it needs. If a library makes the call, install versions of the two that were released together.
+  remedies:
+    arguments\W+--local-rank: Accept --local-rank as well as --local_rank, or start it with torchrun and read LOCAL_RANK.
+    Dataset scripts: Load a Parquet copy of the data set, or pin `datasets<4`.
   examples: |
     AttributeError: module 'numpy' has no attribute 'object'.
     ModuleNotFoundError: No module named 'torch._six'
     train.py: error: unrecognized arguments: --local-rank=0
+    ImportError: cannot import name 'Old' from 'trl' (/opt/venv/lib/python3.12/site-packages/trl/__init__.py)
+    TypeError: TrainingArguments.__init__() got an unexpected keyword argument 'evaluation_strategy'
 
 - cause: filesystem-missing
   means: TensorFlow has no file system for that kind of address
@@ -141,6 +175,14 @@
     "No module named '?([\\w.]+)": 'The image has no \1.'
   examples: |
     ModuleNotFoundError: No module named 'tensorflow_datasets'
+
+- cause: oom-killed
+  means: the program could not get more of the host's memory
+  seen_in: [log]
+  says: DefaultCPUAllocator\W+(can.t allocate|not enough) memory|OSError\W+Errno 12\W+Cannot allocate memory|unable to mmap \d+ bytes.*Cannot allocate memory|_ArrayMemoryError|ArrowMemoryError|(what\(\)|Error):\s*std::bad_alloc
+  remedy: Give the pod more memory, or load less at once, with fewer loader workers and less offloaded to the CPU.
+  examples: |
+    RuntimeError: [enforce fail at alloc_cpu.cpp:117] err == 0. DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes.
 
 - cause: tf-config-missing
   means: the program reads TF_CONFIG, which a job of one replica does not get
@@ -180,13 +222,19 @@
   says: |
     (Error|Exception|mkdir)\b.*Read-only file system|PermissionError: \[Errno 13\]|\[Errno 13\] Permission denied: |PermissionDeniedError\W.*; Permission denied|mkdir: cannot create directory .*Permission denied
     (OS|IO|ResourceExhausted|Safetensor)Error\W.*(No space left on device|Disk quota exceeded|Stale file handle)|PytorchStreamWriter failed writing file
+    OSError: Not enough disk space|OutOfDiskError|enforce fail at inline_container\.cc\S* \. unexpected pos
   unless: warning
   remedy: Mount a volume there that has room and that the pod's user may write (see fsGroup), or write elsewhere. A --claim needs `:rw`, and a fitted job on its own cluster needs --scratch.
   details:
     "(?:denied|file system|device): '([^']+)'": 'The path is \1.'
+  remedies:
+    Stale file handle: Ranks replace each other's files on a shared volume. Put caches such as TRITON_CACHE_DIR on each pod's own disk, and let one rank write each file.
+    No space|quota exceeded|failed writing|enough disk|enforce fail|OutOfDisk: The disk is full. Keep fewer checkpoints, or put them and caches such as HF_HOME and TMPDIR on a larger volume.
+    /\.(local|cache|triton|config): The pod's user has no home that it may write. Set HOME, or that cache's own variable, to a writable volume such as an emptyDir.
   examples: |
     OSError: [Errno 30] Read-only file system: '/output'
     tensorflow.python.framework.errors_impl.ResourceExhaustedError: /ckpt/part-0; No space left on device
+    OSError: Not enough disk space. Needed: 90.1 GiB
 
 - cause: data-download-failed
   means: the program cannot download its data
@@ -201,8 +249,12 @@
     Not a gzipped file \(b.<|retrieval incomplete|IncompleteRead\(\d|(Error|Exception)\b.*(unable to|could not|cannot) download
     Incomplete or corrupted file detected|IOError: \(.http error., [45]\d\d
   # A refusal may be a sidecar that is not up yet. The rest are not data, are retried, or are Google's optional log-in.
-  unless: 'Connection refused|Errno 111|\b(helm|charts?)\b|\.svc\b|localhost|127\.0\.0\.1|url: /(api/v1|apis)/|metadata|authentication bearer token|-(worker|ps|chief|master)-\d|url: /(simple/|packages/|token|graphql)|install packages|Retrying \(Retry|\.git/|download openapi|trying next|will be automatically retried'
+  unless: 'Connection refused|Errno 111|\b(helm|charts?)\b|\.svc\b|localhost|127\.0\.0\.1|0\.0\.0\.0|wandb|url: /(api/v1|apis)/|metadata|authentication bearer token|-(worker|ps|chief|master)-\d|url: /(simple/|packages/|token|graphql)|install packages|Retrying \(Retry|\.git/|download openapi|trying next|will be automatically retried'
   cleared_by: ^Epoch \d|\bloss\W+\d|Successfully downloaded|^Extracting \S+
+  remedies:
+    CERTIFICATE_VERIFY_FAILED: Give the image the certificate of your proxy or server, in SSL_CERT_FILE and REQUESTS_CA_BUNDLE.
+    (HTTP Error|HTTPError\W|code\W) 40[134]: The server has no such file, or refuses it. Correct the address or the credentials, or put the data in a volume.
+    huggingface\.co: Download the files first into a volume at HF_HOME and set HF_HUB_OFFLINE=1, or let pods reach the Hub or a mirror (HF_ENDPOINT).
   examples: |
     Exception: URL fetch failure on https://data.example.org/mnist.npz: None -- [Errno -2] Name or service not known
     urllib.error.HTTPError: HTTP Error 503: Service Unavailable

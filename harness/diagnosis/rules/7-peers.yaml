@@ -5,6 +5,7 @@
   given: \bmpi|\b[OP]RTE\b|horovod|deepspeed|pdsh|-(worker|launcher|node)-\d
   unless: git@|github\.com|gitlab
   cleared_by: Permanently added|^Epoch \d|\bloss\W+\d
+  remedy: Have the launcher wait until every worker runs and its name resolves, and check the job's headless Service and network policies.
   examples: |
     ssh: Could not resolve hostname j-w-0: Temporary failure in name resolution⏎ORTE was unable to reliably start one or more daemons.
     ssh: connect to host j-worker-0.j port 22: Connection timed out
@@ -21,6 +22,11 @@
     unable to run (bstrap_)?proxy on|error setting up the boot?strap proxies|could not connect to some hosts via ssh|common task-to-task communication|plm_rsh_agent was set to a path|SSH was not successful for host|was unable to (launch|find|start) the specified (application|executable)
   details:
     'to satisfy the (\d+)': 'It was asked for \1 ranks, which is more than slotsPerWorker times the workers.'
+  remedies:
+    enough slots|already filled: Lower -np, or raise slotsPerWorker or the number of workers.
+    run as root: Pass --allow-run-as-root, or run as another user.
+    specified (application|executable): Put the program at that path in the workers' image too.
+    (orted|prted|hydra_\w+)\W+(command not|not|No such): Install the same MPI in the workers' image, on the PATH of an ssh session, or pass --prefix.
   examples: |
     ORTE was unable to reliably start one or more daemons.
     bash: line 1: orted: command not found
@@ -35,11 +41,27 @@
     ssh: connect to host|sshd: no hostkeys available|Missing privilege separation directory
   given: \bmpi|horovod|deepspeed|pdsh|-(worker|launcher|node)-\d
   unless: git@|github\.com|gitlab
+  remedies:
+    Host key verification: Set StrictHostKeyChecking no in the image's ssh_config.
+    publickey|UNPROTECTED|Bad owner: Mount the job's key in the home of the user who runs sshd (sshAuthMountPath), and set StrictModes no in sshd_config.
+    Connection refused: Check that each worker runs sshd on the port that the launcher uses, and have the launcher wait for it.
   examples: |
     root@j-worker-1.j: Permission denied (publickey).
     ssh: connect to host j-worker-0.j port 22: Connection refused
   harmless: |
     git@git.example.org: Permission denied (publickey).
+
+- cause: mpi-launch-failed
+  means: DeepSpeed's launcher cannot start ranks over ssh
+  seen_in: [log]
+  says: |
+    Command \W+ssh\b.*exit status 255|was not reachable via ssh|launcher \W\w+\W not installed|pdsh@\S+ \S+ ssh exited with exit code 255
+  unless: git@|github\.com|gitlab
+  remedy: Check that each worker runs sshd on the port that the launcher uses (--ssh_port), and accepts its key. Or start every pod with torchrun.
+  remedies:
+    not installed: Install that launcher, as a rule pdsh, in the image.
+  examples: |
+    subprocess.CalledProcessError: Command '['ssh', 'w0', 'hostname', '-I']' returned non-zero exit status 255.
 
 - cause: grpc-port-in-use
   means: the replica's port is taken, as a rule by a second server in the same program
@@ -51,10 +73,11 @@
   refuted_by: Cannot assign requested address|bind.*Permission denied|Name or service not known.*getaddrinfo|prometheus_client/|http/server\.py
   # Other servers' ports.
   unless: tensorboard|jupyter|port-forward|docker|listen tcp|Unable to listen on port
+  remedies:
+    gRPC server|chttp2|tensorflow: 'Start one server a replica: an Estimator or a strategy starts its own.'
   examples: |
     E0302 chttp2_server.cc:1053] UNKNOWN:No address added out of total 1 resolved for '[::]:2222' {os_error:"Address already in use", errno:98}
     tensorflow.python.framework.errors_impl.UnknownError: Could not start gRPC server
-    RuntimeError: The server socket has failed to listen on any local network address. (errno: 98 - Address already in use)
   harmless: |
     {"os_error":"Cannot assign requested address","syscall":"bind"}⏎UnknownError: Could not start gRPC server
     Error starting userland proxy: listen tcp4 0.0.0.0:80: bind: address already in use
@@ -84,17 +107,27 @@
     Timed out after \d+ seconds waiting for clients|client socket has timed out after|Wait timeout for key|Waiting for [1-9]\d*/\d+ tasks to connect|\bwait timeout after \d+ms|(Runtime|DistStore|Timeout)Error: (Socket Timeout|connect\(\) timed out)
     Barrier timed out.*(WaitForAllTasks|Wait_for_all_tasks|PjRT_Client_Connect)|cluster registration failed|Timed out waiting for (all )?(tasks|workers|peers|\S+( \w+){0,4}\. Please check)
     (DEADLINE_EXCEEDED|DeadlineExceeded|Deadline Exceeded).*(\n.*){0,3}RegisterTask|WaitForAllTasks.*(grpc_status\W+4\b|deadline)
+    CoordinationService/RegisterTask\W*\n.*Deadline Exceeded|DistStoreError: |store->get\(\S+ got error: (Socket Timeout|wait timeout)
   cleared_by: Rendezvous complete for workers|All tasks have connected|Waiting for 0/\d+ tasks|Cluster is ready|Enabled multi-worker collective|^Epoch \d|\bloss\W+\d
   details:
     '(\d+)/(\d+) clients joined': 'Only \1 of \2 joined.'
     'world_size=(\d+), (?:num_workers_joined|worker_count)=(\d+)': 'Only \2 of \1 joined.'
     'reached the barrier: (\d+)/(\d+)': 'Only \1 of \2 joined.'
+  remedies:
+    RendezvousClosed|rendezvous (has been|is) closed: Another node has ended or failed, so read its log. Give each job a rendezvous id of its own.
+    RendezvousConnection|client socket has timed out: Check that the first node runs, and that every pod can reach it at the same MASTER_ADDR or rendezvous endpoint and port.
+    store->get: Rank 0 did not reach this collective in time. Find what it was doing, or raise the process group's timeout.
+    RegisterTask|Barrier timed out: Find the process that started late or died, check the count of processes and the coordinator's address, or raise the initialisation timeout.
+    torch|clients|wait timeout: Read the log of the rank that did not join. Give every node the same master address and count of nodes, and its own node rank.
+  # A node says this on its way out, whatever ended it.
+  unless: failed to shutdown the rendezvous
   examples: |
     torch.distributed.elastic.rendezvous.api.RendezvousTimeoutError
     torch.distributed.DistStoreError: Timed out after 901 seconds waiting for clients. 3/4 clients joined.
     DEADLINE_EXCEEDED: Barrier timed out. Id: WaitForAllTasks. Timed out task names: /job:worker/replica:0/task:1
     DeadlineExceededError: Deadline Exceeded, while calling /tensorflow.CoordinationService/RegisterTask
     I coordination_service.cc:524] Waiting for 1/3 tasks to connect.
+    while calling /tensorflow.CoordinationService/RegisterTask:⏎:{"description":"Deadline Exceeded"}
   harmless: |
     Waiting for 1/2 tasks to connect.⏎Waiting for 0/2 tasks to connect.
 
@@ -107,15 +140,28 @@
     \bnccl\w+(\(.*\))? failed|\bNCCL: (unhandled|internal|invalid|remote)|(Test|Failed,) NCCL (failure|error)
     Watchdog caught collective operation timeout|Some NCCL operations have failed or timed out|watchdog got stuck|Heartbeat monitor timed out|ProcessGroupNCCL.*watchdog thread terminated
     NCCL WARN.*(Connect to \S+ failed|socketStartConnect|socketProgress|Connection closed by remote|no socket interface|Got completion|Call to (recv|connect|ibv_(modify|create|reg))|Message truncated|already checked in|exceeded (error retry|retries|timeouts)|No usable listening|Cuda failure)
-  unless: ', retrying'
+    NCCL WARN.*(NET/OFI.*(Request \S+ completed with error|Error:)|Failed to initialize any NET plugin|Error: network \S+ .*not found|Failed to bind NVLink SHARP)|is setting up NCCL communicator and retrieving ncclUniqueId|Received a dump signal due to a collective timeout
+  # The watchdog is often the first to notice that the program's own kernel failed.
+  unless: ', retrying|CUDA error: (an illegal|device-side|unspecified launch|misaligned)'
   details:
     'OpType=(\w+).* ran for (\d+)\d{3} milliseconds': 'An \1 waited for \2 s, so look for a rank that never called it.'
+  refuted_by: failed \(exitcode\W+9\)|exits with return code = -9\b
+  remedies:
+    NET/OFI|\bEFA\b: Check that the pod asks for vpc.amazonaws.com/efa, that the nodes share a subnet and a security group open to itself, and that aws-ofi-nccl matches NCCL.
+    NET/IB|ibv_|Got completion: Check the RDMA link between those nodes, NCCL_IB_HCA and NCCL_IB_GID_INDEX. NCCL_IB_DISABLE=1 shows whether RDMA is at fault.
+    NVLS|NVLink SHARP: Check the node's fabric manager, or set NCCL_NVLS_ENABLE=0.
+    collective (operation )?timeout|watchdog got stuck|Heartbeat monitor|NCCL timeout in: Find the rank that stalled or took another branch, as in a save, an evaluation or uneven data, and raise the timeout if it was only slow. If it is the first collective, check the network and try NCCL_P2P_DISABLE=1.
+    Cuda failure|unhandled cuda: A CUDA call failed inside NCCL. NCCL_DEBUG=INFO names it; check the GPU's free memory and the driver's version, and try NCCL_P2P_DISABLE=1.
+    RemoteError|remote process exited|closed by remote|retrieving ncclUniqueId: Another rank has most likely died, so read its log first. If none has, check NCCL_SOCKET_IFNAME and the network.
   examples: |
     torch.distributed.DistBackendError: NCCL error in: NCCLUtils.hpp:275, unhandled system error, NCCL version 2.20.5
     UnknownError: ncclAllReduce failed: invalid usage
     [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE, Timeout(ms)=600000) ran for 600013 milliseconds
     misc/socket.cc:484 NCCL WARN socketStartConnect: Connect to 10.8.1.4<40123> failed : Software caused connection abort
+    NCCL WARN NET/OFI Request 0x7f completed with error. RC: 103. Error: Unreachable remote
   harmless: |
+    ProcessGroupNCCL.cpp:1 Process group watchdog thread terminated with exception: CUDA error: an illegal memory access was encountered
+    failed (exitcode: -9) local_rank: 0⏎ncclRemoteError: A call failed possibly due to a network error or a remote process exiting
     misc/ibvwrap.cc:63 NCCL WARN Failed to open libibverbs.so[.1]
     NCCL INFO NET/Plugin : No plugin found (libnccl-net.so), using internal implementation
 
@@ -139,8 +185,12 @@
     \bgloo\b.*(Connection (closed by peer|reset|refused)|Timed out waiting|connect \[|Read error|Connect timeout|Socket (unexpectedly )?closed|Unable to find (address|interface))|Failed to recv, got 0 bytes|DistNetworkError|network addresses of .* cannot be retrieved
     ^waiting for master$
   # A program's own error, here or in a peer's log, comes before the loss of that peer.
-  refuted_by: (?-i:^\W*(\S+ )?(Value|Type|Key|Index|Name|Attribute|Assertion|ZeroDivision|FileNotFound)Error):|(storage|www|oauth2|container|compute)\.googleapis\.com
+  refuted_by: (?-i:^\W*(\S+ )?(Value|Type|Key|Index|Name|Attribute|Assertion|ZeroDivision|FileNotFound)Error):|(storage|www|oauth2|container|compute)\.googleapis\.com|failed \(exitcode\W+9\)|exits with return code = -9\b
   cleared_by: Start master session|Done running local_init_op|Cluster is ready|All tasks have connected|global_step/sec|^Epoch \d|\bloss\W+\d|^(Address:\s+)?\d+(\.\d+){3}$
+  remedies:
+    Unable to find (address|interface)|connectFullMesh: Set GLOO_SOCKET_IFNAME to the interface on which the pods reach each other, and check that their names resolve.
+    (closed|reset) by peer|got 0 bytes|heartbeat: The peer has most likely died, so read its log first. If it has not, check the network and any mesh's proxy between them.
+    not known|NXDOMAIN|resol(ve|ution)|cannot be retrieved: Check that the peer's pod runs and that its headless Service has that name, and have the program wait until it resolves.
   examples: |
     I master.cc:267] CreateSession still waiting for response from worker: /job:worker/replica:0/task:3
     UnavailableError: failed to connect to all addresses⏎Additional GRPC error information from remote target /job:ps/replica:0/task:0
