@@ -52,6 +52,9 @@ _REMEDIES = {
             "pods wait 5 minutes for a lost node, unless a toleration says less."
         ),
         "notification-failed": "Check the address in TFJOB_HARNESS_WEBHOOK.",
+        "operator-version-mismatch": (
+            "Install controllers and CRDs of releases that work together. Helm does not upgrade CRDs."
+        ),
         "peer-unreachable": "Check that the peer listens, then its Service, DNS and policies.",
         "pod-creation-rejected": "Check the namespace's quota and admission policies.",
         "pod-network-failed": "Check the node's network plugin, and its free addresses.",
@@ -89,10 +92,18 @@ _REMEDIES = {
         "checkpoint-write-conflict": "Let one rank write each file: rank 0 alone, or each rank a shard of its own.",
         "data-download-failed": "Put the data in the image or a volume, or let pods reach it.",
         "expectation-unmet": "Compare the spec's `expect` with the test's artifacts.",
+        "extension-build-failed": (
+            "Use an image with a compiler, ninja and the CUDA toolkit of PyTorch's version, "
+            "or build the extension into the image. The compiler's first error says what is missing."
+        ),
         "filesystem-missing": "Install tensorflow-io and import it before the path is opened, or mount the data.",
+        "gpu-index-invalid": (
+            "Start no more ranks in a pod than it has GPUs, and choose the device by LOCAL_RANK. "
+            "A pod's GPUs count from 0."
+        ),
         "gpu-out-of-memory": "Use a smaller batch or model, or a GPU with more memory.",
         "gpu-unused": "Use a framework that was built for CUDA and put the model on the GPU, or ask for no GPU.",
-        "grpc-port-in-use": "Start one server a replica: an Estimator or a strategy starts its own.",
+        "grpc-port-in-use": "Start only one server on that port, or choose another port.",
         "health-check-failed": "Find why the container's probe or hook fails, or give the probe more time.",
         "helper-failed": (
             "Read the helper's log, and check its readiness probe. "
@@ -101,16 +112,27 @@ _REMEDIES = {
         "keras3-incompatible": "Install tf-keras and set TF_USE_LEGACY_KERAS=1, or port to Keras 3.",
         "kubeconfig-missing-in-pod": "Use TF_CONFIG, or the client's in-cluster configuration.",
         "loss-not-finite": "Check that step's data, the learning rate, and any division, logarithm or half precision.",
+        "library-mismatch": (
+            "Reinstall that package in a build for the installed PyTorch and CUDA, or rebuild it, and pin both."
+        ),
         "metric-out-of-range": "Find what changed the value, or correct the metric's limits.",
         "module-missing": "Install the module in the image.",
         "mpi-launch-failed": (
             "Check that each worker runs sshd or has the launch helper, and accepts the launcher's key."
+        ),
+        "native-crash": (
+            "Run it with PYTHONFAULTHANDLER=1 to see which library crashed, "
+            "and check that its build matches the framework, CUDA and the driver."
         ),
         "oom-killed": "Raise the container's memory limit, or make the program use less.",
         "program-error": "Correct the program, or the arguments and data that it is given.",
         "progress-lost": "Have the program load its newest checkpoint whenever it starts, and go on from that step.",
         "ranks-not-joined": (
             "Start one process group or strategy from the variables that the operator sets, such as RANK or TF_CONFIG."
+        ),
+        "ranks-share-gpu": (
+            "Start no more ranks in a pod than it has GPUs, and have each call torch.cuda.set_device(LOCAL_RANK). "
+            "To share a GPU, give each rank a pod."
         ),
         "rendezvous-failed": "Read the log of the rank that did not join, and check the job's count of ranks.",
         "replica-never-ran": "Make the job wait for every replica that it needs, and read why this one did not start.",
@@ -142,6 +164,12 @@ _REMEDIES = {
         ),
         "no-tests-ran": "Choose tests that this cluster can run.",
         "pattern-too-slow": "Drop the pattern's lookarounds and backreferences, or its nested repeats.",
+        "rank-variables-missing": (
+            "Start the program with torchrun, or in a job that sets RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT."
+        ),
+        "rdma-memory-unavailable": (
+            "Give the container the capability IPC_LOCK, or raise its limit on locked memory (`ulimit -l`)."
+        ),
         "runtime-missing": "Create the runtime before the TrainJob, or correct runtimeRef's name and kind.",
         "shm-too-small": (
             "Mount a larger /dev/shm: add the volume {name: shm, emptyDir: {medium: Memory}}, "

@@ -94,6 +94,8 @@ class Write(BaseModel, frozen=True):
     code: int
     # This is the kind of fault that the write met, if any.
     fault: str = ""
+    # This is the address of the pod that asked.
+    client: str = ""
 
     def describe(self) -> str:
         faults = {

@@ -66,7 +66,7 @@ FAILING = {
         "maximum cpu",
     ),
     "crash-loops": (beside_chief(role(CRASH, "OnFailure")), "program-error", "bad shard"),
-    "segfaults": (beside_chief(role("exit 139", "ExitCode"), "sleep 3"), "undetermined", "code 139"),
+    "segfaults": (beside_chief(role("exit 139", "ExitCode"), "sleep 3"), "native-crash", "code 139"),
     "init-crashes": (
         beside_chief(role(policy="OnFailure", initContainers=[shell(CRASH, "fetch")])),
         "program-error",

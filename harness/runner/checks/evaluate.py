@@ -58,7 +58,7 @@ def _find_check_mismatches(check: Check, state: JobView, observed: Observed) -> 
     each = [list(_compare(check, title, candidate, state, observed)) for candidate in candidates]
     if check.absent and [] in each:
         quoted = quote_match(check.model_copy(update={"absent": False}), state, observed)
-        return ["\n".join([f"{title} is {'there' if _is_bare(check) else 'as it should not be'}", *quoted])]
+        return ["\n".join([f"{title} {'is there' if _is_bare(check) else 'matches what should be absent'}", *quoted])]
     if check.absent:
         return []
     return min(each, key=len, default=[f"{title} is absent"])

@@ -272,9 +272,9 @@ def _find_cause(found: CheckFailed, record: Record, spec: Spec, seconds: float) 
 
 
 def _find_proven_cause(record: Record, declared: TestDocument) -> Failure | None:
-    # A job that is meant to fail may do so by raising an exception.
+    # A job that is meant to fail may do so by raising an exception, or by a signal.
     tolerated = list(declared.tolerates)
     if declared.expect.outcome == FAILED:
-        tolerated.append("program-error")
+        tolerated += ["native-crash", "program-error"]
     known = job_causes.find_proven_cause(record)
     return None if not known or known.cause in tolerated else known

@@ -45,6 +45,8 @@ def list_phase_histories(record: Record) -> list[PhaseHistory]:
         uid = dig(change.object, "metadata", "uid", default="")
         history = found.setdefault(uid, PhaseHistory(_get_title(kind, change.object, record), kind, parts.get(uid)))
         phase = _get_phase(kind, change, record.job_kind)
+        if history.phases and phase.label in ("submitted", "Created"):
+            phase = _get_phase_after(history.phases[-1][1], phase)
         if not history.phases or history.phases[-1][1] != phase:
             history.phases.append((change.at, phase))
     return list(found.values())
@@ -52,13 +54,20 @@ def list_phase_histories(record: Record) -> list[PhaseHistory]:
 
 def list_timeline_events(record: Record) -> list[TimelineEvent]:
     """Return the phase changes and the test's actions in order, timed in seconds from the first."""
+    writers = _name_writers(record)
     timed = [
         *(event for history in list_phase_histories(record) for event in _list_phase_events(history, record)),
-        *((write.at, "the operator", write.describe()) for write in record.writes),
+        *((write.at, writers.get(write.client, "the operator"), write.describe()) for write in record.writes),
         *((action.at, "the test", action.text) for action in record.actions),
     ]
     timed.sort(key=lambda each: each[0])
     return [TimelineEvent(at - timed[0][0], subject, text) for at, subject, text in timed]
+
+
+def _name_writers(record: Record) -> dict[str, str]:
+    """Name each controller's address by its Deployment, if the operator has several, as Trainer and JobSet are."""
+    names = {dig(pod, "status", "podIP"): get_name(pod).rsplit("-", 2)[0] for pod in record.operator_pods or ()}
+    return names if len(set(names.values())) > 1 else {}
 
 
 def _list_phase_events(history: PhaseHistory, record: Record) -> Iterator[tuple[float, str, str]]:
@@ -83,6 +92,13 @@ def _get_phase(kind: str, change: Change, job_kind: JobKind) -> Phase:
         return Phase("created", "idle")
     held = (Phase(name, tone) for name, tone in _JOB_TONES.items() if job_kind.find_condition(change.object, name))
     return next(held, Phase("Created" if job_kind.find_condition(change.object, "Created") else "submitted", "idle"))
+
+
+def _get_phase_after(last: Phase, plain: Phase) -> Phase:
+    """Tell a job that has lost a condition from one that has only just been submitted."""
+    if last.label in _JOB_TONES:
+        return Phase("resumed" if last.label == "Suspended" else f"no longer {last.label}", "idle")
+    return plain if last.label in ("submitted", "Created") else last
 
 
 def _get_pod_phase(pod: Json) -> Phase:

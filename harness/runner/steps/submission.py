@@ -4,12 +4,13 @@ from functools import partial
 
 from harness.kube import paths
 from harness.kube.errors import ApiError
-from harness.model.failures import error
+from harness.model.failures import HarnessError
 from harness.runner.setup import manifests
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.setup.policy import RunnerPolicy
 from harness.runner.steps.actions import StepRunner
 from harness.runner.steps.helpers import wait_for_helpers
+from harness.runner.steps.refusals import explain_refusal
 from harness.runner.steps.sequence import run_steps
 from harness.specs.schema.spec import Spec
 
@@ -43,10 +44,9 @@ def submit_and_run_steps(spec: Spec, runner: StepRunner, policy: RunnerPolicy) -
         run_steps(runner, declared, policy)
     except ApiError as refusal:
         # On someone's own installation, a policy of the cluster may be what refuses it.
-        is_known_good = spec.is_bundled and runner.operator.installation.paths
-        if is_known_good and refusal.failure.cause == "invalid-job-spec" and jobs in refusal.request:
-            remedy = "Fix the operator's CRD or webhook, or declare a known failure (docs/specs.md)."
-            raise error("operator-misbehaved", f"a valid job is refused: {refusal.message}", remedy=remedy) from refusal
+        is_known_good = spec.is_bundled and bool(runner.operator.installation.paths)
+        if failure := explain_refusal(refusal, jobs, is_known_good=is_known_good):
+            raise HarnessError(failure) from refusal
         raise
 
 

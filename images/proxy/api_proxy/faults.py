@@ -181,7 +181,8 @@ class FaultTable:
             self._everything.end_request()
             if request.is_write:
                 what = {"verb": request.verb, "resource": request.resource, "name": request.name, "code": code}
-                session.writes.append(what | {"at": time.monotonic(), "fault": fault.kind if fault else ""})
+                how = {"at": time.monotonic(), "fault": fault.kind if fault else "", "client": request.client}
+                session.writes.append(what | how)
 
     def _kill(self, client: str) -> None:
         """From now on the client is dead to the cluster. The harness then replaces its pod."""

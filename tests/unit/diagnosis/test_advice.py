@@ -110,7 +110,7 @@ def test_a_limit_of_the_embedded_cluster_is_not_the_workloads_fault():
 def test_a_bus_error_is_a_full_dev_shm_only_if_the_pod_has_the_default_one():
     assert diagnose_record(crashed("", code=135)).cause == "shm-too-small"
     mounted = {"containers": [{"name": "tensorflow", "volumeMounts": [{"mountPath": "/dev/shm"}]}]}
-    assert diagnose_record(record(pod(state=exited(135), spec=mounted), job("Failed"))).cause == "undetermined"
+    assert diagnose_record(record(pod(state=exited(135), spec=mounted), job("Failed"))).cause == "native-crash"
 
 
 def test_a_suspended_job_says_what_holds_it():

@@ -140,7 +140,7 @@ def test_a_replica_that_keeps_being_replaced_is_a_loop_unless_it_only_misses_its
         *(pod(state=exited(139), uid=uid) for uid in "abc"),
         pod(state=waiting("ContainerCreating")),
     ]
-    assert first(record(*history)) == ("undetermined", 0)
+    assert first(record(*history)) == ("native-crash", 0)
     assert first(record(*history, logs={"c": "UnavailableError: failed to connect to all addresses"})) is None
 
 

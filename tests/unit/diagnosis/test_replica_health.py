@@ -80,7 +80,9 @@ def test_only_a_panic_that_names_the_job_concerns_it():
 def test_the_operators_errors_about_the_job_are_quoted_once_with_their_count():
     error = '10:00:%02d ERROR Reconciler error {"namespace": "ns", "name": "%s", "error": "completion time is nil"}'
     lines = [*(error % (second, "j") for second in range(24)), error % (0, "other"), "INFO ns/j is running"]
-    assert operator.quote_errors_about_job(with_operator_log(*lines)) == [f"The operator said 24 times: {lines[23]}"]
+    assert operator.quote_errors_about_job(with_operator_log(*lines)) == [
+        "The operator said 24 times: 10:00:23 ERROR Reconciler error: completion time is nil"
+    ]
 
 
 def test_a_replacement_that_has_only_just_been_seen_running_has_not_recovered():
