@@ -7,7 +7,16 @@ from functools import partial
 from benchmarks.measuring import compare, harness, judge, latest_build
 from tests.support import specs
 
-PROGRAM = "import time; start = time.monotonic(); sum(range(2_000_000_000)); print('took', time.monotonic() - start)"
+# Watching begins after 10 s of silence. The program prints the seconds that a thousand of its steps then take.
+PROGRAM = """
+import time
+time.sleep(10)
+start, steps = time.monotonic(), 0
+while time.monotonic() < start + 15:
+    sum(range(1_000_000))
+    steps += 1
+print("took", 1000 * (time.monotonic() - start) / steps)
+"""
 
 
 def time_job(*tolerates: str) -> float:

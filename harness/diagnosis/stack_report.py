@@ -16,7 +16,8 @@ _SILENT_SECONDS = 30
 _MOST_GROUPS = 10
 _MOST_NAMES = 4
 _INSTALLED = re.compile(r".*/((site|dist)-packages|lib/python[\d.]+)/")
-_COLLECTIVE = re.compile(r"/(distributed|distribute|horovod|autograd|nn/parallel)/")
+# In these packages a rank waits for other ranks, or for its workers.
+_COLLECTIVE = re.compile(r"/(distributed|distribute|horovod|autograd|nn/parallel|utils/data)/")
 _Group = Sequence[RankStack]
 
 

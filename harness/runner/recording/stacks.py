@@ -53,7 +53,8 @@ class StallWatch:
         if (printed := self._logs.measure_output()) != self._printed:
             self._printed = printed
             self._printed_at = clock.now()
-            self._last = self._first = None
+            # A test may go on after a stall, with its job submitted again.
+            self._last = self._first = self.stacks = None
 
     def find_stall(self, record: Record) -> Failure | None:
         if clock.now() < max(self._printed_at + _SILENT_SECONDS, self._next_look):

@@ -85,6 +85,7 @@ def test_a_data_loaders_worker_matters_once_it_is_in_the_users_code(sleep, progr
 
     assert judge(sample(0), sample(4)) is progress
     assert [rank.name for rank in summarise(*sample(0)).ranks] == ["rank 0 (worker-0)", "child 4 of rank 0 (worker-0)"]
+    assert stack_report.explain_stall(summarise(*sample(0))).summary.startswith("no progress: child 4 of rank 0")
 
 
 def test_a_program_that_spawns_its_ranks_is_a_launcher():

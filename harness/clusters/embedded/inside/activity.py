@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness.clusters.embedded.inside import containers
+from harness.clusters.embedded.inside import containers, processes
 
 # These are the numbers of system calls on x86-64.
 _FUTEX, _CLOCK_NANOSLEEP = 202, 230
@@ -24,7 +24,7 @@ _OPEN_ENDED = (34, 130, 219)
 _MILLISECONDS = {7: 2, 232: 3, 281: 3}
 _STRUCTURES = {23: 4, 35: 0, 128: 2, _FUTEX: 3, _CLOCK_NANOSLEEP: 2, 270: 4, 271: 2, 441: 3}
 _FUTEX_WAIT, _FUTEX_REALTIME = 0, 256
-_RANK = re.compile(rb"(?:^|\0)(?:RANK|OMPI_COMM_WORLD_RANK|PMI_RANK|HOROVOD_RANK)=(\d{1,9})\0")
+_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "HOROVOD_RANK", "RANK")
 _ESTABLISHED, _RETRANSMITTING = "01", "01:"
 
 
@@ -40,8 +40,8 @@ def describe_pod(uid: str) -> list[dict[str, Any]]:
 
 def describe_process(pid: int) -> dict[str, Any]:
     folder = Path(f"/proc/{pid}")
-    status = _read_fields(folder / "status")
-    io = _read_fields(folder / "io")
+    status = processes.read_status(pid)
+    io = dict(line.split(": ") for line in (folder / "io").read_text().splitlines())
     opened = set()
     for descriptor in (folder / "fd").iterdir():
         with contextlib.suppress(OSError):
@@ -51,26 +51,21 @@ def describe_process(pid: int) -> dict[str, Any]:
     for task in (folder / "task").iterdir():
         with contextlib.suppress(OSError, KeyError):
             threads[task.name] = _describe_thread(task)
-    rank = _RANK.search((folder / "environ").read_bytes())
+    environment = processes.read_environment(pid)
+    ranks = (environment.get(name, "") for name in _RANK_VARIABLES)
     return {
         "pid": pid,
         "parent": int(status["PPid"]),
         "namespace": str((folder / "ns/pid").readlink()),
-        "own_pid": int(status["NSpid"]),
+        "own_pid": int(status["NSpid"].split()[-1]),
         "is_python": "python" in (folder / "exe").readlink().name,
-        "rank": int(rank[1]) if rank else None,
+        "rank": next((int(rank) for rank in ranks if re.fullmatch(r"[0-9]{1,9}", rank)), None),
         "io_bytes": sum(int(io.get(name, 0)) for name in ("rchar", "wchar", "read_bytes", "write_bytes")),
         "has_gpu": any(re.fullmatch(r"/dev/nvidia\d+", target) for target in opened),
         "peers": sorted({_parse_address(row[2]) for row in sockets if row[3] == _ESTABLISHED}),
         "is_resending": any(row[5].startswith(_RETRANSMITTING) for row in sockets),
         "threads": threads,
     }
-
-
-def _read_fields(path: Path) -> dict[str, str]:
-    """Return the last word of each line, by its first."""
-    rows = (line.split() for line in path.read_text(errors="replace").splitlines())
-    return {row[0].rstrip(":"): row[-1] for row in rows if row}
 
 
 def _read_sockets(folder: Path) -> list[list[str]]:
@@ -87,7 +82,7 @@ def _describe_thread(task: Path) -> dict[str, Any]:
     return {
         "state": stat[0],
         "cpu_seconds": (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK"),
-        "wakes": int(_read_fields(task / "status")["voluntary_ctxt_switches"]),
+        "wakes": int(processes.read_status(int(task.name))["voluntary_ctxt_switches"]),
         **_describe_wait(task),
     }
 
