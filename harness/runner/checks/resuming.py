@@ -23,6 +23,7 @@ SPREAD_FACTOR = 4
 _ROUNDING = 1e-6
 # A job that repeats itself to within this share of its loss is still the same job.
 _DRIFT = 0.01
+_FEW_LOSSES = 4
 _LONGER = "Let the job train for longer, so that it has several checkpoints and many steps after the fault."
 _NOT_THE_CHECKPOINT = ("oom-killed", "gpu-out-of-memory", "grpc-port-in-use", "volume-full", "health-check-failed")
 
@@ -165,16 +166,16 @@ def _describe(point: Point, losses: Mapping[int, float]) -> str:
 def _find_change_before_fault(run: Resumption) -> Point | None:
     losses = run.expected.losses
     scale = max(map(abs, losses.values()))
-    return next(iter(_compare([p for p in run.before if not p.is_average], losses, _DRIFT * scale).differing), None)
+    return next(iter(_compare_training(run, run.before, _DRIFT * scale).differing), None)
 
 
 def compare(run: Resumption) -> LossComparison:
     losses = run.expected.losses
     # Until the fault this run was unbroken too, and so shows how far one may stray.
-    recent = [point for point in run.before[len(run.before) // 2 :] if not point.is_average or run.expected.tolerance]
-    strayed = (abs(point.loss - losses[point.step]) for point in _compare(recent[:-1], losses, 0).differing)
+    recent = run.before[len(run.before) // 2 : -1]
+    strayed = (abs(point.loss - losses[point.step]) for point in _compare_training(run, recent, 0).differing)
     tolerance = max(run.expected.tolerance, SPREAD_FACTOR * max(filter(math.isfinite, strayed), default=0))
-    found = _compare(run.after, losses, tolerance)
+    found = _compare_training(run, run.after, tolerance)
     # A mean over the steps since the last line, or since the epoch began, has fewer of them after a restart.
     first = run.after[0]
     partial = [
@@ -188,6 +189,19 @@ def compare(run: Resumption) -> LossComparison:
     if is_explained and any(point.step > last_partial for point in found.compared):
         return found._replace(differing=[])
     return found
+
+
+def _compare_training(run: Resumption, points: Sequence[Point], tolerance: float) -> LossComparison:
+    found = _compare(points, run.expected.losses, tolerance)
+    if not (run.logs and run.logs[0].is_bar):
+        return found
+    # A difference in the job's state lasts, and one in the drawing of a bar does not.
+    places = {point: index for index, point in enumerate(found.compared)}
+    for index, point in enumerate(found.differing):
+        wrong, left = len(found.differing) - index, len(found.compared) - places[point]
+        if 2 * wrong > left and (wrong > 1 or len(found.compared) < _FEW_LOSSES):
+            return found._replace(differing=found.differing[index:])
+    return found._replace(differing=[])
 
 
 def _compare(points: Sequence[Point], losses: Mapping[int, float], tolerance: float) -> LossComparison:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from harness.diagnosis.pod_history import parse_timestamp
 from harness.model.record import ContainerLog, Record
 from harness.runner.checks.progress import Progress, read_progress
+from harness.runner.checks.progress_lines import Style
 
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)) (.*)", re.DOTALL)
 # Rank 0 is in one of these, if the job has it.
@@ -27,6 +28,11 @@ class TrainingLog:
     @functools.cached_property
     def progress(self) -> Progress:
         return self._read(len(self.lines))
+
+    @property
+    def is_bar(self) -> bool:
+        """A bar is drawn by the clock, and so now and then shows a step with the loss of the one before."""
+        return self.progress.series is not None and self.progress.series.style in (Style.TQDM, Style.RICH, Style.KERAS)
 
     def read_until(self, moment: float) -> Progress:
         """Return the losses logged by then. A later line may be the one that tells their steps."""

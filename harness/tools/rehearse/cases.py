@@ -17,6 +17,7 @@ from harness.pipeline.steps.run_tests import run_spec
 from harness.runner.checks import progress
 from harness.runner.checks.resumption import read_resumption
 from harness.runner.run import RunResult
+from harness.runner.setup.policy import RunnerPolicy
 from harness.specs.fitting.fit import can_be_fitted
 from harness.specs.schema.spec import Spec
 from harness.tools.rehearse import findings, scripts, unbroken
@@ -93,7 +94,9 @@ class _Rehearsal:
         title = self.name if self._runs == 1 else f"{self.name}.{self._runs}"
         folder = prow.get_test_folder(self.name, self.attempt) + ("" if self._runs == 1 else f"/run-{self._runs}")
         spec = scripts.apply(script, self.name, self._spec)
-        result = run_spec(spec, title, self.build, self.deadline.at_most(seconds), self.attempt, folder=folder)
+        policy = RunnerPolicy(announce_changes=self._runs == 1 and self.name.endswith(scripts.UNBROKEN))
+        deadline = self.deadline.at_most(seconds)
+        result = run_spec(spec, title, self.build, deadline, self.attempt, folder=folder, policy=policy)
         inputs = describe_inputs(self._spec, self.build.settings, result.record.pods)
         update = {"inputs": inputs, "folder": "" if self._runs == 1 else folder}
         return result._replace(outcome=result.outcome.model_copy(update=update))

@@ -87,16 +87,24 @@ def measure_spread(runs: Sequence[UnbrokenRun]) -> float:
     if not columns:
         raise error("no-progress-found", "two unbroken runs logged no step in common", remedy=_FRESH_VOLUMES)
     later = list(columns.values())[len(columns) // 5 :]
+    if runs[0].log.is_bar and _is_mostly_same(later) and _is_mostly_same(later[len(later) // 2 :]):
+        return 0
     return max(max(values) - min(values) for values in (*later, *_align([run.validation for run in runs]).values()))
+
+
+def _is_mostly_same(columns: Sequence[list[float]]) -> bool:
+    return 3 * sum(min(values) == max(values) for values in columns) > 2 * len(columns)
 
 
 def make_reference(runs: Sequence[UnbrokenRun]) -> Reference:
     first = runs[0]
     losses = dict(list(_align([run.losses for run in runs]).items())[:_MOST_LOSSES])
     if not (spread := measure_spread(runs)):
-        # A progress bar shows other steps each time, and any run's value will do.
-        seen = {step: [loss] for run in runs for step, loss in run.losses.items() if step <= max(losses)}
-        losses = dict(sorted(seen.items())[:_MOST_LOSSES])
+        # A progress bar shows other steps each time, and any run's value will do if no other contradicts it.
+        series, last = [run.losses for run in runs], max(losses)
+        steps = sorted(step for step in set().union(*series) if step <= last)[:_MOST_LOSSES]
+        seen = {step: [each[step] for each in series if step in each] for step in steps}
+        losses = {step: values for step, values in seen.items() if min(values) == max(values)} or seen
     validation = _align([run.validation for run in runs])
     expected = Resumes(
         replica=first.replica,

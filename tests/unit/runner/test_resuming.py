@@ -207,3 +207,14 @@ def test_a_faults_script_is_an_ordinary_spec(fault):
     assert replayed.job == rehearsed.job
     for field in ("steps", "expect", "progress"):
         assert getattr(replayed.declared, field) == getattr(rehearsed.declared, field)
+
+
+def test_a_bar_that_once_shows_a_stale_loss_hides_no_fault_and_is_none():
+    def draw(first, last, stale=0, off=0):
+        bar = "Epoch 0:  10%|#  | {}/99 [00:01<00:09, 5.00it/s, train_loss={:.4f}]"
+        return [bar.format(n, loss(n - (n == stale)) + off) for n in range(first, last + 1)]
+
+    runs = draw(1, 50), draw(1, 50, stale=30)
+    assert make_reference(*runs).expected.tolerance == 0
+    assert judge(make_record(draw(21, 50, stale=40), before=draw(1, 29, stale=25)), *runs) is None
+    assert judge(make_record(draw(21, 50, off=0.01), before=draw(1, 29, stale=25)), *runs).cause == "resume-diverged"
