@@ -58,7 +58,8 @@ def run_test(kube: Kube, spec: Spec, context: RunContext) -> RunResult:
     nodes = list_nodes(kube)
     spec = fitting.fit_to_cluster(kube, spec, nodes, context)
     spec = supply(kube, spec, context)
-    changes.announce(spec)
+    if context.policy.announce_changes:
+        changes.announce(spec)
     try:
         result = _run_if_possible(kube, spec, nodes, context)
     except HarnessError as problem:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 class RunnerPolicy(NamedTuple):
     save_artifacts: bool = True
+    # Print how the job was fitted or changed.
+    announce_changes: bool = True
     # Dry-run the job's pod templates before submitting it.
     check_templates: bool = True
     # Skip a step that has nothing to act on, instead of waiting until it has.

@@ -150,7 +150,8 @@ class Waiter:
             problems = [each for each in self._find_problems(record, others) if each.is_fatal and each.wait]
             overdue = grace_period.list_expired({(p.subject, p.failure.cause, p.wait): p.wait for p in problems})
             is_watched = replica_health.is_settled(record, time.time(), with_replicas=self._expect.outcome == SUCCEEDED)
-            is_known = bool(overdue) or (is_watched and not problems)
+            # A job that has resumed has shown by its losses that every rank works.
+            is_known = bool(overdue) or ((is_watched or bool(self._expect.resumes)) and not problems)
             if not (self._recorder.logs.has_unreported_exit() and (others or self._expect.outcome == SUCCEEDED)):
                 lag_limit = Deadline(_STATUS_LAG_SECONDS)
             elif lag_limit.remaining:
