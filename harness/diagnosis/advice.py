@@ -13,6 +13,10 @@ from harness.model.objects import Json, dig, get_name
 from harness.model.record import Record
 
 _PIPE = "| tfjob-harness diagnose -"
+READ_THE_CONTROLLERS_LOG = (
+    "A controller tries again after an error. If this one repeats, check the object that it names, "
+    "and that the controller and its CRDs are of one release."
+)
 # The usual remedies of these causes speak of a run's artifacts and settings, which others do not have.
 _OUTSIDE_A_RUN = {
     "cloud-access-denied": "Give the identity that the message names the role that it lacks.",
@@ -44,6 +48,14 @@ _NEXT_COMMANDS = {
     r"DataLoader worker .* exited unexpectedly|abruptly died during map": (
         "A worker process died, most often for memory or /dev/shm. Run with no workers to see its error"
     ),
+    r"torch\._(dynamo|inductor)\.exc\.|triton\.compiler\.errors": (
+        "The compiler failed. Run it with TORCHDYNAMO_DISABLE=1 to see whether the program works without, "
+        "and use the Triton that came with this PyTorch"
+    ),
+    r"No matching distribution found|ResolutionImpossible": (
+        "pip finds no version that fits. Check the requirement, the image's Python, and that the index can be reached"
+    ),
+    r"\bImportError: ": "A package cannot be loaded. Run `pip check` in the image, and reinstall that package",
     r"Too many open files|received 0 items of ancdata": (
         "Raise the limit on open files (`ulimit -n`), or use fewer loader workers"
     ),

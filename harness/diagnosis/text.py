@@ -11,6 +11,7 @@ from harness.diagnosis.scanning import Hit, Scan, choose_by_pattern, compile_pat
 from harness.diagnosis.tracebacks import Raised, find_fatal_exception, find_panicking_frame
 from harness.model.causes import CAUSES
 from harness.model.failures import EXIT_FAILED, Failure
+from harness.model.redaction import redact
 from harness.model.text import get_last_lines, make_printable, shorten
 
 _SHOWN_LINES = 15
@@ -31,6 +32,9 @@ _NOTICE = re.compile(
     r"|failed call to cuInit|cuda_diagnostics|Could not load dynamic library|cudart dlerror|SO_REUSEPORT"
     r"|OMP_NUM_THREADS|(Future|Deprecation|User)Warning|warnings\.warn\(|Instructions for updating|is deprecated|^\W*$"
 )
+
+# This is the error in a controller's line of JSON, which its stack trace follows.
+_LOGGED_ERROR = re.compile(r'"reconcileID": ?"[\w-]*".{0,1000}?"error": ?"(.{1,2000}?)"(?:, ?"\w+": ?"|\}$)', re.M)
 
 
 class RuleMatch(NamedTuple):
@@ -92,6 +96,9 @@ def diagnose_text(chunks: Iterable[bytes]) -> Failure:
         frame = failure.cause == "operator-crash" and find_panicking_frame(ending[max(ending.find("panic"), 0) :])
         return failure.add_evidence(make_printable(f"at {frame}")) if frame else failure
     last, evidence = quote_ending(ending, _SHOWN_LINES)
+    if logged := _LOGGED_ERROR.findall(ending):
+        summary = f"nothing in this text proves a cause; its last error is: {make_printable(redact(logged[-1]))}"
+        return Failure.of("undetermined", shorten(summary, 500), evidence, remedy=advice.READ_THE_CONTROLLERS_LOG)
     summary = f"nothing in this text proves a cause; it ends with: {last}"
     return Failure.of("undetermined", summary, evidence, remedy=advice.suggest_next_step(ending))
 

@@ -22,7 +22,7 @@ _FRAME = re.compile(r'\W*File "(?P<file>[^"]+)", line (?P<line>\d+)(?:, in (?P<f
 # IPython and rich draw a frame in their own ways.
 _DRAWN_FRAME = re.compile(
     r"(?:File |│ )?(?P<file>\S+\.py|Cell In\s?\[\d+\])(?::|, line )(?P<line>\d+)"
-    r"(?:,? in (?P<function>[\w.<>]+).*|[ │]*)"
+    r"(?:,? in (?P<function>[\w.<>]+).*|(?: in)?[ │]*)"
 )
 _HEADER = re.compile(r"Traceback \(most recent call last\)")
 _EXCEPTION = re.compile(
@@ -38,7 +38,7 @@ LIBRARY = re.compile(
     r"(site|dist)-packages[/\\]|/lib/python[\d.]+/|^<frozen |\.pyx$|/bin/(torchrun|horovodrun|deepspeed|accelerate)$"
 )
 _PACKAGE = re.compile(r"-packages/(\w+)/")
-_CLIENT = re.compile(r"-packages/(kubeflow|kubernetes|kfp)/|/sdk/python/")
+_CLIENT = re.compile(r"-packages/(kubeflow|kubernetes|kfp)/|/sdk/python/|/ray/dashboard/modules/\S*sdk\.py")
 
 # These say only that another process failed, or that this one was told to stop.
 _WRAPPER = re.compile(
@@ -46,6 +46,7 @@ _WRAPPER = re.compile(
     r"|TrainingFailedError|KeyboardInterrupt|SystemExit|Horovod detected that one or more processes exited"
     r"|mpirun failed with exit code|: in (user|converted) code:|Caught \w+ in (DataLoader worker|replica|pin memory)"
     r"|Engine core initialization failed|WorkerProc initialization failed|EngineDeadError|WorkerGroupError"
+    r"|exited with (a )?non-zero|failed with (exit|return) code"
 )
 _LAUNCHER = re.compile(r"ChildFailedError|Primary job +terminated normally|(mpirun|prterun)\S* (detected|noticed) that")
 _ROOT_CAUSE = re.compile(r"Root Cause \(first observed failure\):(?:.*\n){0,5}?.*\brank +: (\d+)")
@@ -63,7 +64,7 @@ _OUTSIDE = re.compile(
     r"(?i)connect|socket|time[d ]*out|unreachable|unavailable|resolve|http(?!s?://)|ssl|url\b|rpc|api.?exception|\bdns"
     r"|network|cuda\b(?![:.]| error: device-side)|cudnn|cublas|\bgpus?\b|\bhip\b|\btpu|driver|\bmpi|memory|\boom"
     r"|resource.?exhausted|\bspace|quota|permission|denied|credential|killed|signal|died|unexpectedly|shared object"
-    r"|importerror(?!: attempted relative)|compil|\bnvcc|actor(died|unavailable)|rayactor"
+    r"|importerror(?!: (attempted relative|cannot import name))|compil|\bnvcc|actor(died|unavailable)|rayactor"
     r"|undefined symbol|\berrno (?!2\]|17\]|2[01]\])|s3://|gs://"
     r"|(internal|unknown|xlaruntime|jaxruntime|client|eof|dataloss)error"
 )

@@ -54,6 +54,7 @@
     Error building extension|Ninja is required to load C\+\+ extensions|Unable to JIT load the \S+ op|ninja: build stopped|Ninja build failed|torch_extensions/\S+\.so: cannot open
     CUDA_HOME (does not exist|environment variable is not set)|MissingCUDAException|CUDAMismatchException|does not match the version torch was compiled with|detected CUDA version \S+ mismatches the version|Cuda extensions are being compiled with a version of Cuda|No such file or directory: \S*nvcc\b|Could not find nvcc|nvcc fatal
     Failed to find C(\+\+)? compiler|InvalidCxxCompiler|No working C\+\+ compiler|fatal error: \w+\.h: No such file|CalledProcessError: Command \W+\S*(gcc|/cc|c\+\+|g\+\+|ninja)\W
+    object has no attribute \Wds_opt_adam|Failed building wheel for (flash|apex|deepspeed|xformers|transformer.engine|mpi4py|horovod)
   unless: warning|Exception ignored
   cleared_by: ^Epoch \d|\bloss\W+\d
   details:
@@ -68,6 +69,7 @@
     RuntimeError: Error building extension 'fused_adam'
     deepspeed.ops.op_builder.builder.MissingCUDAException: CUDA_HOME does not exist, unable to compile CUDA op(s)
     RuntimeError: Failed to find C compiler. Please specify via CC environment variable.
+    AttributeError: 'DeepSpeedCPUAdam' object has no attribute 'ds_opt_adam'
   harmless: |
     [WARNING]  async_io requires the dev libaio .so object and headers but these were not found.⏎ld: cannot find -lcufile: No such file or directory
 

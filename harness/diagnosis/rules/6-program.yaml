@@ -173,6 +173,8 @@
   unless: warning
   details:
     "No module named '?([\\w.]+)": 'The image has no \1.'
+  remedies:
+    pip-build-env|get_requires_for_build_wheel: Install it first, and then build the package that needs it with `pip install --no-build-isolation`.
   examples: |
     ModuleNotFoundError: No module named 'tensorflow_datasets'
 
@@ -249,7 +251,7 @@
     Not a gzipped file \(b.<|retrieval incomplete|IncompleteRead\(\d|(Error|Exception)\b.*(unable to|could not|cannot) download
     Incomplete or corrupted file detected|IOError: \(.http error., [45]\d\d
   # A refusal may be a sidecar that is not up yet. The rest are not data, are retried, or are Google's optional log-in.
-  unless: 'Connection refused|Errno 111|\b(helm|charts?)\b|\.svc\b|localhost|127\.0\.0\.1|0\.0\.0\.0|wandb|url: /(api/v1|apis)/|metadata|authentication bearer token|-(worker|ps|chief|master)-\d|url: /(simple/|packages/|token|graphql)|install packages|Retrying \(Retry|\.git/|download openapi|trying next|will be automatically retried'
+  unless: 'Connection refused|Errno 111|\b(helm|charts?)\b|\.svc\b|localhost|127\.0\.0\.1|0\.0\.0\.0|wandb|url: /(api/v1|apis)/|metadata|authentication bearer token|-(worker|ps|chief|master)-\d|url: /(simple/|packages/|token|graphql)|install packages|Retrying \(Retry|\.git/|download openapi|trying next|will be automatically retried|thrown while requesting'
   cleared_by: ^Epoch \d|\bloss\W+\d|Successfully downloaded|^Extracting \S+
   remedies:
     CERTIFICATE_VERIFY_FAILED: Give the image the certificate of your proxy or server, in SSL_CERT_FILE and REQUESTS_CA_BUNDLE.

@@ -54,7 +54,7 @@
   means: a Ray process cannot reach the head of its cluster
   seen_in: [log]
   hint: true
-  says: (Failed|Unable) to connect to (the )?GCS|Timed out while waiting for GCS to become available|Could not find any running Ray instance|ray client connection timeout|Failed to connect to Ray at address
+  says: (Failed|Unable) to connect to (the )?GCS|Timed out while waiting for GCS to become available|Could not find any running Ray instance|ray client connection timeout|Failed to connect to Ray at address|Failed to get the system config from raylet
   unless: gs://|bucket
   cleared_by: Connected to Ray cluster|Ray runtime started
   remedy: Check that the head runs and was not killed, that its Service and port 6379 can be reached from this pod, and that both have the same Ray.

@@ -155,3 +155,34 @@ def test_the_timeline_tells_an_operators_controllers_apart():
     writes = [Write(at=1, verb="create", resource="jobs", name="j", code=201, client=each) for each in (*names, "")]
     events = list_timeline_events(record(operator_pods=pods, writes=writes))
     assert [event.subject for event in events[1:]] == ["trainer-manager", "jobset-manager", "the operator"]
+
+
+def test_a_pasted_controllers_log_is_quoted_by_its_error():
+    entry = {"msg": "Reconciler error", "reconcileID": "1f", "error": 'no "head"', "stacktrace": "frame\n" * 300}
+    assert diagnose(json.dumps(entry)).summary.endswith('its last error is: no "head"')
+
+
+def test_a_script_that_only_reports_its_childs_exit_is_not_blamed():
+    assert diagnose(raised("RuntimeError: step 1 exited with non-zero status 1")).cause == "undetermined"
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "[WARNING]  async_io: please install the libaio-dev package with apt",
+        "NCCL INFO NET/Plugin: Could not find: libnccl-net.so: cannot open shared object file",
+        "NCCL INFO NET/IB : No device found.",
+        "NCCL WARN NET/OFI aws-ofi-nccl initialization failed",
+        "WARNING[XFORMERS]: xFormers can't load C++/CUDA extensions. xFormers was built for: PyTorch 2.1",
+        "WARNING 03-02 10:00:00 _custom_ops.py:20] Failed to import from vllm._C with No module named 'vllm._C'",
+        "Warning: apex was installed without --cpp_ext. Original ImportError was: No module named 'amp_C'",
+        "[W302 10:00:00.1 socket.cpp:464] [c10d] The server socket cannot be initialized on [::]:29500 (errno: 97)",
+        "[deepspeed] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 65536, reducing to 32768",
+        "HTTP Error 429 thrown while requesting HEAD https://huggingface.co/a/resolve/main/config.json",
+        "WARNING: The object store is using /tmp instead of /dev/shm because /dev/shm has only 67108864 bytes",
+        "WARNING: destroy_process_group() was not called before program exit, which can leak resources.",
+        "Sending process 139 closing signal SIGTERM",
+    ],
+)
+def test_what_a_healthy_job_says_gets_no_cause(notice):
+    assert diagnose(f"{notice}\ndone\n").cause == "undetermined"
