@@ -185,24 +185,50 @@ def _read_with_pattern(texts: Sequence[str], pattern: str) -> Iterator[ProgressL
 
 
 def _drop_stale_bars(lines: list[ProgressLine]) -> list[ProgressLine]:
-    """Leave the losses in only one drawing of each step: the one that shows that step's own."""
-    totals = {line.total for line in lines if line.style in _BARS and line.losses}
-    drawn = [index for index, line in enumerate(lines) if line.style in _BARS and line.total in totals]
-    with_loss = [index for index in drawn if lines[index].losses]
+    """Leave the training losses in only one drawing of each step: the one that shows that step's own."""
+    shown = {index: _list_training_losses(line) for index, line in enumerate(lines) if line.style in _BARS}
+    with_loss = [index for index, losses in shown.items() if losses]
     if not with_loss:
         return lines
+    totals = {lines[index].total for index in with_loss}
+    drawn = [index for index in shown if lines[index].total in totals]
     # A loop over a tqdm sets its loss before the count moves. Lightning and Keras move the count first.
     first = lines[with_loss[0]]
-    starts = [lines[index].step for index in drawn if index < with_loss[0]]
-    is_loss_first = first.style == Style.TQDM and starts[:1] == [first.step]
-    kept = set()
-    for (_, step), group in itertools.groupby(
-        drawn if is_loss_first else with_loss, lambda index: (lines[index].epoch, lines[index].step)
-    ):
-        if step:
-            kept.add(list(group)[0 if is_loss_first else -1])
-    stale = set(with_loss) - kept
-    return [line._replace(losses=()) if index in stale else line for index, line in enumerate(lines)]
+    is_loss_first = first.style == Style.TQDM and drawn[0] < with_loss[0] and lines[drawn[0]].step == first.step
+    by_step = itertools.groupby(drawn, lambda index: (lines[index].epoch, lines[index].step))
+    groups = [list(group) for _, group in by_step]
+    kept = {group[0] for group in groups} if is_loss_first else set(_list_settled_drawings(lines, groups))
+    fresh = list(lines)
+    for index in drawn:
+        if index < with_loss[0]:
+            # Lightning validates on a few batches before it trains.
+            fresh[index] = lines[index]._replace(losses=())
+        elif not (index in kept and lines[index].step):
+            fresh[index] = lines[index]._replace(
+                losses=tuple(each for each in lines[index].losses if each.is_validation)
+            )
+    return fresh
+
+
+def _list_training_losses(line: ProgressLine) -> list[float]:
+    return [loss.value for loss in line.losses if not loss.is_validation]
+
+
+def _list_settled_drawings(lines: Sequence[ProgressLine], groups: Sequence[list[int]]) -> Iterator[int]:
+    """Yield the last drawing of each step, unless it may have been made between the count's change and the loss's.
+
+    Lightning's rich bar is drawn by a thread of its own, so that can happen at any step.
+    """
+    previous, was_suspect = None, False
+    for group in groups:
+        line = lines[group[-1]]
+        losses = _list_training_losses(line)
+        is_suspect = False
+        if previous and line.step and line.style == Style.RICH and len(group) == 1 and all(map(math.isfinite, losses)):
+            is_suspect = line.step > (previous.step or 0) + 1 or losses == _list_training_losses(previous)
+        if not (is_suspect or (was_suspect and len(group) == 1)):
+            yield group[-1]
+        previous, was_suspect = line, is_suspect
 
 
 def _find_training_bar(lines: Sequence[ProgressLine]) -> list[ProgressLine]:

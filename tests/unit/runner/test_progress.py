@@ -179,3 +179,29 @@ def test_the_trainers_lines_have_steps_before_their_bar_arrives():
     assert read_progress(text[: text.index("\r 46%")]).points == whole.points[:10]
     without_bar = "".join(f"{point.line}\n" for point in whole.points[5:])
     assert read_progress(without_bar, like=whole).points == whole.points[5:]
+
+
+def draw_rich(*drawings):
+    return (
+        "".join(f"\rEpoch {place[0]}/9 ━━━ {place[1:]}/8 0:00:01 • 0:00:00 {shown}" for place, shown in drawings) + "\n"
+    )
+
+
+def test_a_drawing_that_lightning_made_before_it_had_set_the_loss_is_left_out():
+    losses = {"01": 9, "02": 8, "03": 8, "04": 7, "05": 5, "07": 4}
+    text = draw_rich(
+        ("00", ""), *((place, f"loss: {loss}") for place, loss in losses.items()), *[("08", "loss: 2")] * 2
+    )
+    assert list_losses(text) == [(1, 9), (2, 8), (5, 5), (8, 2)]
+
+
+@pytest.mark.parametrize("place", ["08", "10"])
+def test_lightnings_validation_loss_has_one_step_whenever_it_is_drawn(place):
+    text = draw_rich(
+        ("00", "val_loss: 9"),
+        ("08", "loss: 2"),
+        ("08", "loss: 2"),
+        (place, "loss: 2 val_loss: 3"),
+        ("11", "loss: 1 val_loss: 3"),
+    )
+    assert [(point.step, point.loss) for point in read_progress(text).validation] == [(8, 3)]
