@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.kube.client import Kube
 from harness.kube.errors import ignore_status
-from harness.model.kinds.registry import KINDS
+from harness.model.kinds.registry import list_operated_kinds
 from harness.model.objects import WORKLOADS, Json, dig, get_name
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -53,5 +53,5 @@ def _is_operator_role(role: Json) -> bool:
 
     return any(
         allows(kind.group, f"{kind.plural}/status", "update", "patch") and allows(*kind.child_resource, "create")
-        for kind in KINDS.values()
+        for kind in list_operated_kinds()
     )

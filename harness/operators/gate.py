@@ -17,7 +17,7 @@ from harness.kube.errors import ApiError
 from harness.kube.nodes import list_nodes
 from harness.model.causes import Blame
 from harness.model.failures import Failure, HarnessError, error
-from harness.model.kinds.registry import KINDS
+from harness.model.kinds.registry import KINDS, find_kind
 from harness.model.objects import Json, dig, find_condition, get_name
 from harness.model.record import Record
 from harness.operators import inspection
@@ -37,7 +37,9 @@ _SILENT_WEBHOOK = re.compile(
 
 
 def list_dry_runs(installation: Installation, site: Site) -> list[Json]:
-    return [site.apply(obj) for name in installation.gated_kinds for obj in KINDS[name.lower()].make_dry_run_objects()]
+    gated = (KINDS[name.lower()] for name in installation.gated_kinds)
+    kinds = (each for kind in gated for each in (kind, *(KINDS.get(name.lower()) for name in kind.operator.builds_on)))
+    return [site.apply(job) for kind in dict.fromkeys(kinds) if kind for job in kind.make_dry_run_objects()]
 
 
 def wait_until_ready(kube: Kube, installation: Installation, namespace: str, dry_runs: Sequence[Json]) -> None:
@@ -55,7 +57,8 @@ def wait_until_ready(kube: Kube, installation: Installation, namespace: str, dry
             health.wait(f"the {workload['kind']} {get_name(workload)} to roll out", "operator-not-ready")
     for obj in dry_runs:
         # Discovery is not asked, since it may list a kind only some time after its CRD is Established.
-        collection = paths.collection(paths.group(obj["apiVersion"]), f"{obj['kind'].lower()}s", namespace)
+        plural = kind.plural if (kind := find_kind(obj)) else f"{obj['kind'].lower()}s"
+        collection = paths.collection(paths.group(obj["apiVersion"]), plural, namespace)
         attempt = partial(_dry_run, kube, collection, obj, is_ours=bool(installation.paths))
         _wait_for_dry_run(kube, health, obj["kind"], attempt)
 
@@ -110,7 +113,8 @@ def _get_crd_state(kube: Kube, path: str) -> Literal["absent", "pending", "estab
             raise
         # Any user may read discovery, which lists a kind once its CRD is Established.
         kinds = (kind for kind in KINDS.values() if path.endswith(f"/{kind.crd_name}"))
-        return "established" if all(is_in_cluster(kube, kind) for kind in kinds) else "absent"
+        versions = [is_in_cluster(kube, kind) for kind in kinds]
+        return "established" if any(versions) or not versions else "absent"
     if not crd:
         return "absent"
     return "established" if find_condition(crd, "Established") else "pending"

@@ -13,10 +13,11 @@ from pydantic import ValidationError
 from harness.containers import references
 from harness.model import redaction
 from harness.model.failures import HarnessError
-from harness.model.kinds.registry import DEFAULT_KIND, KINDS, find_kind, is_training_job, list_image_holders
+from harness.model.kinds.registry import DEFAULT_KIND, find_kind, is_training_job, list_image_holders
 from harness.model.objects import Json, dig, get_group, get_name, is_for_installing, list_mappings, walk
 from harness.model.text import shorten
 from harness.specs import jobs, problems
+from harness.specs.kinds import descriptions
 from harness.specs.lints import job_references, pod_templates, vacuous
 from harness.specs.reading import documents, kustomizations, piped, variables
 from harness.specs.reading.documents import Document, make_spec_error
@@ -26,6 +27,7 @@ from harness.specs.schema.spec import Recipe, Spec, TemplateProblem, TestDocumen
 
 # More supporting files than this get one notice for all.
 _MOST_LISTED_FILES = 10
+_ONLY_KINDS = "it only describes a kind; name it together with a job of that kind, or with --kind"
 _Model = TypeVar("_Model", bound=SpecModel)
 # This is an object of a test, with a function that gives the file and line of a place in it.
 _Located = tuple[Json, Callable[[problems.Location], str]]
@@ -46,6 +48,9 @@ class SpecFile:
         self.has_tests = False
         # It has no test, and only objects of the kinds that a job elsewhere may need.
         self.is_supporting = False
+        # Its only jobs are Kubernetes' own, so it may be supporting too.
+        self.has_plain_jobs = False
+        self.describes_kinds = False
         self.beside = tuple(file._path for file in beside)
         self._path: Path = path
         self._given = given
@@ -59,10 +64,16 @@ class SpecFile:
             found = self._read_objects(path, text)
             self.has_tests = any(_is_test(document) or _is_include(document) for document in found)
             subjects = [document for document in found if _is_subject(document, beside_tests=self.has_tests)]
-            companions = [document for document in found if not any(document is subject for subject in subjects)]
             if not (subjects or self.problems):
-                self.is_supporting = bool(found or self._namespaces) and all(map(_is_supporting, found))
-                raise make_spec_error(f"{_get_shown_path(path)}: {_describe_lack_of_tests(found, path)}")
+                has_any = bool(found or self._namespaces or self.describes_kinds)
+                self.is_supporting = has_any and all(map(_is_supporting, found))
+                # Kubernetes' own Job is tested if it has no other job to help.
+                subjects = [document for document in found if jobs.is_job(document.data)]
+                self.has_plain_jobs = bool(subjects)
+                if not subjects:
+                    lack = _ONLY_KINDS if self.describes_kinds and not found else _describe_lack_of_tests(found, path)
+                    raise make_spec_error(f"{_get_shown_path(path)}: {lack}")
+            companions = [document for document in found if not any(document is subject for subject in subjects)]
             lent = [document for file in beside for document in file._read[file._path]]
             self._namespaces += [name for file in beside for name in file._namespaces]
             # A pod is refused until its service account is there.
@@ -93,8 +104,12 @@ class SpecFile:
                 text = documents.read_text(path, documents.MAX_SPEC_BYTES, shown)
             for document in documents.parse(text, shown, self.problems):
                 with self._collect_problems():
-                    found += documents.list_objects([document])
-            found = [document for document in found if jobs.is_job(document.data) or is_for_installing(document.data)]
+                    if descriptions.is_description(document):
+                        self.describes_kinds = True
+                        descriptions.add(document)
+                    else:
+                        found += documents.list_objects([document])
+            found = [document for document in found if _is_operated(document) or is_for_installing(document.data)]
             self._namespaces += [get_name(document.data) for document in found if document.data["kind"] == "Namespace"]
             self._read[path] = [_expand_aliases(document) for document in found if document.data["kind"] != "Namespace"]
         return self._read[path]
@@ -152,7 +167,7 @@ class SpecFile:
             declared = _validate(TestDocument, test).model_copy(update=kept)
         recipe = declared or _validate(Recipe, test, partly=True)
         found = self._resolve_field(test, values, "job")
-        candidates = [document for document in found if jobs.is_job(document.data)]
+        candidates = list(filter(_is_operated, found)) or [each for each in found if jobs.is_job(each.data)]
         candidates = [each for each in candidates if find_kind(each.data) is DEFAULT_KIND] or candidates
         in_job_file = [document for document in found if not any(document is each for each in candidates)]
         count = len(candidates)
@@ -256,11 +271,14 @@ def _describe_lack_of_tests(found: list[Document], path: Path) -> str:
         return f"{lack}, nor anything else"
     kinds = list(dict.fromkeys(document.data["kind"] for document in found))
     advice = "that cannot be tested, but a Test can bring it along under `manifests`"
+    unknown = next(filter(None, (jobs.explain_unknown_kind(document.data) for document in found)), None)
     if any(jobs.is_job(node) and "spec" in node for document in found for node in walk(document.data)):
         advice = "to test the training job inside it, put that in a file of its own"
+    elif unknown:
+        advice = unknown
     elif all(map(_is_supporting, found)):
         advice = "name it together with a job's file, or put both in one folder"
-    elif len(kinds) == 1 and (near := problems.find_near(kinds[0], ["Test", *(k.name for k in KINDS.values())], 0.75)):
+    elif len(kinds) == 1 and (near := problems.find_near(kinds[0], ["Test", *jobs.list_kind_names()], 0.75)):
         advice = f"did you mean {near}?"
     return f"{lack}, only {shorten(', '.join(kinds), 200)}; {advice}"
 
@@ -319,8 +337,13 @@ def _is_include(document: Document) -> bool:
 
 def _is_subject(document: Document, *, beside_tests: bool) -> bool:
     """Return whether a document makes tests. Beside a Test, only a job of the default kind is one by itself."""
+    is_job = _is_operated(document) and (find_kind(document.data) is DEFAULT_KIND or not beside_tests)
+    return _is_test(document) or _is_include(document) or is_job
+
+
+def _is_operated(document: Document) -> bool:
     kind = find_kind(document.data)
-    return _is_test(document) or _is_include(document) or kind is DEFAULT_KIND or bool(kind and not beside_tests)
+    return bool(kind and not kind.is_built_in)
 
 
 def _validate(model: type[_Model], document: Document, *, partly: bool = False) -> _Model:
@@ -338,7 +361,7 @@ def _validate(model: type[_Model], document: Document, *, partly: bool = False) 
 def _make_companion(document: Document) -> Json:
     has_name = isinstance(dig(document.data, "metadata", "name"), str)
     if not (has_name and isinstance(document.data.get("apiVersion"), str)):
-        known = ["Test", *(kind.name for kind in KINDS.values())]
+        known = ["Test", *jobs.list_kind_names()]
         hint = f"; {problems.suggest(document.data['kind'], known)}" if "job" in document.data else ""
         raise make_spec_error(
             f"{document.where('kind')}: expected a Test, a training job, "

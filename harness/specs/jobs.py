@@ -4,14 +4,18 @@ import copy
 import functools
 from typing import Any
 
+from harness.model.kinds import predicates
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import KINDS, find_kind, get_kind
-from harness.model.objects import Json, dig
+from harness.model.objects import Json, dig, get_group, walk
+from harness.model.text import shorten
 from harness.specs.kinds.base import KindRules
+from harness.specs.kinds.job import JobRules
+from harness.specs.kinds.pytorchjob import PyTorchJobRules
 from harness.specs.kinds.replica_specs import ReplicaSpecsRules
 from harness.specs.kinds.tfjob import TFJobRules
 from harness.specs.kinds.trainjob import TrainJobRules
-from harness.specs.problems import Location, suggest
+from harness.specs.problems import Location, find_near, suggest
 from harness.specs.reading.documents import Document, make_spec_error
 from harness.specs.schema.spec import Recipe
 
@@ -19,8 +23,15 @@ SET_BY_THE_SERVER = (
     "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation", "managedFields",
     "ownerReferences", "resourceVersion", "selfLink", "uid",
 )  # fmt: skip
-# Every other kind has replica specs, and needs no rules of its own.
-_RULES: dict[str, type[KindRules]] = {"TFJob": TFJobRules, "TrainJob": TrainJobRules}
+# A description names one of these as its `module`.
+_RULES: dict[str | None, type[KindRules]] = {
+    None: KindRules,
+    "job": JobRules,
+    "pytorchjob": PyTorchJobRules,
+    "tfjob": TFJobRules,
+    "training-operator": ReplicaSpecsRules,
+    "trainjob": TrainJobRules,
+}
 
 
 def is_job(data: object) -> bool:
@@ -33,18 +44,37 @@ def get_rules(job: Json) -> KindRules:
 
 @functools.cache
 def _make_rules(kind: JobKind) -> KindRules:
-    return _RULES.get(kind.name, ReplicaSpecsRules)(kind)
+    return _RULES[kind.description.module](kind)
+
+
+def list_kind_names() -> list[str]:
+    return list(dict.fromkeys(kind.name for kind in KINDS.values()))
+
+
+def explain_unknown_kind(obj: object) -> str | None:
+    """Say how to describe the kind of an object that could be a job, unless it looks like a slip for a known one."""
+    name, version = dig(obj, "kind"), dig(obj, "apiVersion")
+    has_pods = any("containers" in node for node in walk(obj)) or str(name).endswith("Job")
+    if not (has_pods and isinstance(obj, dict) and "." in get_group(obj)):
+        return None
+    if find_near(str(name), (kind.name for kind in KINDS.values() if kind.group == get_group(obj)), 0.85) not in (
+        None,
+        name,
+    ):
+        return None
+    title = shorten(f"{name} of {version}", 200)
+    return f"to test the {title}, describe that kind in a short file, and name it with --kind (docs/kinds.md)"
 
 
 def make_job(source: Document, recipe: Recipe, test: Document, problems: list[str]) -> tuple[Json, list[str]]:
     """Return the job and notices about it. What the lints find is added to `problems`."""
     if not is_job(source.data):
-        hint = suggest(str(dig(source.data, "kind")), (kind.name for kind in KINDS.values()))
+        hint = explain_unknown_kind(source.data) or suggest(str(dig(source.data, "kind")), list_kind_names())
         raise make_spec_error(f"{source.where('kind')}: expected a training job; {hint}")
     if not isinstance(dig(source.data, "metadata", "name") or dig(source.data, "metadata", "generateName"), str):
         raise make_spec_error(f"{source.where('metadata')}: the job needs a metadata.name")
-    job = strip_server_fields(source.data)
-    rules = get_rules(job)
+    rules = get_rules(source.data)
+    job = rules.strip_generated_fields(strip_server_fields(source.data))
     notices = []
     if recipe.lint:
         job, changes = convert_job(source, job)
@@ -141,10 +171,12 @@ def _has_names(items: Any) -> bool:
 def replace_roles(job: Json, roles: dict[str, Json]) -> Json:
     *parents, field = get_rules(job).roles_at
     job = copy.deepcopy(job)
-    present = dig(job, *parents, field)
-    if not (isinstance(present, dict) and present):
+    layout = get_kind(job).layout
+    present = {role.name: role.fields for role in layout.list_together(job)}
+    if not present:
         return job
     first = next(iter(present.values()))
     made = {name: copy.deepcopy(merge(present.get(name, first), fields)) for name, fields in roles.items()}
-    dig(job, *parents)[field] = made
+    key = layout.section.name
+    dig(job, *parents)[field] = [merge(made[name], predicates.nest(key, name)) for name in made] if key else made
     return job

@@ -14,7 +14,7 @@ from harness.model.failures import Failure
 from harness.model.kinds.base import FAILED, SUCCEEDED
 from harness.model.objects import Json, dig, get_name, list_container_statuses
 from harness.model.pods import get_controller
-from harness.model.record import Record
+from harness.model.record import Change, Record
 from harness.runner.checks.replay import JobHistory, is_active
 
 _Violations = Iterator[tuple[str, str]]
@@ -62,7 +62,7 @@ def find_due_time(record: Record) -> float | None:
     policy = record.job_kind.get_run_policy(record.job)
     has_ended = bool(record.final_condition)
     seconds = policy.ttl if has_ended else policy.deadline
-    start = dig(record.job, "status", "completionTime" if has_ended else "startTime")
+    start = record.job_kind.find_completion_time(record.job) if has_ended else dig(record.job, "status", "startTime")
     if seconds is None or not start or policy.is_suspended:
         return None
     return parse_timestamp(start) + seconds + _ROUNDING_SECONDS
@@ -73,8 +73,12 @@ def _apply(rules: Iterable[_Rule], record: Record) -> Iterator[Violation]:
         return
     history = JobHistory(record)
     for rule in rules:
-        for way, detail in rule(history):
-            yield Violation(rule.__name__.strip("_").replace("_", "-"), way, detail)
+        if (name := get_invariant_name(rule)) not in history.kind.description.skip_invariants:
+            yield from (Violation(name, way, detail) for way, detail in rule(history))
+
+
+def get_invariant_name(rule: _Rule) -> str:
+    return rule.__name__.strip("_").replace("_", "-")
 
 
 def _list_outcomes(history: JobHistory, job: Json) -> set[str]:
@@ -84,7 +88,7 @@ def _list_outcomes(history: JobHistory, job: Json) -> set[str]:
 def _one_pod_for_each_replica(history: JobHistory) -> _Violations:
     active: dict[tuple[str, str], dict[str, str]] = {}
     # The pods of an owner that the test has deleted stay until the garbage collector comes to them.
-    may_have_orphans = any(action.verb == "delete" and not action.target for action in history.actions)
+    may_have_orphans = _has_deleted_an_object(history)
     for change in (change for change in history.changes if change.object["kind"] == "Pod"):
         pod = change.object
         replica = history.kind.get_replica(change.object)
@@ -144,7 +148,11 @@ def _a_replica_that_has_ended_stays_ended(history: JobHistory) -> _Violations:
     # An operator that lags may rightly stop a pod for a suspension or a scaling that has since been undone.
     if "hold" in verbs and verbs & {"suspend", "scale", "patch"}:
         return
+    # What stands between a job and its pods is all that remembers them.
+    if kind.child_resource[1] != "pods" and _has_deleted_an_object(history):
+        return
     ended: dict[str, Json] = {}
+    has_had_trouble = False
     for position, change in enumerate(history.changes[: history.end]):
         pod = change.object
         replica = kind.get_replica(change.object)
@@ -152,8 +160,8 @@ def _a_replica_that_has_ended_stays_ended(history: JobHistory) -> _Violations:
             job = change.object
             wanted = kind.list_replicas(change.object)
             ended = {name: each for name, each in ended.items() if name in wanted or not wanted}
-        elif pod["kind"] != "Pod":
-            continue
+        elif pod["kind"] != "Pod" or not kind.has_own_replica(pod):
+            pass
         elif (old := ended.get(replica)) and get_uid(old) != get_uid(pod) and not change.deleted:
             phase = get_phase(old).lower()
             way, who = (
@@ -165,8 +173,21 @@ def _a_replica_that_has_ended_stays_ended(history: JobHistory) -> _Violations:
                 ended.pop(replica, None)
         elif get_phase(pod) == "Succeeded" or (get_phase(pod) == "Failed" and kind.is_failure_final(job, pod)):
             ended[replica] = pod
-        if kind.get_run_policy(job).is_suspended:
+        has_had_trouble = has_had_trouble or (pod["kind"] == "Pod" and _is_in_trouble(history, change))
+        if kind.get_run_policy(job).is_suspended or (has_had_trouble and kind.restarts_together(job)):
             ended = {}
+
+
+def _is_in_trouble(history: JobHistory, change: Change) -> bool:
+    """Return whether this state of a pod is a reason to start every rank again."""
+    pod = change.object
+    was_taken = (change.deleted or is_terminating(pod)) and get_uid(pod) in history.disturbed_pods
+    has_restarted = any(status.get("restartCount") for status in list_container_statuses(pod))
+    return get_phase(pod) == "Failed" or was_taken or has_restarted
+
+
+def _has_deleted_an_object(history: JobHistory) -> bool:
+    return any(action.verb == "delete" and not action.target for action in history.actions)
 
 
 def _is_counted(history: JobHistory, job: Json, pod: Json, position: int) -> bool:
@@ -192,7 +213,7 @@ def _only_its_ttl_deletes_a_job(history: JobHistory) -> _Violations:
         return
     deleted_at = next(change.at for change in history.changes if history.is_job(change) and change.deleted)
     # The cluster's clock may differ from ours, and a watch may be late, so the longer of two measures counts.
-    ended_at = min(parse_timestamp(dig(history.job, "status", "completionTime")), history.changes[history.end].at)
+    ended_at = min(parse_timestamp(history.kind.find_completion_time(history.job)), history.changes[history.end].at)
     if (kept := deleted_at - ended_at) < history.policy.ttl - _ROUNDING_SECONDS:
         yield "early", f"the job was deleted {kept:.0f} s after it ended, though its TTL is {history.policy.ttl} s"
 
@@ -343,7 +364,7 @@ def _a_suspended_job_has_nothing(history: JobHistory) -> _Violations:
             yield "pod", f"the job is suspended, and {history.kind.get_replica(pod)} still has a pod"
         for service in history.list_present("Service"):
             yield "service", f"the job is suspended, and {history.kind.get_replica(service)} still has a service"
-        if not history.kind.find_condition(history.job, "Suspended"):
+        if "Suspended" in history.kind.conditions and not history.kind.find_condition(history.job, "Suspended"):
             yield "condition", "the job is suspended, and does not say so"
 
 
@@ -351,8 +372,11 @@ def _a_finished_job_keeps_what_its_policy_says(history: JobHistory) -> _Violatio
     if history.end is None or (policy := history.policy.clean_up) is None:
         return
     kind = history.kind
-    pods = history.list_present("Pod")
-    at_end = [pod for pod in history.list_present("Pod", history.end) if not is_terminating(pod)]
+    pods, at_end = (
+        [pod for pod in history.list_present("Pod", until) if not kind.is_spared_by_clean_up(pod)]
+        for until in (None, history.end)
+    )
+    at_end = [pod for pod in at_end if not is_terminating(pod)]
     spared = {*map(get_uid, pods), *history.disturbed_pods}
     removed = {kind.get_replica(pod) for pod in at_end if get_uid(pod) not in spared}
     for pod in (pod for pod in pods if policy == "All" or (policy == "Running" and is_active(pod))):

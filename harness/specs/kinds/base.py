@@ -1,20 +1,27 @@
-"""Declare what loading a spec needs to know about its kind of job."""
+"""Check and vary a job by its kind's description. A few kinds add what a description cannot express."""
 
+import copy
 import random
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Annotated, NamedTuple
+from functools import cached_property
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 
+from harness.model.kinds import predicates
 from harness.model.kinds.base import JobKind
-from harness.model.objects import Json, get_name
-from harness.specs.problems import FieldProblem, describe
+from harness.model.kinds.roles import WrittenRole
+from harness.model.objects import Json, dig, get_name
+from harness.specs.problems import FieldProblem, Location, describe, suggest
 from harness.specs.schema.fields import SpecModel
 
+# A search gives a role that does not lead one of these numbers of pods.
+DRAWN_SIZES = (1, 2, 2, 3)
 _LONGEST_NAME = 63
+# Kubernetes allows an Indexed Job no more.
+_MOST_PODS = 100_000
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -35,34 +42,24 @@ class Converted(NamedTuple):
     problems: list[FieldProblem]
 
 
-class KindRules(ABC):
+class KindRules:
     def __init__(self, kind: JobKind) -> None:
         self.kind = kind
+        self.described = kind.description
 
     @property
-    @abstractmethod
     def roles_at(self) -> tuple[str, ...]:
-        """Return the place of the mapping that a spec's `roles` replace. It is empty if the job has no roles."""
+        """Return the place of what a spec's `roles` replace. It is empty if the job has only one role."""
+        return () if self.described.roles.only else self.kind.layout.at
 
     @property
-    @abstractmethod
     def event_reasons(self) -> tuple[str, ...]:
         """Return the reasons that the operator gives to events about the job."""
+        return self.kind.operator.event_reasons
 
-    @abstractmethod
-    def find_problems(self, job: Json) -> Iterable[FieldProblem]: ...
-
-    @abstractmethod
-    def get_shape(self, roles: Collection[str]) -> Json:
-        """Return the shapes of the `spec` and the `status` of a job with these roles, as kube/schemas.py has shapes."""
-
-    @abstractmethod
-    def vary(self, job: Json, chance: random.Random) -> Json:
-        """Return a job with this one's pods, and with roles and policies that are drawn at random."""
-
-    @abstractmethod
-    def list_simpler(self, job: Json) -> Iterator[Json]:
-        """Yield merge patches that each take one thing away from the job."""
+    def strip_generated_fields(self, job: Json) -> Json:
+        """Return the job without what the API server would have written in its `spec`."""
+        return job
 
     def convert(self, job: Json) -> Converted:
         """Bring a job of an earlier API up to date."""
@@ -74,19 +71,143 @@ class KindRules(ABC):
 
     def count_replicas(self, job: Json, others: Sequence[Json]) -> dict[str, int]:
         """Return the most replicas that each role can have. `others` are the test's other objects."""
-        return {name: role.replicas for name, role in self.kind.get_roles(job).items()}
+        return self.kind.count_replicas(job)
 
-    def check_schema(self, job: Json, model: type[StrictModel]) -> Iterator[FieldProblem]:
+    def make_spec_model(self) -> Any:
+        """Return the type of the job's `spec`. The API server checks what is in its fields."""
+        if not self.described.fields:
+            return Json
+        names = (*self.described.fields, *self.kind.layout.at[1:2])
+        fields: dict[str, Any] = {f"field_{n}": (Any, Field(None, alias=name)) for n, name in enumerate(names)}
+        return create_model("Spec", __base__=StrictModel, **fields)
+
+    @cached_property
+    def _model(self) -> type[StrictModel]:
+        whole: dict[str, Any] = {"api_version": str, "kind": Literal[self.kind.name], "metadata": Metadata}
+        return create_model("Job", __base__=StrictModel, **whole | {"spec": self.make_spec_model()})
+
+    def find_problems(self, job: Json) -> Iterator[FieldProblem]:
+        yield from self._check_schema(job)
+        written = self.kind.layout.list_written(job)
+        yield from self.check_structure(job, written)
+        yield from self.check_role_names([role.name for role in written])
+        for role in written:
+            yield from self._check_name_length(job, role)
+            yield from self._check_containers(role)
+        for mistake in self.described.mistakes:
+            root, *rest = mistake.at.split(".")
+            wrong = [role for role in written if self.kind.holds_for_role(mistake.when, job, role.name)]
+            places = [role.at if root == "role" else (root,) for role in wrong]
+            yield from (((*place, *rest), mistake.say) for place in dict.fromkeys(places))
+
+    def _check_schema(self, job: Json) -> Iterator[FieldProblem]:
         """Yield the mistakes in the job's fields, its apiVersion and its name."""
-        try:
-            model.model_validate(job)
-        except ValidationError as problem:
-            yield from describe(problem, model)
         if isinstance(written := job.get("apiVersion"), str) and written != self.kind.api_version:
-            yield ("apiVersion",), f"only the {self.kind.name} of {self.kind.api_version} can be tested"
+            name, own = self.kind.name, self.kind.api_version
+            advice = f"to test that of {written}, describe it and give --kind (docs/kinds.md)"
+            yield ("apiVersion",), f"only the {name} of {own} can be tested; {advice}"
+        try:
+            self._model.model_validate(job)
+        except ValidationError as problem:
+            yield from describe(problem, self._model)
         if get_name(job) and not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", get_name(job)):
             rule = "a job's name should be lower-case letters, digits and '-', starting with a letter"
             yield ("metadata", "name"), rule
+
+    def check_structure(self, job: Json, written: Sequence[WrittenRole]) -> Iterator[FieldProblem]:
+        """Yield what keeps the roles from being read. The mistake may be the description's, so its paths are named."""
+        section = self.described.roles
+        if not written:
+            shape = "a list" if section.name else "a mapping"
+            yield self.kind.layout.at, f"a {self.kind.name} needs {shape} of roles at {section.at}"
+        for position, role in enumerate(written):
+            if not role.name:
+                yield role.at, f"each role needs a `{section.name}`"
+            elif role.name in (other.name for other in written[:position]):
+                yield role.at, f"the role {role.name} appears twice"
+            for path in (*section.replicas, section.groups):
+                count = predicates.read(role.fields, path, 0)
+                if type(count) is not int or not 0 <= count <= _MOST_PODS:
+                    yield (*role.at, *path.split(".")), f"{path} should be a whole number from 0 to {_MOST_PODS:,}"
+            if section.template and not isinstance(predicates.read(role.fields, f"{section.template}.spec"), dict):
+                yield role.at, f"{role.name or 'the role'} needs a pod template at {section.template}"
+
+    def check_role_names(self, roles: Sequence[str]) -> Iterator[FieldProblem]:
+        known = self.kind.role_names
+        for role in (role for role in roles if known and role not in known):
+            yield (*self.roles_at, role), f"there is no role {role}; {suggest(role, known)}"
+        for role in (role for role in self.described.roles.required if roles and role not in roles):
+            yield self.roles_at, f"every {self.kind.name} needs the role {role}"
+
+    def _check_name_length(self, job: Json, written: WrittenRole) -> Iterator[FieldProblem]:
+        """Check the longest name that the operator makes from the job's."""
+        role = self.kind.layout.read(written)
+        last = {"group": max(role.groups - 1, 0), "index": max(role.group_size - 1, 0)}
+        name = self.described.pods.longest_name.format(job=get_name(job), role=written.name.lower(), **last)
+        if (over := len(name) - _LONGEST_NAME) > 0:
+            what = "service" if self.kind.has_replica_services else "pod"
+            yield ("metadata", "name"), f"the {what} {name} would be over {_LONGEST_NAME} characters; cut {over}"
+
+    def _check_containers(self, role: WrittenRole) -> Iterator[FieldProblem]:
+        template = self.described.roles.template
+        if not (template and isinstance(pod := predicates.read(role.fields, f"{template}.spec"), dict)):
+            return
+        at: Location = (*role.at, *template.split("."), "spec", "containers")
+        listed = pod["containers"] if isinstance(pod.get("containers"), list) else []
+        main = self.kind.main_container
+        if not any(main in (None, dig(container, "name")) for container in listed):
+            yield at, f"{role.name} needs a container" + (f" named {main}" if main else "")
+        for position, container in enumerate(listed):
+            if not dig(container, "image"):
+                yield (*at, position), f"a container of {role.name} has no image"
+            ports = dig(container, "ports")
+            is_served = self.kind.has_replica_services and main and dig(container, "name") == main
+            for number, port in enumerate(ports if is_served and isinstance(ports, list) else []):
+                if not dig(port, "name"):
+                    why = "this port needs a name, or the replica's service is refused"
+                    yield (*at, position, "ports", number), why
+
+    def vary(self, job: Json, chance: random.Random) -> Json:
+        """Return a job with this one's pods, and with sizes and policies that are drawn at random."""
+        job = self.draw_roles(copy.deepcopy(job), chance)
+        for path, variation in self.described.vary.items():
+            value = copy.deepcopy(chance.choice(variation.values)) if chance.random() < variation.odds else None
+            _set_everywhere(self.kind, job, path, value)
+        return job
+
+    def draw_roles(self, job: Json, chance: random.Random) -> Json:
+        leaders = self.kind.find_leaders(job)
+        sizes = {
+            name: 1 if name.lower() in leaders else chance.choice(DRAWN_SIZES) for name in self.kind.get_roles(job)
+        }
+        self.kind.resize(job, None, sizes)
+        return job
+
+    def list_simpler(self, job: Json) -> Iterator[Json]:
+        """Yield the jobs that each lack one thing of this one."""
+        layout = self.kind.layout
+        written = layout.list_together(job)
+        for role in (role for role in written if len(written) > 1):
+            simpler = copy.deepcopy(job)
+            del predicates.read(simpler, layout.section.at)[role.at[-1]]
+            yield simpler
+        for path, variation in self.described.vary.items():
+            simpler = copy.deepcopy(job)
+            # A field that every drawn job has goes back to its first value.
+            _set_everywhere(self.kind, simpler, path, variation.values[0] if variation.odds == 1 else None)
+            if simpler != job:
+                yield simpler
+        sizes = {name: role.replicas for name, role in self.kind.get_roles(job).items()}
+        for name in (name for name in sizes if sizes[name] > 1):
+            simpler = copy.deepcopy(job)
+            self.kind.resize(simpler, None, sizes | {name: sizes[name] - 1})
+            if simpler != job:
+                yield simpler
+
+    def get_shape(self, roles: Collection[str]) -> Json:
+        """Return the shapes of the `spec` and the `status` of a job with these roles, as kube/schemas.py has shapes."""
+        fields = self.described.fields
+        return {"spec": dict.fromkeys((*fields, *self.kind.layout.at[1:2])) if fields else None, "status": None}
 
     @staticmethod
     def get_condition_shape(types: Sequence[str]) -> Json:
@@ -94,7 +215,13 @@ class KindRules(ABC):
         return texts | {"type": tuple(types), "status": ("True", "False", "Unknown")}
 
 
-def check_name_length(what: str, name: str) -> Iterator[FieldProblem]:
-    """Check the longest name that the operator makes from the job's."""
-    if (over := len(name) - _LONGEST_NAME) > 0:
-        yield ("metadata", "name"), f"the {what} {name} would be over {_LONGEST_NAME} characters; cut {over}"
+def _set_everywhere(kind: JobKind, job: Json, path: str, value: object) -> None:
+    """Set a field of the job, or of each of its roles."""
+    root, _, rest = path.partition(".")
+    if root != "role":
+        predicates.write(job, path, value)
+    elif kind.description.roles.only:
+        predicates.write(job, f"{kind.description.roles.at}.{rest}", value)
+    else:
+        for role in kind.layout.list_written(job):
+            predicates.write(role.fields, rest, value)

@@ -33,6 +33,6 @@ class TFJobRules(ReplicaSpecsRules):
             yield at, "a job with no Chief, Master or Worker can never succeed"
 
     def find_notices(self, job: Json) -> Iterator[str]:
-        for role, replica in self.kind.get_replica_specs(job).items():
+        for role, _, replica in self.kind.layout.list_written(job):
             if dig(replica, "replicas") == 0:
                 yield f"{role} has 0 replicas, which Kubeflow's operator does not take for absent; leave the role out"

@@ -6,8 +6,7 @@ import re
 from typing import Any
 
 from harness.model import pods
-from harness.model.kinds import tfjob
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.model.objects import Json, dig, list_containers
 from harness.specs.kinds.base import Converted
 from harness.specs.problems import FieldProblem, Location, suggest
@@ -116,7 +115,7 @@ class _Conversion:
             if port is not None and main.get("name") == TFJOB.main_container:
                 listed = main["ports"] if isinstance(main.get("ports"), list) else []
                 others = [other for other in listed if dig(other, "containerPort") != port]
-                main["ports"] = [*others, {"name": tfjob.PORT_NAME, "containerPort": port}]
+                main["ports"] = [*others, {"name": "tfjob-port", "containerPort": port}]
         return entry
 
     def _check_chief(self, policy: Any, deciding: str) -> None:

@@ -4,6 +4,7 @@ import random
 
 from harness.config.settings import Settings
 from harness.host.deadline import Deadline
+from harness.model.failures import bad_input
 from harness.model.outcomes import Outcome
 from harness.pipeline.builds.build import Build
 from harness.pipeline.builds.cases import CaseNeeds, PlannedCases, PlannedTest, Tool
@@ -26,6 +27,9 @@ class _Explore(Tool):
     def plan(self, settings: Settings, specs: list[Spec]) -> PlannedCases:
         timeout = Options.model_validate(settings.tool_options).minutes * 60 + _CONFIRMING_SECONDS
         # The first spec decides which kind of job is searched.
+        if (kind := specs[0].job_kind).is_built_in:
+            summary = f"a {kind.name}'s controller is part of Kubernetes, so a search cannot put it behind the proxy"
+            raise bad_input(summary, remedy="Search a kind that has an operator, or test this one with `run`.")
         return PlannedCases(exclusive=(PlannedTest.of(specs[0], "explore", timeout),))
 
     def run(self, name: str, build: Build, deadline: Deadline, attempt: int) -> Outcome:

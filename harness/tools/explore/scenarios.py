@@ -11,7 +11,7 @@ import yaml
 
 from harness.model.failures import HarnessError
 from harness.model.kinds.base import JobKind
-from harness.model.kinds.registry import get_kind
+from harness.model.kinds.registry import get_kind, is_brought
 from harness.model.objects import Json
 from harness.specs import jobs, loading
 from harness.specs.schema.fault_steps import ALL, JOB
@@ -65,7 +65,9 @@ class Scenario:
         manifests = [obj for obj in self.manifests if obj["kind"] != "Secret"]
         whole = head | body | {"job": self.job, "manifests": manifests}
         document = {key: value for key, value in whole.items() if value}
-        return yaml.dump(document, Dumper=_NoAliasDumper, sort_keys=False, default_flow_style=None, width=120)
+        # With its kind's description, it runs with no --kind.
+        documents = [document, self.kind.written] if is_brought(self.kind) else [document]
+        return yaml.dump_all(documents, Dumper=_NoAliasDumper, sort_keys=False, default_flow_style=None, width=120)
 
     def load(self) -> Spec | None:
         """Return it as a spec, or None if it makes no sense, as when a step names a replica that the job lacks."""
@@ -96,8 +98,8 @@ class Scenario:
                 fault = {key: value for key, value in step["api"].items() if key != "kill_after"} | {"fail": target}
                 yield replace(self, steps=(*self.steps[:position], {"api": fault}, *self.steps[position + 1 :]))
         # A smaller job makes every later try quicker.
-        for patch in jobs.get_rules(self.job).list_simpler(self.job):
-            yield replace(self, job=jobs.merge(self.job, patch))
+        for job in jobs.get_rules(self.job).list_simpler(self.job):
+            yield replace(self, job=job)
         halves = [self.steps[: len(self.steps) // 2]] if len(self.steps) > _FEW_STEPS else []
         one_less = [self.steps[:n] + self.steps[n + 1 :] for n in reversed(range(len(self.steps)))]
         for shorter in (replace(self, steps=steps) for steps in (*halves, *one_less)):
@@ -162,8 +164,7 @@ def _draw_any(model: Spec, chance: random.Random) -> Scenario:
     job = jobs.get_rules(model.job).vary(model.job, chance)
     steps = [_START_ALL] if chance.random() < 0.75 else []
     kind = get_kind(job)
-    counts = {name: role.replicas for name, role in kind.get_roles(job).items()}
-    replicas = [f"{name.lower()}-{index}" for name, count in counts.items() for index in range(count)]
+    replicas = kind.name_replicas(job)
     replica, is_suspended = chance.choice(replicas), kind.get_run_policy(job).is_suspended
     for _ in range(chance.randint(2, 5)):
         replica = replica if chance.random() < _ODDS_OF_THE_SAME_REPLICA else chance.choice(replicas)
@@ -187,15 +188,17 @@ def _list_actions(
         (1.5, [_START_ALL]),
         # A pod that has succeeded cannot exit again, but it can be collected as garbage.
         (6 if has_succeeded else 1.5, [{"delete": {"replica": replica}}]),
-        (24, [{"suspend": False}]) if is_suspended else (1.5, [*slowly, {"suspend": True}]),
         (0.3, [{"play": {"stop": ALL}}]),
         (0.3 if kind.get_run_policy(job).ttl is None else 3, [{"resubmit": True}]),
     ]
+    if kind.can_suspend:
+        options.append((24, [{"suspend": False}]) if is_suspended else (1.5, [*slowly, {"suspend": True}]))
     if kind.has_replica_services:
         options.append((0.5, [{"delete": {"service": replica}}]))
-    if jobs.get_rules(job).roles_at and "Worker" in kind.get_roles(job):
-        options.append((1.5, [*slowly, {"scale": {"Worker": chance.randint(1, _MOST_WORKERS)}}]))
-    group, child = kind.child_resource
-    if child != "pods":
-        options.append((2, [{"delete": {"object": f"{child}.{group}/${{{{job}}}}"}}]))
+    workers = next((name for name in kind.get_roles(job) if name.lower() == "worker"), None)
+    if workers and kind.can_scale(job):
+        options.append((1.5, [*slowly, {"scale": {workers: chance.randint(1, _MOST_WORKERS)}}]))
+    if pattern := kind.operator.child_name:
+        name = pattern.format(job="${{job}}", role=chance.choice(list(kind.get_roles(job))).lower(), group=0, index=0)
+        options.append((2, [{"delete": {"object": f"{kind.operator.creates}/{name}"}}]))
     return options
