@@ -10,7 +10,7 @@ from harness.kube import paths
 from harness.kube.connection import Connection
 from harness.kube.streams import Watch
 from harness.model import labels
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.model.objects import Json, get_label
 
 TESTS = 21

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from harness.cli.kinds import KindFiles, load_kinds
+
 if TYPE_CHECKING:
     from harness.model.failures import Failure
     from harness.model.kinds.base import JobKind
@@ -25,12 +27,14 @@ def diagnose(
     ] = None,
     kubeconfig: Annotated[Path | None, Option(metavar="PATH", help="The kubeconfig for a live job.")] = None,
     context: Annotated[str | None, Option(metavar="NAME", help="The context for a live job.")] = None,
+    kind_files: KindFiles = None,
 ) -> None:
     """Name the cause of a failure, from logs or kubectl's output, a saved build, or a live job. It only reads."""
     from harness.host import terminal
     from harness.model.kinds.registry import find_kind_by_resource
     from harness.model.text import make_printable
 
+    load_kinds(kind_files)
     by_case: dict[str, Failure] = {}
     live = None if os.path.lexists(subject) else _LIVE.fullmatch(subject)
     if live and (kind := find_kind_by_resource(live[1])):

@@ -9,6 +9,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from harness.cli.kinds import KindFiles, load_kinds
+
 _SETTINGS_FILE = "harness.toml"
 
 
@@ -21,6 +23,7 @@ def validate(
         ),
     ] = None,
     var: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable. Repeatable.")] = None,
+    kind: KindFiles = None,
     fit: Annotated[bool, Option("--fit", help="Also say how `run --fit` would change each job.")] = False,
     schema: Annotated[bool, Option("--schema", help="Print the JSON Schema of a spec, for editors.")] = False,
 ) -> None:
@@ -49,6 +52,7 @@ def validate(
     remedy = "Correct them; docs/settings.md and docs/airflow.md describe the file."
     if spec_sources := [source for source in sources if source not in settings_files]:
         try:
+            load_kinds(kind)
             variables = dict(each.split("=", 1) for each in var or [])
             checked.append(_check_specs(spec_sources, variables, problems, notes, fit=fit))
             remedy = CAUSES["invalid-job-spec"].remedy
@@ -138,6 +142,7 @@ def list_tests(
     exclude_tag: Annotated[
         list[str] | None, Option("--exclude-tag", metavar="TAG", help="Leave out the tests that have this tag.")
     ] = None,
+    kind: KindFiles = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
 ) -> None:
     """List tests, with their tags and what they need."""
@@ -146,6 +151,7 @@ def list_tests(
     from harness.specs import loading
     from harness.specs.reading import piped
 
+    load_kinds(kind)
     suites = loading.list_suites()
     skipped: list[str] = []
     with _save_pipes(specs or [f"builtin:{name}" for name in suites]) as sources:

@@ -52,6 +52,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     var: fields.Variables = setting(
         {}, TESTS, "Set variables of the specs.", "NAME=VALUE", rerun=True, see="specs.md#variables"
     )
+    kind: tuple[fields.AbsolutePath, ...] = setting(
+        (), TESTS, "A file that describes a kind of job.", "FILE", rerun=True, param=False, see="kinds.md"
+    )
     fit: bool = setting(
         False, TESTS, "Shrink each job to this cluster, and do without what it lacks.", "", rerun=True, see="fit.md"
     )

@@ -19,7 +19,7 @@ from harness.diagnosis.pod_history import (
 from harness.diagnosis.problems import Problem
 from harness.diagnosis.rulebook import PEER_CAUSES
 from harness.model.failures import Failure
-from harness.model.kinds.registry import KINDS, get_kind
+from harness.model.kinds.registry import get_kind, list_operated_kinds
 from harness.model.objects import Json, dig, get_name, list_container_statuses
 from harness.model.record import DISTURBING_VERBS, Record
 
@@ -130,7 +130,7 @@ def extract_job_record(record: Record, job: Json) -> Record:
 def drop_other_jobs(record: Record) -> Record:
     """Return the record less the pods of other training jobs, whose replicas have the same names as this job's."""
     foreign = (pod for pod in record.pods if record.job_kind.has_other_owner(pod, record.job))
-    theirs = {get_uid(pod) for pod in foreign if any(kind.find_role(pod) for kind in KINDS.values())}
+    theirs = {get_uid(pod) for pod in foreign if any(kind.find_role(pod) for kind in list_operated_kinds())}
     if not theirs:
         return record
     everything = (*record.pods, *(change.object for change in record.changes))

@@ -39,7 +39,7 @@ class ApiError(HarnessError):
             return "crd-not-served"
         if "failed calling webhook" in self.message:
             return "webhook-unavailable"
-        for pattern, cause in (each for kind in KINDS.values() for each in kind.refusal_causes):
+        for pattern, cause in (each for kind in KINDS.values() for each in kind.operator.refusal_causes):
             if re.search(f"denied the request.*{pattern}", self.message):
                 return cause
         if "denied the request" in self.message or self.status in (400, 422) or "strict decoding" in self.message:

@@ -27,7 +27,7 @@ from harness.model.secret_values import is_secret_name, is_secret_object
 
 _Redactor = Callable[[str], str]
 
-_GENERATED_VARIABLES = [name for kind in KINDS.values() for name in kind.generated_variables]
+_GENERATED_VARIABLES = [name for kind in KINDS.values() for name in kind.operator.generated_variables]
 # Diagnosis matches Kubernetes objects with each other by these fields.
 _IDENTIFYING_FIELDS = re.compile(
     r"name|.*Name|namespace|kind|apiVersion|labels|selector|nodeSelector|image|type|phase|reason|.*Policy"

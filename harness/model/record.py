@@ -4,11 +4,11 @@ import re
 from enum import StrEnum
 from typing import Any
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
+from harness.model.kinds import registry
 from harness.model.kinds.base import JobKind
-from harness.model.kinds.registry import get_kind
-from harness.model.objects import Json
+from harness.model.objects import Json, dig
 from harness.model.saves import FileWrite, Save, group_saves
 from harness.model.stacks import Stacks
 from harness.model.stored import Stored
@@ -173,9 +173,24 @@ class Record(Stored, frozen=True):
     # These are worked out as the record is saved, so that a timeline can be drawn without reading every log.
     crashes: tuple[Crash, ...] = ()
 
+    # This describes the job's kind, if the user brought that. It is filled in as the record is saved.
+    described_kind: Json | None = None
+
+    def to_bytes(self) -> bytes:
+        written = self.job_kind.written if registry.is_brought(self.job_kind) else None
+        return Stored.to_bytes(self.model_copy(update={"described_kind": written}))
+
+    @field_validator("described_kind")
+    @classmethod
+    def _make_kind_known(cls, written: Json | None) -> Json | None:
+        registry.restore([written] if written else [])
+        return written
+
     @property
     def job_kind(self) -> JobKind:
-        return get_kind(self.job)
+        stored = self.described_kind and registry.make_kind(self.described_kind)
+        # The record of another job in the same test is made from this one.
+        return stored if stored and stored.name == dig(self.job, "kind") else registry.get_kind(self.job)
 
     @property
     def saves(self) -> list[Save]:

@@ -98,5 +98,6 @@ def enable_kinds(objects: Iterable[Json], kinds: Sequence[JobKind]) -> None:
             continue  # The add-on itself says what is wrong with it.
         frameworks = dig(settings, "integrations", "frameworks")
         if str(dig(settings, "apiVersion")).startswith("config.kueue.") and isinstance(frameworks, list):
-            frameworks += sorted({f"{kind.group}/{kind.name.lower()}" for kind in kinds} - set(frameworks))
+            known = {f"{kind.group}/{kind.name.lower()}" for kind in kinds if kind.operator.is_known_to_kueue}
+            frameworks += sorted(known - set(frameworks))
             config[_KUEUE_CONFIG] = yaml.safe_dump(settings)

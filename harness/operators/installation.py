@@ -56,7 +56,8 @@ class Installation(Stored, frozen=True):
 
     @property
     def crds(self) -> list[str]:
-        of_kinds = (f"{CRDS}/{KINDS[name.lower()].crd_name}" for name in self.gated_kinds)
+        kinds = (KINDS[name.lower()] for name in self.gated_kinds)
+        of_kinds = (f"{CRDS}/{kind.crd_name}" for kind in kinds if not kind.is_built_in)
         return sorted({*of_kinds, *(path for path in self.paths if path.startswith(CRDS))})
 
     @property

@@ -59,7 +59,7 @@ def render(
 
 def _list_siblings(location: str) -> list[Path]:
     """Return the kustomizations that Kubeflow's repository keeps beside this one, and that its jobs need."""
-    kinds = [kind for kind in KINDS.values() if location.endswith(kind.manifests_folder)]
+    kinds = [kind.operator for kind in KINDS.values() if location.endswith(kind.operator.manifests_folder)]
     folders = [Path(location).with_name(name) for kind in kinds for name in kind.sibling_manifests]
     return [folder for folder in folders if folder.is_dir()]
 
@@ -99,7 +99,7 @@ def list_running_objects(objects: Sequence[Json]) -> list[Json]:
 
 def find_operator_container(objects: list[Json]) -> Json:
     workloads = list(filter(is_workload, objects))
-    bundled = [word for kind in KINDS.values() for word in kind.bundled_controllers]
+    bundled = [word for kind in KINDS.values() for word in kind.operator.bundled_controllers]
     own = [workload for workload in workloads if not any(word in get_name(workload) for word in bundled)] or workloads
     candidates = [container for workload in own for container in list_mappings(get_pod_spec(workload), "containers")]
     if len(candidates) > 1:

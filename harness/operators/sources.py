@@ -24,7 +24,7 @@ NONE = "none"
 AS_PINNED = "pinned"
 _COMMIT_CHARACTERS = 200
 _OF_A_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GIT_OBJECT")
-_TRAINER_MANIFESTS = KINDS["trainjob"].manifests_folder
+_TRAINER_MANIFESTS = KINDS["trainjob"].operator.manifests_folder
 _KUBEFLOW = "git+https://github.com/kubeflow/trainer@{ref}#{path}"
 # Trainer took the repository over from version 2.
 _TRAINER = re.compile(r"kubeflow@(refs/(heads|tags)/)?(master|HEAD|(v|release-)([2-9]|[1-9]\d+)(\..*)?)")
@@ -45,7 +45,7 @@ class GitSource:
 
 def parse_git_source(source: str) -> GitSource | None:
     if source.startswith("kubeflow@"):
-        folder = _TRAINER_MANIFESTS if _TRAINER.fullmatch(source) else DEFAULT_KIND.manifests_folder
+        folder = _TRAINER_MANIFESTS if _TRAINER.fullmatch(source) else DEFAULT_KIND.operator.manifests_folder
         source = _KUBEFLOW.format(ref=source.removeprefix("kubeflow@"), path=folder)
     elif not source.startswith("git+"):
         return None

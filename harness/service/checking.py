@@ -57,6 +57,7 @@ def check_file() -> FileCheck:
 def _check_specs(settings: Settings, notes: list[str]) -> list[str]:
     sources = [_shorten_path(source) for source in settings.specs]
     try:
+        loading.load_kinds(settings.kind)
         specs = loading.load_selected(sources, settings.var, settings.select, settings.tag, notes, settings.exclude_tag)
     except HarnessError as refusal:
         return list(documents.list_problems(refusal))

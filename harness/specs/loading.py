@@ -10,9 +10,10 @@ from pathlib import Path
 from harness.containers import references
 from harness.host import dirs
 from harness.model.failures import HarnessError, bad_input
-from harness.model.kinds.registry import KINDS
+from harness.model.kinds.registry import list_operated_kinds
 from harness.specs import problems
 from harness.specs.assembly import SpecFile
+from harness.specs.kinds import descriptions
 from harness.specs.reading import documents, kustomizations, piped
 from harness.specs.reading.documents import make_spec_error
 from harness.specs.schema.spec import Spec
@@ -20,6 +21,11 @@ from harness.specs.schema.spec import Spec
 
 def list_suites() -> dict[str, Path]:
     return {path.name: path for path in sorted(dirs.get_bundled("test_specs").iterdir()) if path.is_dir()}
+
+
+def load_kinds(paths: Sequence[Path]) -> None:
+    """Make the kinds that these files describe known, before any spec is loaded."""
+    descriptions.load(paths)
 
 
 def load(sources: Sequence[str], variables: Mapping[str, object] = {}, notes: list[str] | None = None) -> list[Spec]:
@@ -32,9 +38,16 @@ def load(sources: Sequence[str], variables: Mapping[str, object] = {}, notes: li
         except HarnessError as problem:
             found += documents.list_problems(problem)
     files = {resolved: SpecFile(path, variables) for resolved, path in paths.items()}
+    # A job may have been read before its kind was known.
+    if any(file.describes_kinds for file in files.values()):
+        files = {resolved: SpecFile(path, variables) for resolved, path in paths.items()}
     # A job that a test wraps may be meant to fail, so it does not run by itself too.
     included = {path for file in files.values() for path in file.includes}
     files = {resolved: file for resolved, file in files.items() if resolved not in included or file.has_tests}
+    helpers = {file for beside in _assign_supporting_files(files, paths).values() for file in beside}
+    for file in files.values():
+        if file.has_plain_jobs and file not in helpers:
+            file.is_supporting = False
     lent: set[SpecFile] = set()
     for resolved, beside in _assign_supporting_files(files, paths).items():
         files[resolved] = SpecFile(paths[resolved], variables, beside=beside)
@@ -127,7 +140,8 @@ def _locate(source: str) -> Path:
     return Path(source)
 
 
-def _looks_like_a_spec(path: Path, kinds: str = "|".join([*KINDS, "test", "include"])) -> bool:
+def _looks_like_a_spec(path: Path, kinds: str = "") -> bool:
+    kinds = kinds or "|".join([*(kind.name for kind in list_operated_kinds()), "test", "include"])
     with contextlib.suppress(HarnessError):
         return bool(re.search(rf"(?i)kind\W+({kinds})\b", documents.read_text(path, documents.MAX_SPEC_BYTES)))
     return False

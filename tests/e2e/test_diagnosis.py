@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from tests.support import specs, staged
 from tests.support.kept import confined_user, install_operator
 from tests.support.operators import reference_manifests

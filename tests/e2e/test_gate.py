@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from tests.support import specs
 from tests.support.operators import operator_container, operator_running, reference_manifests
 from tests.support.program import harness

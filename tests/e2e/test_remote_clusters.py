@@ -13,7 +13,7 @@ import yaml
 
 from harness.clusters import registry
 from harness.host import dirs
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.model.labels import EXPIRY_LABEL
 from harness.model.objects import dig
 from tests.support import packaging, specs

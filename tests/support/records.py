@@ -1,6 +1,5 @@
 """Records of jobs, built by hand, for what the embedded cluster cannot stage or would take minutes to."""
 
-from harness.model.kinds import replica_specs
 from harness.model.record import Action, Change, ContainerLog, Record
 
 RUNNING = {"running": {"startedAt": "2026-01-01T00:00:00Z"}}
@@ -20,7 +19,7 @@ def waiting(reason, message=""):
 
 def pod(replica="worker-0", state=RUNNING, *, uid=None, spec=None, status=None, metadata=None, **container):
     role, index = replica.split("-")
-    labels = {replica_specs.REPLICA_TYPE_LABEL: role, replica_specs.REPLICA_INDEX_LABEL: index}
+    labels = {"training.kubeflow.org/replica-type": role, "training.kubeflow.org/replica-index": index}
     code = (state or {}).get("terminated", {}).get("exitCode")
     phase = "Running" if state == RUNNING else "Pending" if code is None else "Failed" if code else "Succeeded"
     statuses = [{"name": "tensorflow", "image": "trainer:1", "state": state, **container}] if state else []

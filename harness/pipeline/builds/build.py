@@ -18,6 +18,7 @@ from harness.host.processes import Process
 from harness.model import redaction
 from harness.model.failures import bad_input, error
 from harness.model.file_redaction import protect_masked_values
+from harness.model.kinds import registry
 from harness.model.kinds.base import JobKind
 from harness.model.outcomes import Case, Outcome, Status
 from harness.model.verdict import Verdict
@@ -40,6 +41,7 @@ class Build:
         self.plan = plan
         self.settings = plan.settings
         redaction.protect_secrets_in(plan.settings.model_dump(mode="json"))
+        registry.restore(plan.kinds)
         self.folder = directory.BuildDirectory(artifacts, under_prow=plan.under_prow)
         # Setting this asks the work in this process to stop.
         self.stop = threading.Event()
@@ -110,6 +112,8 @@ class Build:
         if masked := self.masked_settings:
             summary = f"the setting {masked[0]} has {redaction.MASK} in place of a secret"
             raise bad_input(summary, remedy="Fill in the real value. Airflow's workers all need the same settings.")
+        for written in self.plan.kinds:
+            registry.add(registry.make_kind(written))
         return load_specs(self.plan.tests, self.settings)
 
     @property

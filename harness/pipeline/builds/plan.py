@@ -25,6 +25,8 @@ from harness.formats.prow import SELECTION_KEY
 from harness.history.baselines import GivenBaseline
 from harness.host.deadline import Deadline
 from harness.model.failures import Failure, bad_input, explain
+from harness.model.kinds import registry
+from harness.model.objects import Json
 from harness.model.outcomes import REPEAT_SIGN, Case, CaseType
 from harness.model.stored import Stored
 from harness.operators import sources
@@ -74,6 +76,8 @@ class Plan(Stored, frozen=True):
     # For each setting at the top level of that folder's harness.toml, this says whether the build took it as it is.
     as_in_file: dict[str, bool] = {}  # noqa: RUF012 (pydantic copies defaults)
     notices: tuple[str, ...] = ()
+    # These describe the kinds of job that the user brought.
+    kinds: tuple[Json, ...] = ()
     under_prow: bool = False
     needs: CaseNeeds = CaseNeeds()
     # Without this, the build does not go to Prow's folder, and its failures are not dated or traced to commits.
@@ -172,6 +176,9 @@ def make_plan(settings: Settings, facts: dict[str, str]) -> Plan:
     except Exception as exception:
         problem = explain(exception)
 
+    # A pytest session may be given other jobs later.
+    if specs and all(not spec.needs_operator for spec in specs) and facts.get("driver") != "pytest":
+        settings = settings.model_copy(update={"operator": settings.operator or sources.NONE})
     provider, why = _choose_provider(settings)
     settings = settings.settle_defaults(PROVIDERS[provider])
     is_kept = settings.keep or settings.reuse
@@ -206,6 +213,7 @@ def make_plan(settings: Settings, facts: dict[str, str]) -> Plan:
         working_folder=Path.cwd(),
         as_in_file=compare_with_file(settings),
         notices=tuple(notices),
+        kinds=registry.list_brought(),
         problem=problem,
     )
 
@@ -269,6 +277,7 @@ def _compute_longest_run(settings: Settings, tests: tuple[PlannedTest, ...]) -> 
 
 
 def _choose_specs(settings: Settings, notices: list[str]) -> list[Spec]:
+    loading.load_kinds(settings.kind)
     specs = loading.load_selected(
         settings.specs, settings.var, settings.select, settings.tag, notices, settings.exclude_tag
     )

@@ -39,6 +39,7 @@ def load(old: OldFolder, today: Settings, load_settings: Callable[[], Settings])
         "operator": then.operator and _locate_source(old, then.operator),
         "addon": tuple(_locate_addon(old, each) for each in then.addon),
         "operator_values": tuple(map(old.locate, then.operator_values)),
+        "kind": tuple(map(old.locate, then.kind)),
         "load_image": tuple(map(old.locate, then.load_image)),
         "mount": tuple(_locate_mount(old, each) for each in then.mount),
         "claim": {name: _locate_claim(old, folder) for name, folder in then.claim.items()},
@@ -48,6 +49,7 @@ def load(old: OldFolder, today: Settings, load_settings: Callable[[], Settings])
 
 def select_tests(then: Settings, names: Collection[str]) -> Settings:
     """Select those of today's tests that there were. A new file, tag, variable or claim must not stop them."""
+    loading.load_kinds(then.kind)
     present = tuple(each for each in then.specs if loading.names_suite(each) or Path(each).exists())
     declared = {name for spec in loading.load(present) for name in spec.declared.variables}
     variables = {name: value for name, value in then.var.items() if name in declared}

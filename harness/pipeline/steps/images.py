@@ -16,8 +16,8 @@ from harness.host.terminal import log
 from harness.kube.nodes import count_gpus, list_nodes
 from harness.model import labels
 from harness.model.failures import Failure, HarnessError, bad_input
-from harness.model.kinds.base import InjectedImage
-from harness.model.objects import Json
+from harness.model.kinds.description import InjectedImage
+from harness.model.objects import Json, get_name, is_workload, list_containers
 from harness.model.outcomes import Outcome
 from harness.operators import api_proxy, saved_folder, served_kinds
 from harness.operators.manifests import list_running_objects
@@ -88,7 +88,7 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
             operator_flags=tuple(
                 f"{image.flag}={replacements[name]}"
                 for image, name in injected.items()
-                if objects and replacements[name] != image.name
+                if _takes_flag(objects, image) and replacements[name] != image.name
             ),
             stock=stock,
             # OpenShift gives each namespace its own user ids, and refuses any other.
@@ -108,13 +108,26 @@ def _choose_injected_images(specs: Iterable[Spec], objects: list[Json], settings
     runnable = (spec for spec in specs if spec.job_kind in served or not served)
     for image in dict.fromkeys(each for spec in runnable for each in spec.job_kind.list_injected_images(spec.job)):
         is_replaced = resolve_in_registry(image.name, settings) != image.name
-        # Only an operator that we install can be told to inject another image.
-        if objects and settings.offline and not (is_replaced or _is_among_archives(image.name, settings)):
+        if (
+            _takes_flag(objects, image)
+            and settings.offline
+            and not (is_replaced or _is_among_archives(image.name, settings))
+        ):
             log.info("     note: %s stands in for %s, because of --offline", image.substitute, image.name)
             chosen[image] = image.substitute
         else:
             chosen[image] = image.name
     return chosen
+
+
+def _takes_flag(objects: list[Json], image: InjectedImage) -> bool:
+    """Return whether we install the operator that has this image's flag. Any other would exit on it."""
+    workloads = list(filter(is_workload, objects))
+    names = [
+        *map(get_name, workloads),
+        *(f"{each.get('name')} {each.get('image')}" for each in list_containers(workloads)),
+    ]
+    return any(word in name for word in image.operators for name in names)
 
 
 def _is_among_archives(name: str, settings: Settings) -> bool:

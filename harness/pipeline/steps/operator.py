@@ -189,8 +189,8 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
         rendered.append(api_proxy.route(objects, build.settings.operator_namespace, keys))
     addons = [addon._replace(objects=list(map(images.apply, addon.objects))) for addon in rendered]
 
+    found: list[str] = []
     if objects:
-        found = []
         served = served_kinds.find_in_manifests(objects)
         note = f"{build.settings.operator_source}, {pluralise(len(objects), 'object')}"
         facts = {"operator-image": ", ".join(sorted(find_image_names(list(filter(is_workload, objects)))))}
@@ -198,6 +198,8 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
         if build.settings.operator_build:
             pinned = manifests.find_operator_container(operator.render_manifests(kube))["image"]
             facts[known_failures.PINNED_IMAGE_FACT] = pinned
+    elif build.kinds and all(kind.is_built_in for kind in build.kinds):
+        served, note, facts = [], "Kubernetes runs a Job with no operator", {}
     else:
         found = discovery.find_installed_workloads(kube)
         served = served_kinds.find_in_cluster(kube, list(filter(None, map(kube.find, found))))
@@ -205,8 +207,8 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
         note, facts = f"already installed: {where}", {"operator": f"installed ({where})"}
     installed = Installation(
         found=tuple(found),
-        served_kinds=tuple(kind.name for kind in served),
-        gated_kinds=tuple(kind.name for kind in served_kinds.choose_for_gate(served, build.kinds)),
+        served_kinds=tuple(kind.title for kind in served),
+        gated_kinds=tuple(kind.title for kind in served_kinds.choose_for_gate(served, build.kinds)),
     )
     if objects or addons:
         installed, remark = _install(build, kube, installed, objects, addons)

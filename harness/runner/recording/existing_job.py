@@ -12,7 +12,7 @@ from harness.model.failures import bad_input
 from harness.model.kinds.base import JobKind
 from harness.model.objects import Json, dig, get_name, list_container_statuses, walk
 from harness.model.record import ContainerLog, Record
-from harness.operators import discovery, inspection
+from harness.operators import discovery, inspection, served_kinds
 from harness.operators.installation import Installation
 from harness.runner.recording.logs import list_runs
 from harness.runner.recording.recorder import list_queue_entries
@@ -20,6 +20,7 @@ from harness.runner.recording.stacks import inspect_live_job
 
 
 def take_snapshot(kube: Kube, kind: JobKind, namespace: str, name: str) -> Record:
+    kind = served_kinds.find_served_version(kube, kind)
     if not (job := kube.find(f"{kind.get_path(namespace)}/{name}")):
         kube.collection_of({"apiVersion": kind.api_version, "kind": kind.name}, namespace)  # This raises if unserved.
         remedy = f"Name its namespace with --namespace: `kubectl get {kind.plural} -A` lists them."

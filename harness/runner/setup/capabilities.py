@@ -150,10 +150,10 @@ def _explain_false_gpus(nodes: Sequence[Json]) -> str | None:
 def find_unserved_kind(kube: Kube, spec: Spec, served: Sequence[str]) -> Failure | None:
     """Fail a test whose kind is not among `served`. If that is empty, ask the cluster instead."""
     kind = spec.job_kind
-    if kind.name in served or (not served and is_in_cluster(kube, kind)):
+    if kind.is_built_in or kind.title in served or (not served and is_in_cluster(kube, kind)):
         return None
-    summary = f"the operator does not serve {kind.name}" + (f", only {', '.join(served)}" if served else "")
-    remedy = "Choose an operator that does with --operator; docs/specs.md says which."
+    summary = f"the operator does not serve {kind.title}" + (f", only {', '.join(served)}" if served else "")
+    remedy = "Choose an operator that does with --operator; docs/kinds.md says which."
     return Failure.of("crd-not-served", summary, remedy=remedy)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pydantic import BaseModel
 
 from harness.model import pods
-from harness.model.kinds.registry import KINDS, get_kind
+from harness.model.kinds.registry import get_kind, list_operated_kinds
 from harness.model.labels import EMBEDDED_LABEL
 from harness.model.objects import Json, dig, get_label, get_name
 from harness.model.pods import parse_quantity
@@ -56,7 +56,7 @@ def measure_capacity(nodes: Sequence[Json], present: Iterable[Json]) -> Capacity
         pod
         for pod in present
         if dig(pod, "status", "phase") not in ("Succeeded", "Failed")
-        and not any(kind.find_role(pod) for kind in KINDS.values())
+        and not any(kind.find_role(pod) for kind in list_operated_kinds())
     ]
     each = []
     offered = []

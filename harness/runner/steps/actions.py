@@ -175,7 +175,7 @@ class StepRunner:
             else:
                 self._record_action(text, "patch")
         elif step.scale:
-            patch = self._kind.make_scale_patch(self.job, step.scale)
+            patch = self._kind.make_scale_patch(self.recorder.snapshot().job or self.job, step.scale)
             counts = ", ".join(f"{role} to {count}" for role, count in step.scale.items())
             self._record_action(f"scaled {counts}", "scale")
         elif step.suspend is not None:

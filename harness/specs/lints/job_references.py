@@ -15,12 +15,15 @@ def find_problems(spec: Spec) -> Iterator[FieldProblem]:
 def _find_unsupported(spec: Spec) -> Iterator[FieldProblem]:
     kind = spec.job_kind
     has_roles = bool(jobs.get_rules(spec.job).roles_at)
+    unless = " or ".join(kind.description.roles.scales_if)
     no_service = f"no {kind.name} has a service for each replica; name one with `object: service/NAME`"
     if spec.declared.roles is not None and not has_roles:
         yield ("roles",), f"no {kind.name} has roles of its own; change it with `patch`"
     for index, step in enumerate(spec.declared.steps):
-        if (step.scale or (step.flood and step.flood.scale)) and not has_roles:
-            yield ("steps", index), f"no {kind.name} can be scaled"
+        if (step.scale or (step.flood and step.flood.scale)) and not kind.can_scale(spec.job):
+            yield ("steps", index), f"no {kind.name} can be scaled{f' unless {unless}' if unless else ''}"
+        if step.suspend is not None and not kind.can_suspend:
+            yield ("steps", index), f"no {kind.title} can be suspended"
         if step.delete and step.delete.service and not kind.has_replica_services:
             yield ("steps", index), no_service
     for at, check in spec.declared.locate_checks():

@@ -270,6 +270,10 @@ class Spec:
         return get_kind(self.job)
 
     @property
+    def needs_operator(self) -> bool:
+        return not self.job_kind.is_built_in or any(map(is_training_job, self.other_objects))
+
+    @property
     def is_bundled(self) -> bool:
         """Return whether it ships with the harness, and so is known to pass on a correct operator."""
         return self.source.resolve().is_relative_to(dirs.get_bundled("test_specs").resolve())

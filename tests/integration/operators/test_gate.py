@@ -3,10 +3,10 @@
 import pytest
 
 from harness.model.failures import HarnessError
-from harness.model.kinds.tfjob import KIND as TFJOB
-from harness.model.kinds.trainjob import KIND as TRAINJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.operators import gate
 from harness.operators.installation import Installation
+from harness.specs.schema.site import Site
 from tests.support.fake_api import FakeApi, status
 
 CALL = (
@@ -77,5 +77,7 @@ def test_a_missing_runtime_passes_the_gate_whether_trainer_or_kueue_answers_firs
 
     ours = Installation(paths=("/api/v1/namespaces/kubeflow-system",))
     with FakeApi(answer) as api:
-        gate.wait_until_ready(api.kube(tmp_path, 5), ours, "default", TRAINJOB.make_dry_run_objects())
+        gate.wait_until_ready(
+            api.kube(tmp_path, 5), ours, "default", gate.list_dry_runs(Installation(gated_kinds=("TrainJob",)), Site())
+        )
     assert [path.rpartition("/")[2] for path in posts] == ["trainjobs", "jobsets"]

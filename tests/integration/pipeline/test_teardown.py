@@ -5,7 +5,7 @@ import pytest
 from harness.host.deadline import Deadline
 from harness.kube.removal import delete_ours
 from harness.model import outcomes
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.model.labels import BUILD_LABEL, TEST_LABEL
 from harness.model.outcomes import Outcome
 from harness.operators.installation import CRDS, Installation

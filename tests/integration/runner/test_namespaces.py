@@ -4,7 +4,7 @@ import pytest
 
 from harness.model import labels
 from harness.model.failures import HarnessError
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.specs.schema.site import Site
 from tests.support import specs

@@ -8,7 +8,7 @@ from harness.clusters.providers import get_provider
 from harness.host.deadline import Deadline
 from harness.kube.errors import ApiError
 from harness.model.failures import HarnessError
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.operators import gate
 from harness.operators.installation import Installation
 from tests.support import specs

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from harness.model.kinds.pytorchjob import KIND as PYTORCHJOB
+from harness.model.kinds.registry import KINDS
 from harness.operators import addons
 
 
@@ -16,7 +16,7 @@ def test_kueue_is_told_to_manage_the_kinds_under_test():
     settings = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "integrations": {"frameworks": ["batch/job"]}}
     data = {"controller_manager_config.yaml": yaml.safe_dump(settings)}
 
-    addons.enable_kinds([{"data": data}], [PYTORCHJOB, PYTORCHJOB])
+    addons.enable_kinds([{"data": data}], [KINDS["pytorchjob"], KINDS["pytorchjob"]])
 
     frameworks = yaml.safe_load(data["controller_manager_config.yaml"])["integrations"]["frameworks"]
     assert frameworks == ["batch/job", "kubeflow.org/pytorchjob"]

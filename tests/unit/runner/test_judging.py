@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness.model.kinds import replica_specs
 from harness.model.record import Change, ContainerLog, Record
 from harness.runner.checks import judging
 from harness.runner.checks.evaluate import Observed
@@ -15,7 +14,7 @@ def job(*true, version):
 
 
 def pod(uid, phase, version):
-    labels = {replica_specs.REPLICA_TYPE_LABEL: "worker", replica_specs.REPLICA_INDEX_LABEL: "0"}
+    labels = {"training.kubeflow.org/replica-type": "worker", "training.kubeflow.org/replica-index": "0"}
     metadata = {"uid": uid, "name": "j-worker-0", "labels": labels, "resourceVersion": version}
     return {"kind": "Pod", "metadata": metadata, "status": {"phase": phase}}
 

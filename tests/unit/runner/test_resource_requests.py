@@ -1,7 +1,6 @@
 import pytest
 
 from harness.model import pods
-from harness.model.kinds import replica_specs
 from harness.runner.setup import resource_requests
 from harness.specs.schema.site import Site
 from tests.support import specs
@@ -27,7 +26,7 @@ def test_a_job_that_makes_no_sense_requests_nothing(job):
 
 def test_room_is_what_the_nodes_offer_less_what_will_stay_on_them():
     nodes = [{"status": {"allocatable": {"cpu": "2", "pods": "10"}}}] * 2
-    leaving = pod("1", **{replica_specs.REPLICA_TYPE_LABEL: "worker"})
+    leaving = pod("1", **{"training.kubeflow.org/replica-type": "worker"})
     assert resource_requests.measure_capacity(nodes, [pod("250m"), pod("1", "Succeeded"), leaving]).amounts == {
         "cpu": 3.75,
         "pods": 19,

@@ -55,7 +55,7 @@ def test_a_bundled_suite_is_given_nothing():
 @pytest.mark.parametrize(
     ("document", "said"),
     [
-        (make("MXJob", "m", "kubeflow.org/v1"), "only MXJob; that cannot be tested"),
+        (make("MXJob", "m", "kubeflow.org/v1"), "only MXJob; to test the MXJob of"),
         (make("TFJobs", "t", "kubeflow.org/v1"), "only TFJobs; did you mean TFJob?"),
         ({"kind": "Tset", "name": "t", "job": "job.yaml"}, "only Tset; did you mean Test?"),
         (make("Experiment", "e", "kubeflow.org/v1beta1", spec={"trial": specs.job()}), "only Experiment; to test the"),

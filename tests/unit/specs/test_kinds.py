@@ -1,10 +1,8 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from harness.model.failures import HarnessError
-from harness.model.kinds import registry
 from harness.specs import loading
 from harness.specs.schema.site import Site
 from tests.support import specs
@@ -83,15 +81,3 @@ def test_an_include_runs_shared_tests_on_its_own_folders_job():
     (spec,) = loading.load([specs.write("torch/all.yaml", {"kind": "Include", **include})])
 
     assert (spec.name, spec.job_kind.name, spec.declared.description) == ("torch-kept", "PyTorchJob", "ours")
-
-
-def test_the_contributing_guides_one_file_adds_a_kind(monkeypatch):
-    guide = (Path(__file__).parents[3] / "CONTRIBUTING.md").read_text()
-    module = {}
-    exec(re.search(r"```python\n(# harness/model/kinds/.*?)```", guide, re.DOTALL)[1], module)
-    monkeypatch.setitem(registry.KINDS, "mxjob", module["KIND"])
-
-    (spec,) = load(replicated("MXJob", "mxReplicaSpecs", "mxnet", {"Scheduler": 1, "Worker": 2}))
-    assert spec.job_kind.list_replicas(spec.job) == ["scheduler-0", "worker-0", "worker-1"]
-    with pytest.raises(HarnessError, match="needs the role Scheduler"):
-        load(replicated("MXJob", "mxReplicaSpecs", "mxnet", {"Worker": 2}))

@@ -8,7 +8,6 @@ import yaml
 from harness.host import dirs
 from harness.model import redaction
 from harness.model.failures import HarnessError
-from harness.model.kinds import tfjob
 from harness.specs import loading
 from harness.specs.schema import json_schema
 from tests.support import specs
@@ -34,7 +33,7 @@ def test_a_table_gives_a_test_for_each_row_and_values_keep_their_types():
     found = loading.load(written(text), {"n": "3"})
 
     assert [(spec.name, spec.declared.steps[0].exit.code) for spec in found] == [("t-1", 1), ("t-137", 137)]
-    assert tfjob.KIND.get_replica_specs(found[0].job)["Worker"]["replicas"] == 3
+    assert found[0].job["spec"]["tfReplicaSpecs"]["Worker"]["replicas"] == 3
     assert found[0].declared.description == "3 of ${{job}}, $${{n}}"
 
 
@@ -48,7 +47,7 @@ def test_a_variable_with_no_default_is_unset_until_it_is_given():
 def test_roles_and_patches_shape_a_shared_job():
     text = "roles: {PS: 1, Worker: {template: {spec: {containers: [{name: tensorflow, args: [a]}]}}}}\n"
     text += "patch: {spec: {tfReplicaSpecs: {Worker: {replicas: null}}}}"
-    roles = tfjob.KIND.get_replica_specs(loading.load(written(text))[0].job)
+    roles = loading.load(written(text))[0].job["spec"]["tfReplicaSpecs"]
 
     (ps,), (worker,) = (role["template"]["spec"]["containers"] for role in roles.values())
     assert (roles["PS"]["replicas"], "replicas" in roles["Worker"]) == (1, False)
@@ -123,7 +122,7 @@ def test_a_mistake_is_refused_with_its_place_and_a_way_out(text, said):
 
 def test_lints_can_be_turned_off():
     (spec,) = loading.load(written("lint: false\nroles: {Wroker: -1}\npatch: {spec: {cleanPodPolicy: x}}"))
-    assert (spec.job["spec"]["cleanPodPolicy"], list(tfjob.KIND.get_replica_specs(spec.job))) == ("x", ["Wroker"])
+    assert (spec.job["spec"]["cleanPodPolicy"], list(spec.job["spec"]["tfReplicaSpecs"])) == ("x", ["Wroker"])
 
 
 def test_validate_reports_every_problem_of_one_file_at_once():

@@ -2,7 +2,7 @@ import pytest
 
 from harness.containers.image_map import ImageMap
 from harness.model import labels, pods
-from harness.model.kinds.tfjob import KIND as TFJOB
+from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.model.objects import dig
 from harness.runner.setup import manifests
 from harness.runner.setup.namespaces import NamespaceScope
