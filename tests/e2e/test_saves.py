@@ -5,11 +5,13 @@ import shlex
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from harness.runner.recording.artifacts import load_record
+from harness.runner.recording.saves import MOST_RECORDED_FILES
 from tests.support import specs
-from tests.support.program import COMMAND, harness
+from tests.support.program import COMMAND, eventually, harness, processes_of, started
 from tests.support.results import Published
 from tests.support.users import as_an_ordinary_user
 
@@ -47,6 +49,28 @@ RANKS = """
 code = "import time; time.sleep(600)"
 ranks = [subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"LOCAL_RANK": n}) for n in "01"]
 print("rank 1 ended with", ranks[1].wait(), "and rank 0 with", ranks[0].poll())
+"""
+# Neither os.replace nor C's fopen tries again after EINTR.
+STORM = """
+import ctypes, signal
+libc, heard = ctypes.CDLL(None), []
+write("train.log")
+signal.signal(signal.SIGALRM, lambda *_: heard.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+for step in range(1000):
+    assert (file := libc.creat(b"last.pt.tmp", 0o644)) >= 0
+    os.write(file, b"1")
+    os.close(file)
+    os.replace("last.pt.tmp", "last.pt")
+signal.setitimer(signal.ITIMER_REAL, 0)
+assert heard
+if not (child := os.fork()):
+    write("child.log")
+    os.kill(os.getpid(), signal.SIGSTOP)
+    os._exit(7)
+assert os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])
+os.kill(child, signal.SIGCONT)
+assert os.waitpid(child, 0)[1] == 7 << 8
 """
 SOUND = """
 meet("start")
@@ -100,6 +124,7 @@ def test_quick_saves_are_recorded_and_hit_and_only_a_shared_file_is_a_conflict()
         make_test("held", on_signal + LAUNCHED.format(save=IN_PLACE), hold, "left: last.pt=2x1000 end\nstatus 0"),
         make_test("rank", RANKS, [{"signal": {"replica": "worker-0", "rank": 1}}], "with -9 and rank 0 with None"),
         make_test("sound", SOUND, [{"wait_for_save": {"count": 2}}], replicas=2),
+        make_test("storm", STORM),
         make_test("conflict", both, replicas=2),
         make_test("missed", "write('train.log')", [{"signal": {"during": "save"}}]),
     ]
@@ -118,20 +143,42 @@ def test_quick_saves_are_recorded_and_hit_and_only_a_shared_file_is_a_conflict()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_ordinary", [False, True])
-def test_a_save_is_hit_on_a_claim_and_never_in_a_folder_of_the_users(is_ordinary):
+def test_a_job_may_write_100_000_files_and_its_record_stays_small():
+    script = "for number in range(100_000): write(f'part-{number}.pt')"
+
+    assert harness("run", specs.write("many.yaml", make_test("many", script))).returncode == 0
+
+    assert len(read("many").file_writes) == MOST_RECORDED_FILES
+    assert "reports only" in read("many").saves_gap
+
+
+@pytest.mark.slow
+def test_a_watcher_that_dies_is_named_and_the_job_is_not_blamed(tmp_path):
+    test = make_test("dies", "print('saving', flush=True)\nwhile True: write('last.pt'); time.sleep(0.1)")
+    with started("run", specs.write("dies.yaml", test)) as process:
+        logs = "*/logs/pods/*dies*/*/0.log"
+        eventually(lambda: any("saving" in log.read_text() for log in Path("state/clusters").glob(logs)))
+        (init,) = [psutil.Process(pid).parent() for pid, line in processes_of(tmp_path).items() if "bin/etcd" in line]
+        errors = {child: str(Path(f"/proc/{child.pid}/fd/2").readlink()) for child in init.children()}
+        (watcher,) = [child for child, log in errors.items() if log.endswith("/save-monitor.log")]
+        watcher.kill()
+        assert process.wait(120) == 1
+
+    build = Published.only_in()
+    build.assert_red("dies", "cluster-crashed")
+    assert "save-monitor was killed by signal 9" in build.failures["dies"].get("message")
+
+
+@pytest.mark.slow
+def test_an_ordinary_user_hits_a_quick_save_on_a_claim_and_never_in_a_folder_of_theirs():
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         home = Path(scratch)
         mine = make_test("mine", LAUNCHED.format(save=IN_PLACE), [{"signal": {"during": "save"}}], claim="mine")
         specs.write(home / "saves.yaml", cut("in-place", IN_PLACE, "last.pt=3x500"), mine)
         line = f"cd {home} && mkdir mine && {shlex.join([*COMMAND, 'run', 'saves.yaml', '--claim', 'mine=mine:rw'])}"
-        command, variables = ["sh", "-c"], {}
-        if is_ordinary:
-            command = as_an_ordinary_user(home)
-            variables = {f"TFJOB_HARNESS_{name.upper()}_DIR": f"{home}/{name}" for name in ("state", "cache")}
-            variables["HOME"] = scratch
+        variables = {f"TFJOB_HARNESS_{name.upper()}_DIR": f"{home}/{name}" for name in ("state", "cache")}
 
-        done = harness(line, command=command, **variables)
+        done = harness(line, command=as_an_ordinary_user(home), HOME=scratch, **variables)
 
         failed = list_causes(done.stdout + done.stderr)
         assert list(failed) == ["mine"]

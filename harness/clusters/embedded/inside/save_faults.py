@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.clusters.embedded.inside.pod_files import PodFile, list_open_files
-from harness.clusters.embedded.inside.tracing import Traced
+from harness.clusters.embedded.inside.tracing import Tracer
 
 # Each watched job has a folder here, which all nodes share. The harness writes its first two files.
 WATCHED = "/run/node/watched"
@@ -53,14 +53,14 @@ def report(folder: Path, **event: Any) -> None:
 class Hold:
     """A thread is held before its call is carried out, for as long as the trigger stands."""
 
-    def __init__(self, thread: int, folder: Path, trigger: Trigger) -> None:
-        self.traced = Traced(thread)
+    def __init__(self, tracer: Tracer, thread: int, folder: Path, trigger: Trigger) -> None:
+        tracer.take(thread)
+        self._tracer, self._thread = tracer, thread
         self._folder, self._trigger = folder, trigger
 
     def advance(self) -> None:
-        self.traced.poll()
         if read_trigger(self._folder) != self._trigger:
-            self.traced.release()
+            self._tracer.release(self._thread)
 
 
 class Cut:
@@ -69,10 +69,11 @@ class Cut:
     One call may write a whole file. A kill can end such a call anywhere, so half of what it wrote is taken back.
     """
 
-    def __init__(self, thread: int, pid: int, file: PodFile, folder: Path, trigger: Trigger) -> None:
+    def __init__(self, tracer: Tracer, thread: int, pid: int, file: PodFile, folder: Path, trigger: Trigger) -> None:
         if file.mount.place == "host":
             raise OSError("it is in a folder of yours, where no file is damaged on purpose")
-        self.traced = Traced(thread)
+        tracer.take(thread)
+        self._tracer, self._thread = tracer, thread
         self.file = file
         self._pid, self._folder, self._trigger = pid, folder, trigger
         # This is what to report. It is set once the thread has made its call again, and has been let through.
@@ -80,20 +81,21 @@ class Cut:
         self._is_open = self._is_over = False
 
     def advance(self) -> None:
-        self.traced.poll()
         if self._is_over or read_trigger(self._folder) != self._trigger:
-            self.traced.release()
+            self._tracer.release(self._thread)
             return
         # Until the thread's next stop, the file may still be the last save's.
-        self._is_open = self._is_open or bool(self.event and self.traced.is_stopped)
+        self._is_open = self._is_open or bool(self.event and self._tracer.is_stopped(self._thread))
         if self._is_open:
             status = self.file.stat()
             # A file that was closed empty is no checkpoint. The next one is tried.
             self._is_over = not status or (status.st_dev, status.st_ino) not in list_open_files(self._pid)
             if status and status.st_size and not self._is_over:
                 self.fire(status.st_size // 2)
-        if not self._is_over:
-            self.traced.step()
+        if self._is_over:
+            self._tracer.release(self._thread)
+        else:
+            self._tracer.step(self._thread)
 
     def fire(self, size: int | None) -> None:
         self._is_over = True

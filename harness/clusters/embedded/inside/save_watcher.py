@@ -19,6 +19,7 @@ from typing import Any
 from harness.clusters.embedded.inside import containers, pod_files, save_faults, seccomp
 from harness.clusters.embedded.inside.pod_files import Mount, PodFile, Writer
 from harness.clusters.embedded.inside.save_faults import Cut, Hold, Trigger, report
+from harness.clusters.embedded.inside.tracing import Tracer
 from harness.model import file_kinds
 
 REQUESTS = "/run/containerd/saves"
@@ -46,6 +47,8 @@ class _Container:
     mounts: list[Mount] = field(default_factory=list)
     writers: dict[int, Writer] = field(default_factory=dict)
     other_files: set[str] = field(default_factory=set)
+    # A signal has taken these threads' calls back, so they come again.
+    repeated: dict[int, str] = field(default_factory=dict)
     splitter: file_kinds.SaveSplitter = field(default_factory=file_kinds.SaveSplitter)
     saves: deque[_SeenSave] = field(default_factory=lambda: deque(maxlen=1001))
 
@@ -99,9 +102,10 @@ class _Watcher:
         self._faults: dict[int, Cut | Hold] = {}
         self._counts: Counter[tuple[Path, bool]] = Counter()
         self._can_watch = False
+        self._tracer = Tracer()
 
     def run(self, requests: int) -> None:
-        for descriptor in (requests, self._server.fileno()):
+        for descriptor in (requests, self._server.fileno(), self._tracer.news):
             self._poll.register(descriptor, select.EPOLLIN)
         due = 0.0
         while True:
@@ -112,6 +116,8 @@ class _Watcher:
                     # Each line is written whole, and the pipe holds no more than this.
                     for line in os.read(requests, 1 << 16).decode().splitlines():
                         self._prepare(*line.split())
+                elif descriptor == self._tracer.news:
+                    self._tracer.follow()
                 elif descriptor == self._server.fileno():
                     self._accept()
                 elif events & select.EPOLLIN:
@@ -123,7 +129,7 @@ class _Watcher:
             for fault in self._faults.values():
                 with contextlib.suppress(OSError):
                     fault.advance()
-            self._faults = {thread: fault for thread, fault in self._faults.items() if not fault.traced.is_gone}
+            self._faults = {thread: fault for thread, fault in self._faults.items() if self._tracer.is_taken(thread)}
             if time.monotonic() >= due:
                 self._find_closed()
                 due = time.monotonic() + _POLL_SECONDS
@@ -153,7 +159,7 @@ class _Watcher:
             self._poll.register(listener, select.EPOLLIN)
 
     def _serve(self, listener: int) -> None:
-        if not (call := seccomp.receive(listener)):
+        if not (call := seccomp.receive(listener, self._tracer.attach)):
             return
         container, now = self._containers[listener], time.time()
         try:
@@ -192,6 +198,7 @@ class _Watcher:
         if is_saving and self._inject(container, call, writer, file, event):
             return
         if not seccomp.let_through(listener, call):
+            container.repeated[call.thread] = file.path
             return
         if self._has_room(container, file, is_checkpoint=kind == "checkpoint" or is_folder):
             report(container.folder, **event)
@@ -222,16 +229,18 @@ class _Watcher:
             if isinstance(fault, Cut) and fault.file.node_path == file.node_path:
                 fault.event = cut_event
             return False
-        container.add_to_save(writer, file.path, event["at"])
+        if container.repeated.pop(call.thread, None) != file.path:
+            container.add_to_save(writer, file.path, event["at"])
         trigger = save_faults.read_trigger(container.folder)
         if not (trigger and container.is_due(trigger, file.path)):
             return False
         try:
             if trigger.action == "hold":
-                self._faults[call.thread] = Hold(call.thread, container.folder, trigger)
+                self._faults[call.thread] = Hold(self._tracer, call.thread, container.folder, trigger)
                 report(container.folder, event="held", since=trigger.since, at=event["at"])
                 return True
-            cut = self._faults[call.thread] = Cut(call.thread, writer.node_pid, file, container.folder, trigger)
+            cut = Cut(self._tracer, call.thread, writer.node_pid, file, container.folder, trigger)
+            self._faults[call.thread] = cut
         except OSError as problem:
             reason = f"the writer of {file.path} was left alone: {problem}"
             if self._has_room(container, file, is_checkpoint=False):

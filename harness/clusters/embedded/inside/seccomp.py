@@ -9,6 +9,7 @@ import ctypes
 import fcntl
 import os
 import struct
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 _X86_64 = 0xC000003E
@@ -21,6 +22,7 @@ WORKING_FOLDER = -100
 _CALLS = {"open": 1, "openat": 2, "creat": None, "rename": None, "renameat": None, "renameat2": None}
 # Logs are appended to. A data loader makes shared memory for every batch, with O_NOFOLLOW.
 _UNWATCHED_FLAGS = (os.O_APPEND, os.O_NOFOLLOW)
+_FLAGS_MASK = os.O_CREAT | sum(_UNWATCHED_FLAGS)
 _ALLOW = "SCMP_ACT_ALLOW"
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -61,7 +63,7 @@ def add_rules(config: dict[str, Any], socket_path: str, label: str) -> None:
         if index is None:
             rules.append({"names": [name], "action": "SCMP_ACT_NOTIFY"})
             continue
-        rules.append(_make_rule(name, "SCMP_ACT_NOTIFY", index, os.O_CREAT | sum(_UNWATCHED_FLAGS), os.O_CREAT))
+        rules.append(_make_rule(name, "SCMP_ACT_NOTIFY", index, _FLAGS_MASK, os.O_CREAT))
         if not allows_by_default:
             rules.append(_make_rule(name, _ALLOW, index, os.O_CREAT, 0))
             rules += [_make_rule(name, _ALLOW, index, flag, flag) for flag in _UNWATCHED_FLAGS]
@@ -73,20 +75,29 @@ def _make_rule(name: str, action: str, index: int, mask: int, value: int) -> dic
     return {"names": [name], "action": action, "args": [condition]}
 
 
+def is_held(number: int, second_argument: int, third_argument: int) -> bool:
+    flags = {_OPEN: second_argument, _OPENAT: third_argument}.get(number, 0)
+    return number in (_CREAT, _RENAME, _RENAMEAT, _RENAMEAT2) or flags & _FLAGS_MASK == os.O_CREAT
+
+
 def hasten(listener: int) -> None:
     """Have the kernel switch straight to us and back, which it can since Linux 6.6."""
     with contextlib.suppress(OSError):
         fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_THIS_CPU)
 
 
-def receive(listener: int) -> Call | None:
-    """Return the next call, which has no paths if they cannot be read, or None if its process has gone."""
+def receive(listener: int, protect: Callable[[int], None]) -> Call | None:
+    """Return the next call, which has no paths if they cannot be read, or None if its process has gone.
+
+    `protect` is given its thread at once.
+    """
     message = bytearray(80)
     try:
         fcntl.ioctl(listener, _RECEIVE, message)
     except OSError:
         return None
     call_id, thread, _, number, architecture, _, first, second, third, fourth, _, _ = struct.unpack("QIIiIQ6Q", message)
+    protect(thread)
     addresses, flags = {
         _OPEN: ([(WORKING_FOLDER, first)], second),
         _CREAT: ([(WORKING_FOLDER, first)], os.O_TRUNC),
@@ -94,7 +105,7 @@ def receive(listener: int) -> Call | None:
         _RENAME: ([(WORKING_FOLDER, first), (WORKING_FOLDER, second)], 0),
     }.get(number, ([(first, second), (third, fourth)], 0))
     paths = []
-    if architecture == _X86_64 and number in (_OPEN, _CREAT, _OPENAT, _RENAME, _RENAMEAT, _RENAMEAT2):
+    if architecture == _X86_64 and is_held(number, second, third):
         with contextlib.suppress(OSError, OverflowError), open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:  # noqa: PTH123
             paths = [
                 (ctypes.c_int(folder).value, os.fsdecode(os.pread(memory.fileno(), 4096, address).partition(b"\0")[0]))
