@@ -22,6 +22,8 @@ HOLD_NO_SECRET = {
     "Http": "replica pod",
     "NodeFault": "kill restart drain",
     "Play": "start exit linger stop",
+    "Signal": "replica file",
+    "SaveWait": "file",
     "Flood": "scale",
     "LogExpectation": "replica",
     "Resumes": "replica",
