@@ -9,8 +9,8 @@ from harness.diagnosis.pod_history import get_phase, get_uid
 from harness.diagnosis.replica_health import runs_the_probe
 from harness.model.failures import Failure
 from harness.model.kinds.base import FAILED
-from harness.model.objects import Json, list_containers
-from harness.model.record import Record
+from harness.model.objects import Json, list_container_statuses, list_containers
+from harness.model.record import ContainerLog, Record
 from harness.model.text import pluralise, shorten, split_numbers
 from harness.runner.checks.metrics import measure
 from harness.runner.checks.progress import Point, Progress, read_progress
@@ -27,12 +27,8 @@ class _TrainingRun(NamedTuple):
     """This is the latest run of a replica that printed a training loss."""
 
     replica: str
-    pod: Json
     progress: Progress
-
-    @property
-    def has_finished(self) -> bool:
-        return get_phase(self.pod) == "Succeeded"
+    has_finished: bool
 
 
 def is_judged(spec: Spec) -> bool:
@@ -77,8 +73,13 @@ def _list_trainers(record: Record, spec: Spec) -> list[_TrainingRun]:
         ):
             progress = read_progress(log.text, pattern) if pattern or "loss" in log.text.lower() else Progress()
             if progress.points and not progress.may_be_a_setting:
-                latest[log.replica] = _TrainingRun(log.replica, pod, progress)
+                latest[log.replica] = _TrainingRun(log.replica, progress, _has_finished(pod, log))
     return sorted(latest.values(), key=lambda trainer: split_numbers(trainer.replica))
+
+
+def _has_finished(pod: Json, log: ContainerLog) -> bool:
+    runs = {status["name"]: status.get("restartCount", 0) for status in list_container_statuses(pod)}
+    return get_phase(pod) == "Succeeded" and runs.get(log.container) == log.run
 
 
 def _find_bad_loss(trainers: Sequence[_TrainingRun], *, is_early: bool) -> Failure | None:

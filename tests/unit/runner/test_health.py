@@ -67,6 +67,11 @@ def test_the_specs_own_pattern_finds_the_loss():
     assert judge(record, progress=r"n=(\d+) cost=(\S+)")
 
 
+def test_a_run_that_crashed_on_a_bad_loss_is_not_the_one_that_finished():
+    record = records.record(records.pod(state=DONE, restartCount=1), logs={"worker-0": "loss is NaN\n"})
+    assert not judge(record)
+
+
 def write_keras(epochs):
     bar = "".join(f"\r{step}/50 ━━━ 1s 2ms/step - loss: nan" for step in range(1, 51))
     return "".join(f"Epoch {epoch + 1}/9\n{bar}\n" for epoch in range(epochs))
