@@ -27,7 +27,7 @@ jobs:
         with:
           python-version: "3.12"
       - name: Allow the embedded cluster
-        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 && sudo modprobe br_netfilter
       - name: Install what the slow tests need
         if: matrix.target == 'test-slow'
         run: sudo apt-get update && sudo apt-get install --yes uidmap postgresql redis-server

@@ -22,8 +22,8 @@ PREFIX = "TFJOB_HARNESS_"
 WEBHOOK = f"{PREFIX}WEBHOOK"
 AIRFLOW_URL = f"{PREFIX}AIRFLOW_URL"
 # These are kept from a build command, which could print them into the results.
-SERVICE_SECRETS = (WEBHOOK, f"{PREFIX}AIRFLOW_")
-_NOT_SETTINGS = ("cache_dir", "state_dir", "webhook", "airflow_")
+SERVICE_SECRETS = (WEBHOOK, f"{PREFIX}AIRFLOW_", f"{PREFIX}CONDA_MIRROR")
+_NOT_SETTINGS = ("cache_dir", "state_dir", "webhook", "airflow_", "conda_mirror")
 # These describe the service, and no one build.
 _SERVICE_TABLES = ("jobs", "airflow")
 # A flag gives these as NAME=VALUE, and adds to the table of an earlier layer.

@@ -6,6 +6,11 @@ import sys
 from pathlib import Path
 
 import rattler
+from rattler.networking.middleware import MirrorMiddleware, RetryMiddleware
+
+from harness.host import conda_mirror
+
+_CHANNEL = "conda-forge"
 
 
 def _report(done: int, total: int) -> None:
@@ -27,12 +32,21 @@ class _Reporter(rattler.InstallerReporter):
             _report(sum(self._done.copy().values()), self._total)
 
 
+def _make_client() -> rattler.Client | None:
+    if not (mirror := conda_mirror.find_mirror()):
+        return None
+    # Only the requests are redirected, so the mirror's address is not stored with what is installed.
+    redirect = MirrorMiddleware({rattler.Channel(_CHANNEL).base_url: [mirror.address]})
+    return rattler.Client([RetryMiddleware(3), redirect], headers=mirror.headers)
+
+
 async def _install(prefix: str, runs_at: str, downloads: str, provided: str, *pins: str) -> None:
-    gateway = rattler.Gateway(cache_dir=Path(downloads, "index"))
+    client = _make_client()
+    gateway = rattler.Gateway(cache_dir=Path(downloads, "index"), client=client)
 
     async def solve(*specs: str) -> list[rattler.RepoDataRecord]:
         virtual = rattler.VirtualPackage.detect()
-        return await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=virtual)
+        return await rattler.solve([_CHANNEL], specs, gateway=gateway, virtual_packages=virtual)
 
     records = await solve(*provided.splitlines(), *pins)
     if provided:
@@ -47,6 +61,7 @@ async def _install(prefix: str, runs_at: str, downloads: str, provided: str, *pi
         alternative_target_prefix=runs_at,
         execute_link_scripts=False,
         show_progress=False,
+        client=client,
         reporter=_Reporter(total),  # type: ignore[abstract]  # Rattler ignores missing methods.
     )
     _report(total, total)

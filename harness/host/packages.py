@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.host import cache, commands, processes, terminal
+from harness.host import cache, commands, conda_mirror, processes, terminal
 from harness.host.deadline import Deadline
+from harness.host.needs import has_apt as has_apt
 from harness.host.terminal import log
 from harness.model.failures import HarnessError
 
@@ -66,12 +67,15 @@ def install_conda_packages(
     The `provided` packages will be there already, so these must suit them, and they are not installed.
     """
     arguments = str(prefix), runs_at, str(downloads), "\n".join(provided), *pins
+    mirror = conda_mirror.find_mirror()
+    check = f"Check {conda_mirror.VARIABLE}, and its login." if mirror else None
     with terminal.progress_bar(f"fetching {title}") as advance:
         commands.run(
             processes.make_python_command("harness.host.conda_worker", *arguments),
             deadline,
-            doing=f"fetch {title} from conda-forge",
+            doing=f"fetch {title} from {mirror.address if mirror else 'conda-forge'}",
             cause="download-failed",
+            remedy=check,
             on_line=lambda line: advance(*json.loads(line)),
             fetches_packages=True,
         )
@@ -130,10 +134,6 @@ def fetch_conda_prefix(title: str, pins: list[str], deadline: Deadline, runs_at:
         install_conda_packages(pins, target / "prefix", downloads, deadline, title=title, runs_at=final)
 
     return cache.ensure_entry(name, make, deadline) / "prefix"
-
-
-def has_apt() -> bool:
-    return bool(shutil.which("apt-get") and shutil.which("dpkg-deb"))
 
 
 def unpack_debian_package(package: str, deadline: Deadline, *, with_dependencies: bool = False) -> Path:

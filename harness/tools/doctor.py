@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,7 @@ from harness.clusters import providers
 from harness.clusters.handle import ClusterHandle, EmbeddedOptions, make_cluster_name
 from harness.clusters.provider_table import LOCAL_PROVIDERS
 from harness.config import settings
-from harness.host import cache, dirs, files, packages
+from harness.host import cache, conda_mirror, dirs, needs, packages
 from harness.host.deadline import Deadline
 from harness.kube.nodes import count_gpus, find_gpu_failure, list_nodes
 from harness.model.failures import HarnessError
@@ -22,8 +21,6 @@ from harness.service import checking
 
 # This holds the programs, the images, and one cluster's unpacked copy of them.
 _CACHE_GIGABYTES = 8
-# This is Linux's default. Each container takes some, from a limit that all of a user's processes share.
-_INOTIFY_INSTANCES = 128
 # On a first run, this includes fetching Kubernetes.
 _GPU_CHECK_SECONDS = 900
 
@@ -40,8 +37,8 @@ class HostCheck(NamedTuple):
 def check_host(deadline: Deadline) -> dict[str, HostCheck]:
     findings = {f"{name} cluster": _run_check(partial(_check_provider, name, deadline)) for name in LOCAL_PROVIDERS}
     findings |= {"settings": _run_check(_check_settings), "cache": _run_check(_check_cache)}
-    if sys.platform == "linux":
-        findings["inotify"] = _run_check(_check_inotify)
+    if os.environ.get(conda_mirror.VARIABLE):
+        findings["conda mirror"] = _run_check(_check_conda_mirror)
     findings["git"] = _check_git()
     findings |= {program: _run_check(partial(_check_tool, program, deadline)) for program in packages.TOOL_PINS}
     usable = [name for name in LOCAL_PROVIDERS if findings[f"{name} cluster"].is_fine]
@@ -51,6 +48,10 @@ def check_host(deadline: Deadline) -> dict[str, HostCheck]:
             findings[f"{name} cluster"] = findings[f"{name} cluster"]._replace(is_optional=True)
     if "embedded" in usable:
         findings |= {"GPU": _run_check(_check_gpu), "Services": _run_check(_check_services)}
+        # If the embedded cluster cannot run, its own remedy has these too.
+        if lacks := needs.Host().list_optional_lacks():
+            text = "; ".join(each.text for each in lacks)
+            findings["good to have"] = HostCheck(False, text, needs.Host().advise(lacks), is_optional=True)
     return findings | {"--cluster auto": HostCheck(bool(usable), choice)}
 
 
@@ -124,10 +125,10 @@ def _check_cache() -> HostCheck:
     return HostCheck(has_space, f"{root}, {free} GB free", "" if has_space else remedy)
 
 
-def _check_inotify() -> HostCheck:
-    limit = int(files.read(Path("/proc/sys/fs/inotify/max_user_instances")) or 0)
-    remedy = "" if limit >= _INOTIFY_INSTANCES else "Run: sudo sysctl -w fs.inotify.max_user_instances=512"
-    return HostCheck(not remedy, f"{limit} instances for each user", remedy)
+def _check_conda_mirror() -> HostCheck:
+    mirror = conda_mirror.find_mirror()
+    assert mirror
+    return HostCheck(True, mirror.address)
 
 
 def _check_git() -> HostCheck:

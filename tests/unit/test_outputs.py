@@ -13,6 +13,7 @@ WRITERS = {"write_text", "write_bytes", "copyfile", "copytree", "copy2", "FileHa
 MAY_PRINT = {
     "host/terminal.py": "it masks",
     "host/conda_worker.py": "its parent reads its output",
+    "host/needs.py": "it runs before anything is installed",
     "clusters/embedded/inside/": "its output goes to the cluster's logs, which are masked as they are collected",
     "clusters/embedded/gpu_query.py": "its parent reads its output",
     "airflow/keeper.py": "its output goes to Airflow's private folder",

@@ -2,8 +2,6 @@
 
 import os
 import platform
-import pwd
-import shutil
 import socket
 import subprocess
 import sys
@@ -14,21 +12,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.clusters.embedded import programs
-from harness.clusters.embedded.inside import ownership
+from harness.clusters.embedded.inside import host_view, ownership
 from harness.clusters.embedded.inside.channel import Channel
-from harness.host import commands, files, processes
+from harness.host import commands, dirs, files, needs, processes
 from harness.host.deadline import Deadline
 from harness.model.failures import HarnessError, error
 
-_COUNT = 65536
-# Root with no entry in /etc/subuid starts here, above what useradd and systemd hand out.
-_UNCLAIMED_START = 0x70000000
-# Each row has a sysctl, the value with which it forbids user namespaces, and the one that allows them.
-_SWITCHES = (
-    ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
-    ("kernel.unprivileged_userns_clone", "0", "1"),
-    ("user.max_user_namespaces", "0", "15000"),
-)
+# Root with no entry in /etc/subuid gets these, which are above what useradd and systemd hand out.
+_UNCLAIMED = range(0x70000000, 0x70000000 + needs.LEAST_IDS)
+# These file systems cannot hold the writable layer of an overlay.
+_NO_UPPER_LAYERS = ("nfs", "nfs4", "cifs", "overlay")
 
 
 @dataclass(frozen=True)
@@ -40,8 +33,14 @@ class IdMap:
 
     @classmethod
     def for_this_user(cls) -> Self:
-        users = _read_id_ranges(Path("/etc/subuid"), os.geteuid())
-        return cls(users, _read_id_ranges(Path("/etc/subgid"), os.getegid()))
+        return cls.for_host(needs.Host())
+
+    @classmethod
+    def for_host(cls, host: needs.Host) -> Self:
+        """Map all of the user's range, since a file in an image can have any owner."""
+        if lacks := host.list_id_lacks():
+            raise _refuse(host, lacks)
+        return cls(_list_rows(host, "subuid", os.geteuid()), _list_rows(host, "subgid", os.getegid()))
 
     @property
     def subordinate_users(self) -> range:
@@ -62,38 +61,13 @@ class IdMap:
             if os.geteuid() == 0:
                 Path(f"/proc/{pid}/{kind}_map").write_text("".join("{} {} {}\n".format(*row) for row in rows))
                 continue
-            if not shutil.which(helper := f"new{kind}map"):
-                remedy = "Install it: sudo apt-get install uidmap (on Fedora, shadow-utils)."
-                raise error("host-unsupported", f"the embedded cluster needs {helper}", remedy=remedy)
             numbers = [str(number) for row in rows for number in row]
-            commands.run([helper, str(pid), *numbers], deadline, doing="map ids", cause="host-unsupported")
+            commands.run([f"new{kind}map", str(pid), *numbers], deadline, doing="map ids", cause="host-unsupported")
 
 
-def _read_id_ranges(table: Path, own_id: int) -> tuple[tuple[int, int, int], ...]:
-    start = find_subordinate_start((files.read(table) or b"").decode(errors="replace"), _list_user_names())
-    if os.geteuid() == 0:
-        return ((0, start or _UNCLAIMED_START, _COUNT),)
-    if not start:
-        user = _list_user_names()[0]
-        span = "1000000-1065535"
-        remedy = f"Choose a free range and run: sudo usermod --add-subuids {span} --add-subgids {span} {user}"
-        raise error("host-unsupported", f"{table} gives {user} no range of {_COUNT} ids", remedy=remedy)
-    return ((0, own_id, 1), (1, start, _COUNT))
-
-
-def find_subordinate_start(table: str, names: list[str]) -> int | None:
-    for line in table.splitlines():
-        match line.strip().split(":"):
-            case [name, start, count] if name in names and (start + count).isdigit() and int(count or 0) >= _COUNT:
-                return int(start or 0)
-    return None
-
-
-def _list_user_names() -> list[str]:
-    try:
-        return [pwd.getpwuid(os.geteuid()).pw_name, str(os.geteuid())]
-    except KeyError:
-        return [str(os.geteuid())]
+def _list_rows(host: needs.Host, table: str, own_id: int) -> tuple[tuple[int, int, int], ...]:
+    ids = host.find_subordinate_ids(table) or _UNCLAIMED
+    return ((0, ids.start, len(ids)),) if os.geteuid() == 0 else ((0, own_id, 1), (1, ids.start, len(ids)))
 
 
 @contextmanager
@@ -137,22 +111,68 @@ def check_host(deadline: Deadline) -> None:
     if (machine := platform.machine()) != "x86_64":
         summary = f"the embedded cluster needs an x86-64 host, and this is {machine}"
         raise error("host-unsupported", summary, remedy="Install Docker, for --cluster kind.")
+    host = needs.Host()
+    if lacks := list_lacks(host, deadline):
+        raise _refuse(host, lacks, host.list_optional_lacks())
+
+
+def list_lacks(host: needs.Host, deadline: Deadline) -> list[needs.Lack]:
+    """List all that keeps the cluster from starting, so that the user is stopped only once."""
+    if lacks := host.list_id_lacks():
+        lacks += host.list_kernel_lacks()
+    elif refusal := _try_namespaces(deadline):
+        advice = "Inside a container, run it with --privileged. Or install Docker, for --cluster kind."
+        lacks = host.list_kernel_lacks() or [needs.Lack(f"{needs.NO_NAMESPACES}: {refusal}", advice=advice)]
+    try:
+        programs.find_containerd(deadline)
+    except HarnessError as problem:
+        lacks.append(needs.Lack(problem.failure.summary, package="containerd"))
+    table = os.fsdecode(files.read(Path("/proc/self/mounts")) or b"")
+    return lacks + list_unreadable_mounts(table) + list_cache_lacks(table, dirs.get_cache_dir().resolve())
+
+
+def _try_namespaces(deadline: Deadline) -> str | None:
+    """Return why the namespaces cannot be made, if they cannot."""
     try:
         with start_init(deadline) as (_, channel):
             channel.call()
     except OSError as problem:
-        raise explain_refusal(problem) from problem
-    programs.find_containerd(deadline)
+        return str(problem)
+    except HarnessError as problem:
+        if problem.failure.cause != "host-unsupported":
+            raise
+        return "; ".join([problem.failure.summary, *problem.failure.evidence[1:]])
+    return None
 
 
-def explain_refusal(problem: OSError, settings: Path = Path("/proc/sys")) -> HarnessError:
-    summary = "this host does not allow the embedded cluster's namespaces"
-    for name, forbids, allows in _SWITCHES:
-        if (files.read(settings / name.replace(".", "/")) or b"").decode().strip() == forbids:
-            remedy = f"Run: sudo sysctl -w {name}={allows}"
-            return error("host-unsupported", f"{summary}: {name} is {forbids}", [str(problem)], remedy=remedy)
-    remedy = "Inside a container, run it with --privileged. Or install Docker, for --cluster kind."
-    return error("host-unsupported", summary, [str(problem)], remedy=remedy)
+def list_unreadable_mounts(table: str) -> list[needs.Lack]:
+    """List the mounts with a space in their options, at which the kubelet stops.
+
+    WSL makes them for Windows' folders. Docker Desktop's is outside the part of the host that the cluster sees.
+    """
+    points = [fields[1] for line in table.splitlines() if len(fields := line.split()) > 6]
+    return [
+        needs.Lack(f"the kubelet cannot read the options of the mount {point}", advice=f"Unmount {point}.")
+        for point in points
+        if any(map(Path(point).is_relative_to, (*host_view.FOLDERS, *host_view.KERNEL)))
+    ]
+
+
+def list_cache_lacks(table: str, cache: Path) -> list[needs.Lack]:
+    rows = [line.split() for line in table.splitlines()]
+    holders = [row for row in rows if cache.is_relative_to(row[1].replace("\\040", " "))]
+    # Of two mounts at one point, the later hides the earlier.
+    kind = max(reversed(holders), key=lambda row: len(row[1]))[2] if holders else ""
+    if kind not in _NO_UPPER_LAYERS:
+        return []
+    advice = "Set TFJOB_HARNESS_CACHE_DIR to a folder on a local disk, or in a container to a volume."
+    return [needs.Lack(f"the cache {cache} is on {kind}, which cannot hold containers", advice=advice)]
+
+
+def _refuse(host: needs.Host, lacks: list[needs.Lack], optional: Sequence[needs.Lack] = ()) -> HarnessError:
+    evidence = [f"Also, {each.text}." for each in optional]
+    remedy = host.advise([*lacks, *optional])
+    return error("host-unsupported", "; ".join(each.text for each in lacks), evidence, remedy=remedy)
 
 
 def remove_tree(folder: Path, deadline: Deadline) -> None:
@@ -170,4 +190,5 @@ def give_back(folder: str, ids: IdMap, since: float, spared: list[str], deadline
         ownership.give_back(folder, ids.subordinate_users[0], ids.subordinate_users[-1], since, spared)
         return
     with _enter_user_namespace(deadline) as channel:
-        channel.call(give_back={"folder": folder, "first_id": 1, "last_id": _COUNT, "since": since, "spared": spared})
+        last_id = len(ids.subordinate_users)
+        channel.call(give_back={"folder": folder, "first_id": 1, "last_id": last_id, "since": since, "spared": spared})

@@ -7,10 +7,10 @@ from harness.clusters.embedded.inside.init import HOST_PATH, ROOT
 from harness.clusters.provider_table import PROVIDERS
 from harness.host import packages
 from harness.host.deadline import Deadline
+from harness.host.needs import CONTAINERD_PROGRAMS
 from harness.model.failures import bad_input, error
 
 PREFIX = f"{ROOT}/programs"
-_CONTAINERD_PROGRAMS = ("containerd", "containerd-shim-runc-v2", "ctr")
 _INSTALL_CONTAINERD = "Install your distribution's containerd package; its service need not run."
 
 
@@ -32,8 +32,8 @@ def fetch_kubernetes(deadline: Deadline, version: str | None = None) -> Path:
 
 def find_containerd(deadline: Deadline) -> dict[str, Path] | None:
     """Return containerd's programs from PATH, or None if they can be fetched instead."""
-    on_path = {name: Path(found) for name in _CONTAINERD_PROGRAMS if (found := shutil.which(name))}
-    is_whole = len(on_path) == len(_CONTAINERD_PROGRAMS)
+    on_path = {name: Path(found) for name in CONTAINERD_PROGRAMS if (found := shutil.which(name))}
+    is_whole = len(on_path) == len(CONTAINERD_PROGRAMS)
     objection = packages.find_objection(on_path["containerd"], deadline) if is_whole else "containerd is not on PATH"
     if not objection:
         return on_path
@@ -50,7 +50,7 @@ def fetch_containerd(deadline: Deadline) -> dict[str, Path]:
     if objection := packages.find_objection(folder / "containerd", deadline):
         remedy = "Put a later containerd on PATH; its service need not run. Or use --cluster kind."
         raise error("host-unsupported", f"this distribution's containerd will not do: {objection}", remedy=remedy)
-    return {name: folder / name for name in _CONTAINERD_PROGRAMS}
+    return {name: folder / name for name in CONTAINERD_PROGRAMS}
 
 
 def fetch_nft(deadline: Deadline) -> Path | None:

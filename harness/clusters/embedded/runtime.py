@@ -21,6 +21,10 @@ from harness.model.failures import HarnessError, error
 SHARED_SNAPSHOT = "shared-"
 _CRI = 'plugins."io.containerd.grpc.v1.cri"'
 _OUTDATED = "localhost/outdated"
+_OWNER_TOO_HIGH = (
+    "A file of the image has an owner beyond your subordinate ids. Use --cluster kind, "
+    "or lengthen your first range in /etc/subuid and /etc/subgid until it is longer than that id."
+)
 # The node's monitor learns of each container's start and exit. The kubelet learns of an exit only once `delete`
 # has returned, so that call waits for the monitor's last look. While any job's saves are watched, their watcher may
 # edit each new container.
@@ -145,7 +149,12 @@ class Runtime:
 
     def run(self, doing: str, *words: str, feed: Callable[[IO[bytes]], None] | None = None) -> str:
         command: list[str | Path] = [*self._ctr, *words]
-        return commands.run(command, self._deadline, doing=doing, cause="image-load-failed", feed=feed)
+        try:
+            return commands.run(command, self._deadline, doing=doing, cause="image-load-failed", feed=feed)
+        except HarnessError as problem:
+            if any("number of subordinate IDs" in line for line in problem.failure.evidence):
+                problem.failure = problem.failure.model_copy(update={"remedy": _OWNER_TOO_HIGH})
+            raise
 
     def _list(self, what: str) -> list[str]:
         return self.run(f"list {what}", what, "list", "--quiet").split()

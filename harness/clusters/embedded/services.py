@@ -7,12 +7,11 @@ from pathlib import Path
 
 from harness.clusters.embedded import daemons
 from harness.clusters.embedded.nodes import Inside, Node
-from harness.host import files
+from harness.host import files, needs
 from harness.model.failures import HarnessError
 from harness.model.text import get_last_lines
 
-# Without this module, a call to a Service times out if the pod that answers is on the caller's node.
-_BRIDGE_FILTER = Path("/proc/sys/net/bridge/bridge-nf-call-iptables")
+_BRIDGE_FILTER = Path("/", needs.BRIDGE_FILTER)
 _FIRST_SYNC_SECONDS = 60
 _SYNC_FAILED = "nftables sync failed"
 _BROKEN = "kube-proxy does not work on this host: "

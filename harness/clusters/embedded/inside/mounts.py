@@ -141,7 +141,21 @@ def _show_host() -> None:
         _bind(path, path)
     # Otherwise runc would make a cgroup for each container in the tree that systemd delegates to a desktop's user.
     if os.path.ismount(cgroups := _in_new_root("/sys/fs/cgroup")):
+        _hide_oom_kills(cgroups)
         _make_read_only(cgroups)
+
+
+def _hide_oom_kills(cgroups: Path) -> None:
+    """Hide the count of kills for memory in our own cgroup v2, which every container stays in.
+
+    containerd 2.3 reports a container as OOMKilled if that count is above zero, whichever process was killed.
+    """
+    for line in Path("/proc/self/cgroup").read_bytes().splitlines():
+        events = cgroups / os.fsdecode(line.removeprefix(b"0::/")) / "memory.events"
+        if line.startswith(b"0::/") and os.access(events, os.F_OK):
+            blank = _in_new_root("/run/node/memory.events")
+            blank.write_bytes(b"oom_kill 0\n")
+            _mount(blank, events, flags=_BIND)
 
 
 def _bind(source: Path, target: str | Path) -> Path:
