@@ -42,6 +42,8 @@ class GkeOptions(BaseModel, frozen=True, extra="forbid"):
     network: str | None = None
     subnetwork: str | None = None
     service_account: str | None = None
+    # A pod on its node's network has the rights of that account.
+    allow_host_network: bool = False
     # This is merged into the cluster of the create request.
     patch: dict[str, Any] = Field(default_factory=dict)
     cluster: str | None = _flag(

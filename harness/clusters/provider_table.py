@@ -51,7 +51,7 @@ PROVIDERS = {
     ),
     "gke": ProviderInfo(
         "gke.provider:GkeProvider",
-        settings=("kubernetes_version", "egress", "gke.zones", "gke.gpu"),
+        settings=("kubernetes_version", "egress", "namespace", "gke.zones", "gke.gpu"),
         required_settings=("gke.project",),
     ),
     "existing": ProviderInfo(

@@ -15,7 +15,7 @@ from harness.clusters import registry
 from harness.host import dirs
 from harness.model.kinds.registry import DEFAULT_KIND as TFJOB
 from harness.model.labels import EXPIRY_LABEL
-from harness.model.objects import dig
+from harness.model.objects import dig, walk
 from tests.support import packaging, specs
 from tests.support.fake_gcs import BUCKET
 from tests.support.kept import confined_user, install_operator, on_the_shared_cluster
@@ -222,3 +222,23 @@ def test_a_pod_reaches_its_own_cluster_with_its_service_account(shared, monkeypa
         answer = Connection(None).open("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={}, timeout=9)
 
     assert answer.json()["status"]["userInfo"]["username"] == "system:serviceaccount:default:default"
+
+
+@pytest.mark.extended
+def test_on_gke_a_job_has_an_account_of_a_fixed_name_and_cannot_use_its_nodes_network(kept, gke):
+    install_operator(kept)
+    gke.hand_out(kept.kubeconfig)
+    image = dig(json.loads(next(Path("installing").rglob("images.json")).read_text()), "replacements", "builtin:probe")
+    on_host = specs.job("on-host", image=image)
+    next(node for node in walk(on_host) if "containers" in node)["hostNetwork"] = True
+    specs.write("jobs.yaml", specs.job("own", image=image), on_host)
+    Path("harness.toml").write_text('namespace = "ci"\nsite.service_account = "trainer"')
+
+    assert harness("run", "jobs.yaml", "--cluster", "gke", "--operator", "none").returncode == 1
+
+    build = Published.only_in()
+    assert build.causes == {"on-host": "pod-creation-rejected"}
+    assert "gke.allow_host_network" in build.failures["on-host"].text
+    assert "serviceAccountName: trainer" in (build.artifacts / "tests/own/job.yaml").read_text()
+    agent = {"metadata": {"name": "a"}, "spec": {"hostNetwork": True, "containers": [{"name": "a", "image": "a"}]}}
+    assert kept.kube.request("POST", f"{NAMESPACES}/kube-system/pods", agent, {"dryRun": "All"})

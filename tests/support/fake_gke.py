@@ -52,6 +52,10 @@ def _find_mismatch(config):
     return None
 
 
+def _has_gke_metadata(config):
+    return config.get("workloadMetadataConfig", {}).get("mode") in (2, "GKE_METADATA")
+
+
 def _find_bad_exclusion(cluster):
     for name, window in cluster.get("maintenancePolicy", {}).get("window", {}).get("maintenanceExclusions", {}).items():
         length = datetime.fromisoformat(window["endTime"]) - datetime.fromisoformat(window["startTime"])
@@ -151,6 +155,9 @@ class FakeGke(LoopbackServer):
             return _error(400, "INVALID_ARGUMENT", "It's invalid to specify both node_config and a node pool.")
         configs = [pool.get("config", {}) for pool in cluster.get("nodePools", [])]
         refusals = [_REFUSALS.get(trouble, "").format(zone=zone), *map(_find_mismatch, configs)]
+        pool = cluster.get("workloadIdentityConfig", {}).get("workloadPool")
+        if pool not in (None, f"{PROJECT}.svc.id.goog") or (not pool and any(map(_has_gke_metadata, configs))):
+            refusals.append(f"GKE_METADATA needs the workload pool {PROJECT}.svc.id.goog.")
         if (network := cluster.get("network", "default")) not in self.networks:
             refusals.append(f'Project "{PROJECT}" has no network named "{network}".')
         if refusal := next(filter(None, [*refusals, _find_bad_exclusion(cluster)]), None):

@@ -1,6 +1,7 @@
 """Choose the Compute Engine machine for a number of GPUs, and refuse the combinations that do not exist."""
 
 from harness.model.failures import bad_input
+from harness.model.objects import Json
 
 _N1 = {1: "n1-standard-4", 2: "n1-standard-8", 4: "n1-standard-16"}
 # For each GPU, these are the counts that a node can have, each with a small machine that takes so many.
@@ -23,6 +24,7 @@ _BUILT_IN = {
     **{name: (gpu, n) for gpu, sizes in _MACHINES.items() for n, name in sizes.items() if not name.startswith("n1-")},
     **{f"g2-standard-{cpus}": ("nvidia-l4", 1) for cpus in (8, 12, 16, 32)},
 }
+_NOT_ON_DEMAND = ("a3-highgpu-1g", "a3-highgpu-2g", "a3-highgpu-4g")
 
 
 def choose_machine(gpu: str, count: int, explicit: str | None) -> str:
@@ -45,6 +47,18 @@ def choose_machine(gpu: str, count: int, explicit: str | None) -> str:
         remedy = f"Drop gke.gpu_machine_type to get {usual}, or change gke.gpu or gke.gpus_per_node."
         raise bad_input(f"the machine {explicit} cannot have {count} of {gpu}", remedy=remedy)
     return explicit
+
+
+def choose_driver(gpu: str) -> str:
+    return "LATEST" if gpu.startswith("nvidia-rtx-pro-6000") else "DEFAULT"
+
+
+def check_provisioning(config: Json) -> None:
+    """Refuse a node pool's machine if Google does not offer it on demand."""
+    machine = config.get("machine_type")
+    if machine in _NOT_ON_DEMAND and not any(map(config.get, ("spot", "flex_start", "reservation_affinity"))):
+        remedy = "Set gke.spot, or flexStart for the pool in gke.patch, or take 8 GPUs for each node."
+        raise bad_input(f"Google offers {machine} only as a Spot or flex-start machine", remedy=remedy)
 
 
 def _get_series(machine: str) -> str:

@@ -4,7 +4,7 @@ import time
 from functools import cached_property, partial
 from typing import Any
 
-from harness.clusters.gke import maintenance, request
+from harness.clusters.gke import identity, maintenance, request
 from harness.clusters.gke.access import GkeConnection
 from harness.clusters.gke.api import GkeApi, GkeError, parse_cluster
 from harness.clusters.providers import Provider
@@ -71,6 +71,8 @@ class GkeProvider(Provider):
         connection = self._open_connection(deadline)
         connection.wait_until_reachable(deadline, patience=RETRY_TIMEOUT)
         kube = Kube(connection, deadline)
+        if not self.handle.gke.allow_host_network:
+            identity.forbid_host_network(kube)
         deadline.wait_for("a node to be ready for pods", lambda: are_nodes_ready(kube, 1))
         if self.handle.gke.gpu:
             count = self.handle.gke.gpu_nodes * self.handle.gke.gpus_per_node

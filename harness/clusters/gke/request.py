@@ -5,14 +5,15 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from harness.clusters.gke.machines import choose_machine
+from harness.clusters.gke.identity import name_workload_pool
+from harness.clusters.gke.machines import check_provisioning, choose_driver, choose_machine
 from harness.clusters.handle import ClusterHandle
 from harness.model.objects import Json, dig
 from harness.specs.jobs import merge
 
 _OWNER_LABEL, _OWNER = "owner", "tfjob-harness"
 _EXPIRY_LABEL = "tfjob-harness-expires"
-# Compute Engine's default account is often an Editor of the project, and any pod can act as its node.
+# Compute Engine's default account is often an Editor of the project, and a pod that gets onto its node can act as it.
 _DEFAULT_ACCOUNT = re.compile(r"default|\d+-compute@developer\..*gserviceaccount\.com")
 # Google gives that account these scopes. They let a node pull private images, and send logs and metrics.
 _NARROW_SCOPES = (
@@ -41,7 +42,7 @@ def make_cluster_request(handle: ClusterHandle) -> Json:
         accelerator = {
             "accelerator_type": options.gpu,
             "accelerator_count": options.gpus_per_node,
-            "gpu_driver_installation_config": {"gpu_driver_version": "DEFAULT"},
+            "gpu_driver_installation_config": {"gpu_driver_version": choose_driver(options.gpu)},
         }
         machine = options.gpu_machine_type
         pools.append(make_pool("gpu", options.gpu_nodes, machine_type=machine, accelerators=[accelerator]))
@@ -52,6 +53,7 @@ def make_cluster_request(handle: ClusterHandle) -> Json:
         "network": options.network,
         "subnetwork": options.subnetwork,
         "node_pools": pools,
+        "workload_identity_config": {"workload_pool": name_workload_pool(options.project or "")},
         # Ours is not added to the user's own policy, since GKE limits the exclusions that one may have.
         "maintenance_policy": None if "maintenance_policy" in patch else _exclude_upgrades(handle.expires_at),
     }
@@ -66,17 +68,20 @@ def make_cluster_request(handle: ClusterHandle) -> Json:
 
 
 def _complete_pool(pool: Json, account: str | None) -> Json:
-    """Give the pool the account, the scopes and the machine for its GPUs, where it names none."""
+    """Give the pool the account, the scopes, the metadata server and the machine for its GPUs, where it names none."""
     config = dict(pool.get("config") or {})
     if account := config.get("service_account") or account:
         config["service_account"] = account
     # An account that was made for the nodes is limited by its roles instead.
     scopes = _NARROW_SCOPES if _DEFAULT_ACCOUNT.fullmatch(account or "default") else ("cloud-platform",)
     config.setdefault("oauth_scopes", [f"https://www.googleapis.com/auth/{scope}" for scope in scopes])
+    # This server gives a pod the identity of its Kubernetes service account. Image pulls still use the node's.
+    config.setdefault("workload_metadata_config", {"mode": "GKE_METADATA"})
     for gpus in config.get("accelerators") or ():
         kind = dig(gpus, "accelerator_type", default="")
         count = int(float(dig(gpus, "accelerator_count", default=0)))
         config["machine_type"] = choose_machine(kind, count, config.get("machine_type"))
+    check_provisioning(config)
     return pool | {"config": config}
 
 

@@ -6,6 +6,7 @@ from harness.clusters.reused import ReusedProvider
 from harness.containers import builtin
 from harness.containers.image_map import find_image_names
 from harness.host.deadline import Deadline
+from harness.kube import paths
 from harness.kube.client import Kube, Permission, find_missing_permissions
 from harness.kube.nodes import count_cards, list_nodes
 from harness.model.failures import error
@@ -18,6 +19,7 @@ from harness.operators.addons import is_harmless
 from harness.pipeline.builds.build import Build
 from harness.pipeline.steps import addons
 from harness.pipeline.steps.operator import OperatorSource
+from harness.specs.schema.site import Site
 from harness.specs.schema.steps import SpecStep
 
 
@@ -27,6 +29,8 @@ def provision(build: Build, deadline: Deadline) -> Outcome:
     kube = provider.connect(deadline)
     if not build.plan.cluster.capabilities.exclusive:
         check_permissions(build, kube)
+    elif build.settings.namespace:
+        make_shared_namespace(kube, build.settings.namespace, build.settings.site)
     version = kube.request("GET", "/version")["gitVersion"]
     note, facts = f"{provider.handle.provider} cluster, Kubernetes {version}", {"kubernetes-version": version}
     nodes = list_nodes(kube) if build.plan.cluster.capabilities.loads_images else []
@@ -40,6 +44,16 @@ def provision(build: Build, deadline: Deadline) -> Outcome:
     if isinstance(provider, ReusedProvider) and provider.refusal:
         note += f"; it is a new one, since {provider.refusal}"
     return Outcome(note=note, facts=facts)
+
+
+def make_shared_namespace(kube: Kube, name: str, site: Site) -> None:
+    """Make a namespace and an account with the same names in every build, so that a cloud can grant them rights."""
+    kube.apply(
+        f"{paths.NAMESPACES}/{name}", site.mark({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    )
+    account = site.service_account or "default"
+    obj = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}}
+    kube.apply(paths.core("serviceaccounts", name, account), site.mark(obj))
 
 
 def check_permissions(build: Build, kube: Kube) -> None:

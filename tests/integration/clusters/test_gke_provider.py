@@ -311,3 +311,10 @@ def test_only_a_refused_token_is_blamed_on_the_credentials(problem, cause, gke, 
     monkeypatch.setattr(api, "AnonymousCredentials", lambda: Flaky(*[problem] * 99))
     with pytest.raises(HarnessError, match=cause):
         api.GkeApi(gke.url).token()
+
+
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_a_new_cluster_has_workload_identity_and_forbids_the_hosts_network(is_allowed, gke, server):
+    make_provider(gke, allow_host_network=is_allowed).create(Deadline(30))
+    assert gke.created[0][1]["workloadIdentityConfig"] == {"workloadPool": f"{PROJECT}.svc.id.goog"}
+    assert sum("/validatingadmissionpolic" in request.path for request in server.requests) == (0 if is_allowed else 2)

@@ -105,3 +105,23 @@ def test_the_keys_of_other_maps_keep_their_spelling_too():
     sent = request_with({"nodePools": [{"name": "cpu", "config": config}]})["node_pools"][0]["config"]
     assert (sent["labels"], sent["resource_manager_tags"]) == ({"aB": "c"}, {"tags": {"tagKeys/1": "d"}})
     assert sent["tags"] == ["eF"]
+
+
+def test_every_pool_hides_its_nodes_account_unless_the_patch_says_otherwise():
+    own = {"name": "own", "config": {"workloadMetadataConfig": {"mode": "GCE_METADATA"}}}
+    request = request_with({"nodePools": [{"name": "extra"}, own]}, gpu="nvidia-l4")
+    assert request["workload_identity_config"] == {"workload_pool": "my-project.svc.id.goog"}
+    modes = [pool["config"]["workload_metadata_config"]["mode"] for pool in request["node_pools"]]
+    assert modes == ["GKE_METADATA"] * 3 + ["GCE_METADATA"]
+
+
+def test_a_small_h100_machine_needs_spot_or_flex_start():
+    with pytest.raises(HarnessError, match="a3-highgpu-1g only as a Spot"):
+        request_with({}, gpu="nvidia-h100-80gb")
+    assert request_with({}, gpu="nvidia-h100-80gb", spot=True)
+    assert request_with({"nodePools": [{"name": "gpu", "config": {"flexStart": True}}]}, gpu="nvidia-h100-80gb")
+
+
+def test_an_rtx_pro_6000_gets_the_latest_driver():
+    (gpus,) = request_with({}, gpu="nvidia-rtx-pro-6000")["node_pools"][1]["config"]["accelerators"]
+    assert gpus["gpu_driver_installation_config"] == {"gpu_driver_version": "LATEST"}

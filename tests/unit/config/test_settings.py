@@ -75,7 +75,7 @@ def test_run_has_every_released_flag():
     [
         ({"cluster": "gke", "reuse": True}, "--reuse is only for --cluster embedded or kind"),
         ({"cluster": "gke"}, "--cluster gke needs --gke-project"),
-        ({"nodes": 1, "namespace": "ours"}, "--namespace is only for --cluster existing"),
+        ({"nodes": 1, "namespace": "ours"}, "--namespace is only for --cluster gke or existing"),
         ({"cluster": "embedded", "kubernetes_version": "1.28.1"}, "no Kubernetes 1.28.1, only 1.29.4, 1.30.3"),
         ({"kubernetes_version": "1.3"}, "no Kubernetes 1.3, only 1.29.4, .*; kind needs a full --kubernetes-version"),
         ({"cluster": "kind", "kubernetes_version": "1.34"}, "kind needs a full --kubernetes-version"),

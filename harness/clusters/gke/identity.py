@@ -1,0 +1,35 @@
+"""Keep a new cluster's pods from acting as their nodes, whose account is often an Editor of the project."""
+
+from harness.kube.client import Kube
+from harness.model.objects import Json
+
+_NAME = "tfjob-harness-host-network"
+_GROUP = "admissionregistration.k8s.io/v1"
+_REFUSAL = (
+    "on GKE, a pod with hostNetwork would have its node's rights in Google Cloud; "
+    "remove hostNetwork, or set gke.allow_host_network"
+)
+# GKE's own agents run on the host's network, in namespaces with these prefixes.
+_POLICY: Json = {
+    "matchConstraints": {
+        "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]
+    },
+    "matchConditions": [{"name": "not-gkes-own", "expression": "!request.namespace.matches('^(kube|gke|gmp)-')"}],
+    "validations": [{"expression": "!has(object.spec.hostNetwork) || !object.spec.hostNetwork", "message": _REFUSAL}],
+}
+
+
+def name_workload_pool(project: str) -> str:
+    # The id of an old project can start with its domain, as in example.com:name.
+    return ".".join([*reversed(project.split(":")), "svc.id.goog"])
+
+
+def forbid_host_network(kube: Kube) -> None:
+    """Refuse the pods that Workload Identity does not cover, since they reach the node's own metadata server."""
+    binding = {"policyName": _NAME, "validationActions": ["Deny"]}
+    for kind, plural, spec in (
+        ("ValidatingAdmissionPolicy", "validatingadmissionpolicies", _POLICY),
+        ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", binding),
+    ):
+        obj = {"apiVersion": _GROUP, "kind": kind, "metadata": {"name": _NAME}, "spec": spec}
+        kube.apply(f"/apis/{_GROUP}/{plural}/{_NAME}", obj)
