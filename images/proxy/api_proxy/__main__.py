@@ -74,6 +74,8 @@ class _ApiHandler(_Handler):
             self.close_connection = True
         elif request.verb == "watch":
             self._serve_watch(request)
+        elif request.is_endless:
+            self._refuse(501, f"tfjob-harness's API proxy cannot stream {request.resource}; see docs/races.md")
         else:
             self._serve_call(request)
 

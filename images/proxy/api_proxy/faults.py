@@ -38,7 +38,7 @@ class Fault:
 
     def is_due(self, request: Request) -> bool:
         """Count the request if it matches, and return whether it is the one that this fault is for."""
-        is_alike = (self.verb, self.resource) == (request.verb, request.resource)
+        is_alike = (self.verb, self.resource) == (request.verb, request.resource) and not request.is_dry_run
         if not (self.is_armed and is_alike and self.containing.encode() in request.body):
             return False
         self.nth -= 1

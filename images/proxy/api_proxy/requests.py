@@ -27,11 +27,14 @@ class Request:
     body: bytes
     # A watch that names a version wants what has changed since then. Any other starts with what exists.
     resumes: bool
+    is_dry_run: bool
+    # It is an exec, a followed log or the like, whose answer has no end.
+    is_endless: bool
 
     @property
     def is_write(self) -> bool:
         # Events and leases are written at their own pace, whatever becomes of a job.
-        return self.verb in _VERBS.values() and self.resource not in ("events", "leases")
+        return self.verb in _VERBS.values() and self.resource not in ("events", "leases") and not self.is_dry_run
 
     @property
     def is_queued_event(self) -> bool:
@@ -47,7 +50,11 @@ def parse(client: str, method: str, target: str, body: bytes) -> Request:
     verb = _VERBS.get(method) or ("watch" if query.get("watch") in ("true", "1") else "get")
     name = parts["name"] or (_find_name(body) if verb == "create" else "")
     resumes = query.get("resourceVersion", "0") != "0" and "sendInitialEvents" not in query
-    return Request(client, verb, parts["namespace"], parts["resource"] + parts["part"], name, body, resumes)
+    resource = parts["resource"] + parts["part"]
+    is_followed = resource == "pods/log" and query.get("follow") in ("true", "1")
+    is_endless = is_followed or resource in ("pods/exec", "pods/attach", "pods/portforward")
+    is_dry_run = "dryRun" in query or (verb == "delete" and b'"dryRun":["All"]' in body)
+    return Request(client, verb, parts["namespace"], resource, name, body, resumes, is_dry_run, is_endless)
 
 
 def _find_name(body: bytes) -> str:

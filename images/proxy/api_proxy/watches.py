@@ -27,10 +27,15 @@ class Watch:
             if self.has_expired:
                 return
             for event in waiting:
-                if any(namespace.encode() in event for namespace in held):
+                if any(namespace.encode() in event for namespace in held) or (self._backlog and _is_bookmark(event)):
                     self._backlog.append(event)
                 else:
                     self.send(event)
+
+
+def _is_bookmark(event: bytes) -> bool:
+    # A bookmark says that the client has had every earlier event. All jobs need the one that ends a listing.
+    return b"BOOKMARK" in event[:24] and b"k8s.io/initial-events-end" not in event
 
 
 def read_events(stream: BufferedIOBase, content_type: str) -> Iterator[bytes]:

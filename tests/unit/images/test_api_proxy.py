@@ -170,3 +170,24 @@ def test_of_two_faults_for_one_write_only_the_one_that_is_injected_has_fired():
         table.command("arm", "ns", {"kind": kind, "verb": "delete", "resource": "pods"})
     assert table.begin(make_request()).kind == "fail"
     assert table.command("poll", "ns", {})["injected"] == [True, False]
+
+
+def test_a_dry_run_is_no_write_and_meets_no_fault():
+    table = FaultTable()
+    table.command("arm", "ns", {"kind": "fail", "verb": "create", "resource": "pods"})
+    dry, real = (make_request("POST", f"/api/v1/namespaces/ns/pods{query}") for query in ("?dryRun=All", ""))
+    assert [(each.is_write, bool(table.begin(each))) for each in (dry, real)] == [(False, False), (True, True)]
+
+
+@pytest.mark.parametrize("bookmark", [b'{"type":"BOOKMARK","object":{}}', b"\0\0\0\x0a\x0a\x08BOOKMARK"])
+def test_a_bookmark_does_not_overtake_a_held_event(bookmark):
+    sent = []
+    watch = make_watch("pods", sent.append)
+    watch.deliver([b"in held", bookmark, b"in other"], lambda: ["held"])
+    watch.deliver([], list)
+    assert sent == [b"in other", b"in held", bookmark]
+
+
+@pytest.mark.parametrize(("part", "is_endless"), [("log?follow=true", True), ("exec", True), ("log", False)])
+def test_an_answer_with_no_end_is_recognised(part, is_endless):
+    assert make_request("GET", f"/api/v1/namespaces/ns/pods/p/{part}").is_endless == is_endless
