@@ -12,7 +12,7 @@ from harness.containers import logins, oci
 from harness.containers.layers import format_size
 from harness.containers.loadable import REPOSITORY, ArchiveWriter, Loadable
 from harness.containers.references import get_repository, is_on_loopback, normalise
-from harness.host import cache, commands, packages
+from harness.host import cache, commands, outages, packages
 from harness.host.deadline import Deadline
 from harness.host.terminal import log, log_and_ignore
 from harness.model.failures import Failure, HarnessError, error
@@ -43,7 +43,9 @@ def _run_skopeo(verb: str, reference: str, words: list[str], deadline: Deadline,
 
     def run(*more: str) -> str:
         command: list[str | Path] = [skopeo, "--insecure-policy", "--override-os=linux", *filled, *more]
-        return commands.run(command, deadline, doing=f"{verb} {reference}", cause=cause)
+        return outages.retry(
+            lambda: commands.run(command, deadline, doing=f"{verb} {reference}", cause=cause), deadline
+        )
 
     try:
         login = logins.find_stored_login(reference, deadline)

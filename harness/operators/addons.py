@@ -8,7 +8,7 @@ from typing import NamedTuple
 import yaml
 
 from harness.model.kinds.base import JobKind
-from harness.model.objects import Json, dig, get_group, get_name
+from harness.model.objects import Json, dig, get_group, get_name, get_pod_spec
 from harness.operators import sources
 
 _KUEUE_CONFIG = "controller_manager_config.yaml"
@@ -87,6 +87,20 @@ def is_opt_in(obj: Json) -> bool:
     )
     # In a cohort, a queue could borrow other people's quota.
     return is_known and not dig(obj, "spec", "cohortName")
+
+
+def drop_system_priority(objects: Iterable[Json]) -> None:
+    """Take the system's priority classes from pods outside kube-system, such as Volcano's.
+
+    GKE refuses such a pod unless its namespace has a quota for the class. Elsewhere it could evict other people's pods.
+    """
+    for obj in objects:
+        pod = get_pod_spec(obj)
+        if (
+            str(dig(pod, "priorityClassName")).startswith("system-")
+            and dig(obj, "metadata", "namespace") != "kube-system"
+        ):
+            del pod["priorityClassName"]
 
 
 def enable_kinds(objects: Iterable[Json], kinds: Sequence[JobKind]) -> None:

@@ -9,10 +9,11 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from harness.containers.references import is_on_loopback
-from harness.host import cache, commands, dirs, files, packages
+from harness.host import cache, commands, dirs, files, outages, packages
 from harness.host.deadline import Deadline
 from harness.host.terminal import log_and_ignore
 from harness.kube.client import Kube
@@ -66,7 +67,8 @@ class _Helm:
         self._program = packages.find_tool("helm", deadline)
 
     def _run(self, doing: str, *words: str | Path, env: Mapping[str, str] | None = None) -> str:
-        return commands.run(
+        run = partial(
+            commands.run,
             [self._program, *words],
             self._deadline,
             doing=f"{doing} {self._location}",
@@ -74,6 +76,7 @@ class _Helm:
             env=env,
             quote_output=False,
         )
+        return outages.retry(run, self._deadline)
 
     def fetch(self, folder: Path) -> Path:
         """Return a chart on this host that lacks nothing. A build fetches it once, so that all its steps agree."""

@@ -5,13 +5,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.host import commands, packages
+from harness.host import commands, outages, packages
 from harness.host.deadline import Deadline
 from harness.kube.client import Kube
 from harness.model.failures import HarnessError, bad_input
 from harness.model.kinds.registry import KINDS
 from harness.model.objects import Json, get_name, get_pod_spec, is_for_installing, is_workload, list_mappings
-from harness.operators import charts
+from harness.operators import charts, downloads
 from harness.operators.sources import is_address
 from harness.specs.reading import documents
 from harness.specs.reading.documents import Document
@@ -30,13 +30,18 @@ def render(
     kube: Kube | None = None,
     keep_in: Path | None = None,
 ) -> list[Json]:
-    """Return the objects to install. Only a chart depends on the cluster `kube`, or keeps a download in `keep_in`."""
+    """Return the objects to install. Only a chart depends on the cluster `kube`. A download stays in `keep_in`."""
     is_chart = charts.is_chart(location)
     if values and not is_chart:
         raise bad_input(f"--operator-values is for a Helm chart, and {location} is not one", remedy=_REMEDY)
     try:
         if is_chart:
             read = charts.render(location, namespace, values, deadline, kube, keep_in)
+        elif downloads.is_file_address(location):
+            with tempfile.TemporaryDirectory() as scratch:
+                file = downloads.fetch(location, keep_in or Path(scratch), _MAX_BYTES, deadline)
+                shown = Path(Path(location).name)
+                read = documents.parse(documents.read_text(file, _MAX_BYTES, shown), shown)
         elif is_address(location) or any(Path(location).glob("[kK]ustomization*")):
             read = _render_kustomization(location, deadline)
             for sibling in _list_siblings(location):
@@ -66,9 +71,13 @@ def _list_siblings(location: str) -> list[Path]:
 
 def _run_kustomize(folder: str, location: str, deadline: Deadline) -> list[Document]:
     command: list[str | Path] = [packages.find_tool("kustomize", deadline), "build", folder]
-    text = commands.run(
-        command, deadline, doing=f"render {location}", cause="operator-source-failed", quote_output=False
-    )
+
+    def run() -> str:
+        doing = f"render {location}"
+        return commands.run(command, deadline, doing=doing, cause="operator-source-failed", quote_output=False)
+
+    # kustomize drops the status of a failed download, so any error that names an address may be an outage.
+    text = outages.retry(run, deadline, signs=r"https?://")
     return documents.parse(text, Path("<kustomize's output>"))
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from harness.host import commands
+from harness.host import commands, outages
 from harness.host.deadline import Deadline
 from harness.model.commits import Commit
 from harness.model.failures import HarnessError, error
@@ -150,7 +150,8 @@ def list_commits(git: Callable[..., str], *arguments: str) -> list[Commit]:
 
 
 def run_git(folder: Path, doing: str, deadline: Deadline, *words: str) -> str:
-    return commands.run(
+    run = partial(
+        commands.run,
         # Hooks that the user has set for every repository are not for our checkouts.
         ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", *words],
         deadline,
@@ -160,7 +161,8 @@ def run_git(folder: Path, doing: str, deadline: Deadline, *words: str) -> str:
         # In a git hook, GIT_DIR and its like would point these commands at the user's own repository.
         env={name: value for name, value in os.environ.items() if not name.startswith(_OF_A_REPOSITORY)}
         | {"GIT_TERMINAL_PROMPT": "0"},
-    ).strip()
+    )
+    return outages.retry(run, deadline).strip()
 
 
 def _fetch(git: Callable[..., str], ref: str) -> str:

@@ -38,6 +38,7 @@ def render(build: Build, kube: Kube | None, deadline: Deadline) -> list[Addon]:
         if name in (each.name for each in rendered):
             raise bad_input(f"two add-ons are named {name}", remedy="Name one of them, as in --addon NAME=SOURCE.")
         addons.enable_kinds(objects, build.kinds)
+        addons.drop_system_priority(objects)
         rendered.append(Addon(name, source, objects))
     return rendered
 

@@ -34,3 +34,17 @@ def test_kueue_is_told_to_manage_the_kinds_under_test():
 def test_only_a_queue_of_the_tests_own_is_harmless(kind, name, spec, is_harmless):
     obj = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec}
     assert addons.is_harmless(obj) is is_harmless
+
+
+@pytest.mark.parametrize(
+    ("namespace", "priority", "is_kept"),
+    [
+        ("volcano-system", "system-cluster-critical", False),
+        ("kube-system", "system-node-critical", True),
+        ("a", "high", True),
+    ],
+)
+def test_an_addon_has_no_priority_that_gke_would_refuse(namespace, priority, is_kept):
+    pod = {"priorityClassName": priority}
+    addons.drop_system_priority([{"metadata": {"namespace": namespace}, "spec": {"template": {"spec": pod}}}, {}])
+    assert bool(pod) == is_kept
