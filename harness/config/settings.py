@@ -152,7 +152,11 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         None, CLUSTER, "The context of an existing cluster.", "NAME", default_text="kubectl's"
     )
     namespace: fields.Namespace | None = setting(
-        None, CLUSTER, "Run every test in this namespace of an existing cluster.", "NAME", see="clusters.md#existing"
+        None,
+        CLUSTER,
+        "Run every test in this namespace, of GKE or an existing cluster.",
+        "NAME",
+        see="clusters.md#existing",
     )
     allow_disruptive: bool = setting(False, CLUSTER, "Also run the tests that could disturb an existing cluster.", "")
     kind_node_image: fields.Text | None = setting(None, CLUSTER, "The image of kind's nodes.", "REF")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
-from harness.diagnosis.obstacles import find_lasting_obstacle, find_obstacles
+from harness.diagnosis.obstacles import find_obstacles
 from harness.diagnosis.pod_history import describe_event
 from harness.diagnosis.rulebook import Source
 from harness.diagnosis.text import recognise
@@ -23,6 +23,7 @@ from harness.model.record import Record
 from harness.operators import inspection
 from harness.operators.installation import Installation
 from harness.operators.served_kinds import is_in_cluster
+from harness.operators.startup import StartupWatch
 from harness.specs.schema.site import Site
 
 _POLL_SECONDS = 0.1
@@ -160,7 +161,7 @@ class _Health:
         self._kube = kube
         self._installation = installation
         self._nodes = tuple(list_nodes(kube))
-        self._grace_period = GracePeriod()
+        self._startup = StartupWatch(kube, installation)
 
     def wait(self, what: str, cause: str, *evidence: str) -> None:
         kube = self._kube
@@ -172,8 +173,7 @@ class _Health:
             if crash := inspection.find_crash(kube, pod, self._installation, too_many):
                 raise HarnessError(crash)
         record = Record(pods=tuple(pods), events=tuple(events), nodes=self._nodes)
-        stuck = find_lasting_obstacle(record)
-        if self._grace_period.has_expired(stuck) and stuck:
+        if stuck := self._startup.find_overdue(record):
             raise HarnessError(_blame_manifests(stuck))
         if not kube.deadline.remaining and (found := find_obstacles(record)):
             raise HarnessError(_blame_manifests(found[0].failure))

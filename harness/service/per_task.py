@@ -25,7 +25,15 @@ from harness.pipeline.builds.shared_build import SharedBuild
 from harness.pipeline.engine import executor, finalize, timed_attempt
 from harness.pipeline.steps.operator import OperatorSource
 from harness.reports import console
-from harness.service import alerts, bisect_requests, run_settings, scheduled_jobs, step_messages, task_states
+from harness.service import (
+    alerts,
+    bisect_requests,
+    moved_folder,
+    run_settings,
+    scheduled_jobs,
+    step_messages,
+    task_states,
+)
 from harness.service.step_messages import RUN_AGAIN, DagRun, StepReply, StepRequest
 from harness.stores.store import is_bucket
 
@@ -56,7 +64,7 @@ def handle_request(request: StepRequest) -> StepReply:
 def _dispatch(request: StepRequest) -> StepReply:
     reply = StepReply()
     try:
-        found = _restore_secrets(_find_build(request), request.run) if request.build else None
+        found = _restore_secrets(moved_folder.follow(_find_build(request)), request.run) if request.build else None
         if request.action == "finish" and (stop := _find_stop_before_build(request, found)):
             return StepReply(failure=stop)
         build = found or _open_build(request.run)
