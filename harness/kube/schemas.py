@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 POD_TEMPLATE = "V1PodTemplateSpec"
+# These types stand beside `str`, `int`, `bool`, `float` and `datetime`.
+ANY, INT_OR_TEXT, QUANTITY = "object", "int-or-str", "quantity"
 FILE = Path(__file__).with_suffix(".json")
 _MODELS = {
     "configmap": "V1ConfigMap",
@@ -22,6 +24,16 @@ _MODELS = {
     "secret": "V1Secret",
     "service": "V1Service",
 }
+# A whole manifest of these kinds can be checked.
+KINDS = {
+    **{("v1", kind): f"V1{kind}" for kind in ("ConfigMap", "PersistentVolumeClaim", "Secret", "Service")},
+    ("apps/v1", "Deployment"): "V1Deployment",
+    ("batch/v1", "Job"): "V1Job",
+}
+# This is a type's name, as in a `Model`, or a mapping. That has `items` for a list, or `types`, `required` and the
+# schema of any `others` for a mapping, or else a plain `type`. It may have OpenAPI's bounds, `enum` and `pattern`.
+# With `model`, its `types` add to that model's.
+Schema = str | dict[str, Any]
 
 
 class Model(TypedDict):
@@ -57,7 +69,7 @@ def generate() -> str:
     from harness.kube.connection import import_client
 
     models: dict[str, Model] = {}
-    pending = list(_MODELS.values())
+    pending = [*_MODELS.values(), *KINDS.values()]
     while pending:
         name = pending.pop()
         if name in models:
