@@ -195,10 +195,11 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
     operator: fields.OperatorLocation | None = setting(
         None,
         OPERATOR,
-        "The operator: reference, none, kubeflow@REF, git+URL@REF#PATH, manifests, a kustomization or a chart.",
+        "The operator: reference, none, kubeflow@REF, jobset@REF, mpi-operator@REF, volcano@REF, "
+        "git+URL@REF#PATH, manifests, a kustomization or a chart.",
         "SOURCE",
         prominent=True,
-        default_text="reference, or none on an existing cluster",
+        default_text="reference or the jobs' own, and none on an existing cluster",
         see="operators.md",
     )
     operator_image: fields.Text | None = setting(
@@ -359,7 +360,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         if image and command:
             raise ValueError("give --operator-image or --operator-build, not both")
         is_git = sources.parse_git_source(source) is not None
-        if is_git and not (image or command or sources.is_kubeflow_release(source)):
+        if is_git and not (image or command or sources.is_release(source)):
             raise ValueError(
                 f"the manifests of {source} name a fixed image, so its code would go untested; give --operator-image "
                 "'REPO:{sha}' or --operator-build COMMAND, or --operator-image pinned to test only the manifests"

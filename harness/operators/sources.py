@@ -14,7 +14,7 @@ from harness.host import commands, outages
 from harness.host.deadline import Deadline
 from harness.model.commits import Commit
 from harness.model.failures import HarnessError, error
-from harness.model.kinds.registry import DEFAULT_KIND, KINDS
+from harness.model.kinds.registry import KINDS
 from harness.model.redaction import redact_message
 from harness.model.text import make_printable, shorten
 
@@ -25,11 +25,26 @@ AS_PINNED = "pinned"
 _COMMIT_CHARACTERS = 200
 _OF_A_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GIT_OBJECT")
 _TRAINER_MANIFESTS = KINDS["trainjob"].operator.manifests_folder
-_KUBEFLOW = "git+https://github.com/kubeflow/trainer@{ref}#{path}"
 # Trainer took the repository over from version 2.
 _TRAINER = re.compile(r"kubeflow@(refs/(heads|tags)/)?(master|HEAD|(v|release-)([2-9]|[1-9]\d+)(\..*)?)")
 # The address up to its path may hold an `@` of its own, as in ssh://git@host/ or git@host:.
 _GIT = re.compile(r"git\+(?P<url>(?:\w+://[^/]*|[\w.-]+@[\w.-]+:)?[^@#]+)(?:@(?P<ref>[^#]+))?(?:#(?P<path>.*))?")
+
+
+class KnownOperator(NamedTuple):
+    repository: str
+    path: str
+    # A release is published under this name, where its manifests in git name another.
+    image: str = ""
+
+
+# `NAME@REF` stands for one of these on GitHub.
+KNOWN = {
+    "kubeflow": KnownOperator("kubeflow/trainer", "manifests/overlays/standalone"),
+    "jobset": KnownOperator("kubernetes-sigs/jobset", "config/default", "registry.k8s.io/jobset/jobset"),
+    "mpi-operator": KnownOperator("kubeflow/mpi-operator", "manifests/overlays/standalone"),
+    "volcano": KnownOperator("volcano-sh/volcano", "installer/volcano-development.yaml"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,9 +59,10 @@ class GitSource:
 
 
 def parse_git_source(source: str) -> GitSource | None:
-    if source.startswith("kubeflow@"):
-        folder = _TRAINER_MANIFESTS if _TRAINER.fullmatch(source) else DEFAULT_KIND.operator.manifests_folder
-        source = _KUBEFLOW.format(ref=source.removeprefix("kubeflow@"), path=folder)
+    name, at, ref = source.partition("@")
+    if at and name in KNOWN:
+        folder = _TRAINER_MANIFESTS if _TRAINER.fullmatch(source) else KNOWN[name].path
+        source = f"git+https://github.com/{KNOWN[name].repository}@{ref}#{folder}"
     elif not source.startswith("git+"):
         return None
     found = _GIT.fullmatch(source)
@@ -79,9 +95,16 @@ def is_address(source: str) -> bool:
     return bool(re.match(r"(https?|ssh|file|oci)://|github\.com/|git@", source))
 
 
-def is_kubeflow_release(source: str) -> bool:
-    """Return whether it is a release, whose manifests pin its own image. Other commits pin an older one."""
-    return bool(re.fullmatch(r"kubeflow@v\d+\.\d+\.\d+(-rc\.\d+)?", source))
+def is_release(source: str) -> bool:
+    """Return whether it is a release, whose own image is known. Other commits pin an older one."""
+    name, _, ref = source.partition("@")
+    return name in KNOWN and bool(re.fullmatch(r"v\d+\.\d+\.\d+(-rc\.\d+)?", ref))
+
+
+def find_release_image(source: str) -> str | None:
+    """Return the image of a release whose manifests in git do not name it."""
+    name, _, ref = source.partition("@")
+    return f"{KNOWN[name].image}:{ref}" if is_release(source) and KNOWN[name].image else None
 
 
 def normalise(source: str) -> str:

@@ -140,7 +140,7 @@ def _is_only_commit_changed(usual: Settings, chosen: Settings) -> bool:
 def _is_following_a_branch(settings: Settings) -> bool:
     git = sources.parse_git_source(settings.operator_source)
     image = settings.operator_image
-    if not git or sources.is_kubeflow_release(settings.operator_source):
+    if not git or sources.is_release(settings.operator_source):
         return False
     is_image_fixed = image not in (None, sources.AS_PINNED) and "sha}" not in str(image) and not settings.operator_build
     return not (is_image_fixed or re.fullmatch(r"[0-9a-f]{7,64}|refs/tags/.*", git.ref))

@@ -4,33 +4,36 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from harness.containers import references
+from harness.kube import crds
 from harness.model import redaction
 from harness.model.failures import HarnessError
-from harness.model.kinds.registry import DEFAULT_KIND, find_kind, is_training_job, list_image_holders
-from harness.model.objects import Json, dig, get_group, get_name, is_for_installing, list_mappings, walk
+from harness.model.kinds.registry import DEFAULT_KIND, find_kind
+from harness.model.objects import Json, dig, get_group, get_name, is_for_installing, walk
 from harness.model.text import shorten
 from harness.specs import jobs, problems
+from harness.specs.companions import Companion, find_unknown_images
 from harness.specs.kinds import descriptions
-from harness.specs.lints import job_references, pod_templates, vacuous
+from harness.specs.lints import job_references, manifests, runtimes, vacuous
+from harness.specs.lints.manifests import ManifestFindings
 from harness.specs.reading import documents, kustomizations, piped, variables
 from harness.specs.reading.documents import Document, make_spec_error
 from harness.specs.schema.fields import SpecModel
 from harness.specs.schema.includes import Include
+from harness.specs.schema.object_schemas import OwnSchemas
 from harness.specs.schema.spec import Recipe, Spec, TemplateProblem, TestDocument, VariableTables
 
 # More supporting files than this get one notice for all.
 _MOST_LISTED_FILES = 10
 _ONLY_KINDS = "it only describes a kind; name it together with a job of that kind, or with --kind"
 _Model = TypeVar("_Model", bound=SpecModel)
-# This is an object of a test, with a function that gives the file and line of a place in it.
-_Located = tuple[Json, Callable[[problems.Location], str]]
+# This gives the file and line of a place in an object.
+_Where = Callable[..., str]
 
 
 class SpecFile:
@@ -56,7 +59,7 @@ class SpecFile:
         self._given = given
         redaction.protect_secrets_in(dict(given))
         self._namespaces: list[str] = []
-        self._lent: list[Document] = []
+        self._lent: list[Companion] = []
         self._filler = variables.Filler()
         self._read: dict[Path, list[Document]] = {}
 
@@ -74,10 +77,10 @@ class SpecFile:
                     lack = _ONLY_KINDS if self.describes_kinds and not found else _describe_lack_of_tests(found, path)
                     raise make_spec_error(f"{_get_shown_path(path)}: {lack}")
             companions = [document for document in found if not any(document is subject for subject in subjects)]
-            lent = [document for file in beside for document in file._read[file._path]]
+            lent = [companion for file in beside for companion in file._to_lend]
             self._namespaces += [name for file in beside for name in file._namespaces]
             # A pod is refused until its service account is there.
-            self._lent = sorted(lent, key=lambda document: document.data["kind"] == "Pod")
+            self._lent = sorted(lent, key=lambda companion: companion.kind == "Pod")
             for document in subjects:
                 with self._collect_problems():
                     if _is_include(document):
@@ -86,6 +89,10 @@ class SpecFile:
                         self._add_tests(document, companions)
                     else:
                         self._add_plain_job(document, companions)
+
+    @cached_property
+    def _to_lend(self) -> list[Companion]:
+        return list(map(Companion, self._read[self._path]))
 
     @contextlib.contextmanager
     def _collect_problems(self) -> Iterator[None]:
@@ -116,10 +123,11 @@ class SpecFile:
 
     def _add_plain_job(self, document: Document, companions: list[Document]) -> None:
         job, notices = jobs.make_job(document, Recipe(job=None), replace(document, data={}), self.problems)
+        others = self._add_lent_objects(job, companions, notices)
+        found = self._check_job(job, document.where, others)
         declared = _validate(TestDocument, replace(document, data={"kind": "Test", "name": get_name(job), "job": job}))
-        others = self._add_lent_objects(companions, notices)
-        spec = Spec(declared.name, self._path, job, tuple(map(_make_companion, others)), declared, is_plain=True)
-        self._add(spec, notices, document, [(job, lambda at: document.where(*at)), *map(_locate_in, others)])
+        spec = Spec(declared.name, self._path, job, (), declared, is_plain=True)
+        self._add(spec, notices, document, others, [(found, document.where)])
 
     def _add_included_tests(self, document: Document, companions: list[Document]) -> None:
         include = _validate(Include, document)
@@ -179,43 +187,75 @@ class SpecFile:
         own = [*(self._fill_variables(each, values) for each in beside), *in_job_file]
         for index in range(len(recipe.manifests)):
             own += self._resolve_field(test, values, "manifests", index)
-        others = self._add_lent_objects(own, notices, partial(self._fill_variables, values=values))
-        companions = tuple(map(_make_companion, others))
+        others = self._add_lent_objects(job, own, notices, values)
+        checked: list[tuple[ManifestFindings, _Where]] = []
+        # A value that is still missing stands in the test as a word, which would look like a mistake.
+        if recipe.lint and not (unset or dig(test.data, "expect", "refused")):
+
+            def where(*at: str | int) -> str:
+                return jobs.locate_field(at, job, source, test)
+
+            checked.append((self._check_job(job, where, others), where))
         if declared:
-            created = [test.child("steps", n, "create") for n, step in enumerate(declared.steps) if step.create]
-            in_job: _Located = job, partial(jobs.locate_field, job=job, source=source, test=test)
-            spec = Spec(declared.name, self._path, job, companions, declared, unset=unset)
-            self._add(spec, notices, test, [in_job, *map(_locate_in, (*others, *created))])
+            self._add(Spec(declared.name, self._path, job, (), declared, unset=unset), notices, test, others, checked)
+
+    def _check_job(self, job: Json, where: _Where, others: list[Companion]) -> ManifestFindings:
+        """Refuse the job for a mistake in its own fields. One in a pod or an image fails only its test."""
+        found = manifests.check(job, _get_schemas(others), others=[e.document.data for e in others if e.is_runtime])
+        later = [each for each in found.mistakes if each.is_in_template or each.image]
+        self.problems += [f"{where(*each.at)}: {each.message}" for each in found.mistakes if each not in later]
+        return found._replace(mistakes=later)
 
     def _add_lent_objects(
-        self, own: list[Document], notices: list[str], fill: Callable[[Document], Document] = lambda same: same
-    ) -> list[Document]:
+        self, job: Json, documents: list[Document], notices: list[str], values: Mapping[str, Any] | None = None
+    ) -> list[Companion]:
         """Return the test's own objects after those of the files beside it. Of two with one name, its own is kept."""
-        taken = {_identify(document.data) for document in own}
-        lent = [document for document in map(fill, self._lent) if _identify(document.data) not in taken]
+        own = list(map(Companion, documents))
+        taken = {each.identity for each in own}
+        lent = []
+        for each in self._lent:
+            needs_filling = values is not None and each.has_variables
+            filled = Companion(self._fill_variables(each.document, values or {})) if needs_filling else each
+            is_wanted = not filled.is_runtime or runtimes.is_named_by(filled.document.data, job)
+            if is_wanted and filled.identity not in taken:
+                lent.append(filled)
+        given = [each for each in lent if not each.is_operators_crd]
         names: dict[Path, list[str]] = {}
-        for document in lent:
-            names.setdefault(document.path, []).append(" ".join(_identify(document.data)))
+        for each in given:
+            names.setdefault(each.document.path, []).append(" ".join(each.identity))
         if len(names) > _MOST_LISTED_FILES:
-            notices.append(f"it is given the objects in {len(names)} files, such as {lent[0].path}")
+            notices.append(f"it is given the objects in {len(names)} files, such as {given[0].document.path}")
         else:
             notices += [f"it is given the objects in {path}: {shorten(', '.join(names[path]), 300)}" for path in names]
         return [*lent, *own]
 
-    def _add(self, spec: Spec, notices: list[str], document: Document, located: list[_Located]) -> None:
-        # A value that is still missing stands in the test as a word, which would look like a mistake.
-        if spec.declared.lint and not (spec.declared.expect.refused or spec.unset):
-            spec = replace(spec, template_problems=tuple(dict.fromkeys(_check_templates(spec, located))))
-            lacks = dict(_find_missing_objects(spec, located))
-            spec = replace(spec, lacks={f"{spec.name}: {notice}": obj for notice, obj in lacks.items()})
-            notices += lacks
-        self.problems += [f"{document.where('job')}: {problem}" for problem in _find_unknown_images(spec.manifests)]
+    def _add(
+        self,
+        spec: Spec,
+        notices: list[str],
+        document: Document,
+        others: list[Companion],
+        checked: list[tuple[ManifestFindings, _Where]],
+    ) -> None:
+        """Add a spec. `checked` has what was found in its job, and is empty if its objects are not to be checked."""
+        unknown_images = list(find_unknown_images(spec.manifests))
+        own = _get_schemas(others)
+        others = [each for each in others if not each.is_operators_crd]
+        spec = replace(spec, companions=tuple(each.manifest for each in others))
+        steps = enumerate(spec.declared.steps)
+        others += [Companion(document.child("steps", n, "create")) for n, step in steps if step.create]
+        if checked:
+            checked = [*checked, *((each.check(own, spec.job), each.document.where) for each in others)]
+            spec = _add_findings(spec, checked, {each.identity for each in others}, notices)
+        unknown_images += [problem for each in others for problem in each.unknown_images]
+        self.problems += [f"{document.where('job')}: {problem}" for problem in dict.fromkeys(unknown_images)]
         found = [*job_references.find_problems(spec), *vacuous.find_problems(spec.declared, spec.job)]
         self.problems += [f"{document.where(*at)}: {why}" for at, why in found]
         notices += [
-            f"the {obj['kind']} {get_name(obj)} is not the job under test; the test fails if it does, "
+            f"the {' '.join(each.identity)} is not the job under test; the test fails if it does, "
             "and only warns if it has not finished by the end"
-            for obj in filter(is_training_job, spec.other_objects)
+            for each in others
+            if each.is_job
         ]
         notices += [f"the Namespace {name} is not created, as the test is given one" for name in self._namespaces]
         notices = [f"{spec.name}: {notice}" for notice in notices]
@@ -257,7 +297,9 @@ def _get_shown_path(path: Path) -> Path:
 
 
 def _is_supporting(document: Document) -> bool:
-    """Say whether the object is of one of Kubernetes' own kinds. Any other could be meant as the thing to test."""
+    """Say whether it is a runtime, or of one of Kubernetes' own kinds. Any other could be meant as a job."""
+    if runtimes.is_runtime(document.data):
+        return True
     version = document.data.get("apiVersion")
     group = get_group(document.data)
     return isinstance(version, str) and ("." not in group or group.endswith("k8s.io")) and "job" not in document.data
@@ -283,37 +325,29 @@ def _describe_lack_of_tests(found: list[Document], path: Path) -> str:
     return f"{lack}, only {shorten(', '.join(kinds), 200)}; {advice}"
 
 
-def _identify(obj: Json) -> tuple[str, str]:
-    return str(obj.get("kind")), get_name(obj)
+def _get_schemas(others: list[Companion]) -> OwnSchemas:
+    return {key: schema for each in others if each.kind == crds.KIND for key, schema in each.schemas.items()}
 
 
-def _locate_in(document: Document) -> _Located:
-    return document.data, lambda at: document.where(*at)
-
-
-def _check_templates(spec: Spec, located: list[_Located]) -> Iterator[TemplateProblem]:
-    for obj, where in located:
-        for start, template in pod_templates.list_templates(obj):
-            found: list[tuple[problems.Location, str | None, str]] = [
-                (at, None, message) for at, message in pod_templates.find_problems(template, obj)
-            ]
-            # A test may give a pod an image that cannot be had, on purpose.
-            if "image-pull-failed" not in spec.declared.tolerates:
-                found += pod_templates.find_invalid_images(template)
-            for at, image, message in found:
-                yield TemplateProblem(f"{where((*start, *at))}: {'.'.join(map(str, at))}: {message}", image)
-
-
-def _find_missing_objects(spec: Spec, located: list[_Located]) -> Iterator[tuple[str, tuple[str, str]]]:
-    known = {*map(_identify, spec.other_objects)}
-    for obj, where in located:
-        for start, template in pod_templates.list_templates(obj):
-            for at, kind, name in pod_templates.list_needed_objects(template):
-                if (kind, name) not in known:
-                    known.add((kind, name))
-                    advice = "put it in the job's file or folder, give a --namespace that has it, or use --fit"
-                    lack = f"nothing in the test creates the {kind} {name}, which {where((*start, *at))} needs"
-                    yield f"{lack}; {advice}", (kind, name)
+def _add_findings(
+    spec: Spec, checked: list[tuple[ManifestFindings, _Where]], known: set[tuple[str, str]], notices: list[str]
+) -> Spec:
+    """Return the spec with its mistakes, and with the objects that its pods need and that are not `known`."""
+    mistakes = []
+    lacks = {}
+    # A test may give a pod an image that cannot be had, on purpose.
+    checks_images = "image-pull-failed" not in spec.declared.tolerates
+    for found, where in (each for each in checked if any(each[0])):
+        kept = (each for each in found.mistakes if checks_images or not each.image)
+        mistakes += [TemplateProblem(f"{where(*each.at)}: {each.message}", each.image) for each in kept]
+        notices += [f"{where(*at)}: {note}" for at, note in found.notes]
+        for at, kind, name in found.needs:
+            if (kind, name) not in known:
+                known.add((kind, name))
+                advice = "put it in the job's file or folder, give a --namespace that has it, or use --fit"
+                notices.append(f"nothing in the test creates the {kind} {name}, which {where(*at)} needs; {advice}")
+                lacks[f"{spec.name}: {notices[-1]}"] = kind, name
+    return replace(spec, template_problems=tuple(dict.fromkeys(mistakes)), lacks=lacks)
 
 
 def _expand_aliases(document: Document) -> Document:
@@ -356,27 +390,3 @@ def _validate(model: type[_Model], document: Document, *, partly: bool = False) 
     except ValidationError as problem:
         found = problems.describe(problem, model, data)
         raise make_spec_error(*(f"{document.where(*location)}: {message}" for location, message in found)) from problem
-
-
-def _make_companion(document: Document) -> Json:
-    has_name = isinstance(dig(document.data, "metadata", "name"), str)
-    if not (has_name and isinstance(document.data.get("apiVersion"), str)):
-        known = ["Test", *jobs.list_kind_names()]
-        hint = f"; {problems.suggest(document.data['kind'], known)}" if "job" in document.data else ""
-        raise make_spec_error(
-            f"{document.where('kind')}: expected a Test, a training job, "
-            f"or an object with an apiVersion and a name{hint}"
-        )
-    home = dig(document.data, "metadata", "namespace")
-    if home and document.data["kind"] == "RoleBinding":
-        # A subject with no namespace is in the binding's, wherever that goes.
-        for subject in list_mappings(document.data, "subjects"):
-            if subject.get("namespace") == home:
-                del subject["namespace"]
-    return jobs.strip_server_fields(document.data)
-
-
-def _find_unknown_images(manifests: object) -> Iterator[str]:
-    for image in dict.fromkeys(str(container.get("image")) for container in list_image_holders(manifests)):
-        if image.startswith(references.BUILTIN_SCHEME) and image not in references.BUILTIN_IMAGES:
-            yield f"there is no {image}; {problems.suggest(image, references.BUILTIN_IMAGES)}"

@@ -31,7 +31,7 @@ kind: Test
 name: trainjob-with-a-patch-for-an-unknown-job-is-refused
 tags: [api, patches]
 known_failures:
-  - {operator: 'v2\.3\.0', reason: "Trainer v2.3.0 accepts a patch for a replicated job that the runtime lacks"}
+  - {operator: 'v2\.[34]\.0', reason: "Trainer v2.3.0 and v2.4.0 accept a patch for a replicated job that the runtime lacks"}
 job: jobs/plain.yaml
 manifests: [runtimes/idle.yaml]
 patch:
@@ -42,14 +42,14 @@ patch:
 expect: {refused: replicated job}
 ---
 kind: Test
-name: trainjob-with-no-nodes-is-refused
+name: trainjob-with-a-negative-number-of-nodes-is-refused
 tags: [api]
 known_failures:
-  - {operator: 'v2\.3\.0', reason: "Trainer v2.3.0 accepts numNodes 0 (kubeflow/trainer#3809)"}
+  - {operator: 'v2\.3\.0', reason: "Trainer v2.3.0 accepts any numNodes (kubeflow/trainer#3809)"}
 lint: false
 job: jobs/plain.yaml
 manifests: [runtimes/idle.yaml]
-patch: {spec: {trainer: {numNodes: 0}}}
+patch: {spec: {trainer: {numNodes: -1}}}
 expect: {refused: numNodes}
 ---
 kind: Test

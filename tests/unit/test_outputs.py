@@ -38,6 +38,7 @@ MAY_WRITE = {
     "reports/github.py": "it masks the summary before it escapes it",
     "config/settings_page.py": "it generates a page of the docs",
     "kube/schemas.py": "it generates a file of the source",
+    "kube/crds.py": "it generates a file of the source",
 }
 
 

@@ -95,6 +95,8 @@ class Described(DescriptionPart, frozen=True):
     kind: Annotated[str, _require(r"(?!(Test|Include|JobKind)$)[A-Z][A-Za-z0-9]*", "a job's kind, such as RayJob")]
     plural: Annotated[str, _require(r"[a-z][a-z0-9]*", "in lower case, as `kubectl api-resources` lists it")] = ""
     short_names: _Words = ()
+    # The user names the CRD's file, and reading the description puts its schema here, as kube/schemas.py has them.
+    crd: dict[str, Any] | str = ""
 
 
 class RolesSection(DescriptionPart, frozen=True):
@@ -213,6 +215,8 @@ class OperatorSection(DescriptionPart, frozen=True):
     generated_variables: _Words = ()
     injected_images: tuple[InjectedImage, ...] = ()
     peer_wait: PeerWait | None = None
+    # This is installed if a run names no operator. It is a source that --operator takes.
+    release: str = ""
     # Its repository has its kustomization here, and these others beside it that jobs need.
     manifests_folder: str = ""
     sibling_manifests: _Words = ()
@@ -274,7 +278,8 @@ class Description(DescriptionPart, frozen=True):
     fit: FitFields = FitFields.model_construct()
     skip_invariants: tuple[Invariant, ...] = ()
     vary: dict[_JobOrRolePath, Variation] = {}
-    fields: _Words = ()
+    # The operator takes only these values of these fields, though its CRD allows any.
+    choices: dict[_JobOrRolePath, _Words] = {}
     mistakes: tuple[Mistake, ...] = ()
     # The bundled programs print this name and a version, which goes into the build's metadata.
     framework: Annotated[str, _require(r"\w+", "one word")] = ""

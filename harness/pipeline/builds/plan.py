@@ -41,6 +41,7 @@ from harness.pipeline.builds.cases import (
 )
 from harness.pipeline.builds.gpu_choice import choose_gpus
 from harness.pipeline.builds.lease import Lease
+from harness.pipeline.builds.operator_choice import choose_release
 from harness.pipeline.builds.supplies import check_supplies, list_mounts
 from harness.specs import loading
 from harness.specs.reading.documents import make_spec_error
@@ -160,6 +161,9 @@ def make_plan(settings: Settings, facts: dict[str, str]) -> Plan:
     problem = None
     try:
         specs = _choose_specs(settings, notices)
+        if facts.get("driver") != "pytest" and (release := choose_release(settings, specs)):
+            settings = settings.model_copy(update={"operator": release.source})
+            notices.append(release.notice)
         if settings.tool:
             name = settings.tool
             tool = load_tool(name)

@@ -196,7 +196,7 @@ def _format_rerun_failed(plan: Plan, build_id: str, now: Settings) -> str:
 def _format_command(plan: Plan, selection: Sequence[str], place: Sequence[str], commit: str | None = None) -> str:
     settings = plan.settings
     git = sources.parse_git_source(settings.operator_source)
-    if commit and git and not sources.is_kubeflow_release(settings.operator_source):
+    if commit and git and not sources.is_release(settings.operator_source):
         settings = settings.model_copy(update={"operator": git.at(commit)})
     if (
         settings.ready_timeout == PROVIDERS[plan.cluster.provider].ready_seconds

@@ -42,6 +42,7 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
     specs = (*build.specs_that_run_pods, *more)
     of_addons = [obj for addon in addons.render(build, kube, deadline) for obj in addon.objects]
     operator_names = find_image_names(list_running_objects([*objects, *of_addons]))
+    also_built = operator.find_other_built_images([*objects, *of_addons])
     test_names = find_test_images(specs, settings, has_gpu=has_gpu, installed=objects)
     injected = _choose_injected_images(specs, objects, settings)
     test_names.update(injected.values())
@@ -59,6 +60,7 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
     if settings.image_registry:
         replacements |= {name: image.reference_in(settings.image_registry) for name, image in ours.items()}
     replacements |= {name: recipe.reference for name, recipe in recipes.items()}
+    replacements |= {name: image.reference for name, image in also_built.items()}
     as_built = ours if can_load or settings.image_registry else {}
     # CUDA is gigabytes, and with no GPU the pod that wants it is never scheduled.
     on_cpus = find_image_names([spec.manifests for spec in specs if not any("gpu" in each for each in spec.requires)])
@@ -67,6 +69,7 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
         *{recipes[name].reference: recipes[name] for name in needed}.values(),
         *map(archives.from_archive, settings.load_image),
         *filter(None, [built]),
+        *also_built.values(),
     ]
     for loadable in loading:
         provider.load_image(loadable, deadline)

@@ -34,6 +34,7 @@ from harness.operators import (
     inspection,
     installation,
     manifests,
+    other_programs,
     renewal,
     saved_folder,
     served_kinds,
@@ -74,6 +75,8 @@ class OperatorSource:
             location = str(self._check_out() / self._git.path)
         namespace, values = settings.operator_namespace, settings.operator_values
         objects = manifests.render(location, namespace, values, self._deadline, kube=kube, keep_in=self._work)
+        if released := sources.find_release_image(settings.operator_source):
+            manifests.find_operator_container(objects)["image"] = released
         if settings.operator_fault:
             faults.seed(manifests.find_operator_container(objects), settings.operator_fault)
         if settings.operator_save:
@@ -126,7 +129,9 @@ class OperatorSource:
             if not archives.is_program(self._output):
                 # This fails for an output that cannot be loaded, which must not be kept.
                 archives.from_archive(self._output)
-            build_cache.put(key, self._output)
+            # The cache holds one file for each commit.
+            if not other_programs.list_outputs(self._output):
+                build_cache.put(key, self._output)
         return is_cached
 
     def find_built_image(self, kube: Kube | None) -> Loadable:
@@ -134,6 +139,9 @@ class OperatorSource:
             return archives.from_archive(self._output)
         command = manifests.find_operator_container(self.render_manifests(kube)).get("command") or [None]
         return archives.from_program(self._output, command[0])
+
+    def find_other_built_images(self, objects: list[Json]) -> dict[str, Loadable]:
+        return other_programs.find_images(self._output, objects) if self._settings.operator_build else {}
 
     def clean_up(self) -> None:
         shutil.rmtree(self._work, ignore_errors=True)
@@ -192,6 +200,7 @@ def deploy_operator(build: Build, deadline: Deadline) -> Outcome:
     found: list[str] = []
     if objects:
         served = served_kinds.find_in_manifests(objects)
+        served += [kind for addon in addons for kind in served_kinds.find_in_manifests(addon.objects)]
         note = f"{build.settings.operator_source}, {pluralise(len(objects), 'object')}"
         facts = {"operator-image": ", ".join(sorted(find_image_names(list(filter(is_workload, objects)))))}
         facts["operator-manifests"] = digest

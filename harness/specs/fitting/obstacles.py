@@ -1,5 +1,7 @@
 """Say why a job, as it is written, needs its own site or --fit."""
 
+from dataclasses import replace
+
 import psutil
 
 from harness.model import pods
@@ -12,7 +14,10 @@ from harness.specs.schema.spec import Spec
 def explain_need_of_fit(spec: Spec) -> str | None:
     if spec.is_fitted or not can_be_fitted(spec):
         return None
-    found = [*_list_excesses(spec), *(change.obstacle for change in fit(spec, FitTarget()).changes if change.obstacle)]
+    # These are never an obstacle, and a folder may give hundreds of them to each of its jobs.
+    others = tuple(obj for obj in spec.companions if obj["kind"] not in ("ConfigMap", "Secret"))
+    changes = fit(replace(spec, companions=others), FitTarget()).changes
+    found = [*_list_excesses(spec), *(change.obstacle for change in changes if change.obstacle)]
     if not found:
         return None
     return f"it asks for {shorten(', '.join(dict.fromkeys(found)), 400)}; on a cluster without these, it needs --fit"

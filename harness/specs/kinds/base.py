@@ -4,36 +4,20 @@ import copy
 import random
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple
-
-from pydantic import Field, ValidationError, create_model
-from pydantic.alias_generators import to_camel
+from typing import NamedTuple
 
 from harness.model.kinds import predicates
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.roles import WrittenRole
 from harness.model.objects import Json, dig, get_name
-from harness.specs.problems import FieldProblem, Location, describe, suggest
-from harness.specs.schema.fields import SpecModel
+from harness.specs.problems import FieldProblem, Location, suggest
+from harness.specs.schema import object_schemas, values
 
 # A search gives a role that does not lead one of these numbers of pods.
 DRAWN_SIZES = (1, 2, 2, 3)
 _LONGEST_NAME = 63
 # Kubernetes allows an Indexed Job no more.
-_MOST_PODS = 100_000
-Count = Annotated[int, Field(ge=0, lt=2**31)]
-
-
-class StrictModel(SpecModel, frozen=True, strict=True, alias_generator=to_camel):
-    pass
-
-
-class Metadata(StrictModel, frozen=True):
-    name: str
-    labels: dict[str, str] | None = None
-    annotations: dict[str, str] | None = None
-    finalizers: list[str] | None = None
+_POD_COUNT = {"type": "int", "minimum": 0, "maximum": 100_000}
 
 
 class Converted(NamedTuple):
@@ -73,23 +57,12 @@ class KindRules:
         """Return the most replicas that each role can have. `others` are the test's other objects."""
         return self.kind.count_replicas(job)
 
-    def make_spec_model(self) -> Any:
-        """Return the type of the job's `spec`. The API server checks what is in its fields."""
-        if not self.described.fields:
-            return Json
-        names = (*self.described.fields, *self.kind.layout.at[1:2])
-        fields: dict[str, Any] = {f"field_{n}": (Any, Field(None, alias=name)) for n, name in enumerate(names)}
-        return create_model("Spec", __base__=StrictModel, **fields)
-
-    @cached_property
-    def _model(self) -> type[StrictModel]:
-        whole: dict[str, Any] = {"api_version": str, "kind": Literal[self.kind.name], "metadata": Metadata}
-        return create_model("Job", __base__=StrictModel, **whole | {"spec": self.make_spec_model()})
-
     def find_problems(self, job: Json) -> Iterator[FieldProblem]:
-        yield from self._check_schema(job)
+        """Yield the mistakes that the kind's CRD does not show."""
+        yield from self._check_header(job)
         written = self.kind.layout.list_written(job)
         yield from self.check_structure(job, written)
+        yield from self._check_values(job, written)
         yield from self.check_role_names([role.name for role in written])
         for role in written:
             yield from self._check_name_length(job, role)
@@ -100,19 +73,33 @@ class KindRules:
             places = [role.at if root == "role" else (root,) for role in wrong]
             yield from (((*place, *rest), mistake.say) for place in dict.fromkeys(places))
 
-    def _check_schema(self, job: Json) -> Iterator[FieldProblem]:
-        """Yield the mistakes in the job's fields, its apiVersion and its name."""
-        if isinstance(written := job.get("apiVersion"), str) and written != self.kind.api_version:
-            name, own = self.kind.name, self.kind.api_version
+    def _check_header(self, job: Json) -> Iterator[FieldProblem]:
+        name, own = self.kind.name, self.kind.api_version
+        if not isinstance(written := job.get("apiVersion"), str):
+            yield ("apiVersion",), f"apiVersion: is required; write {own}"
+        elif written != own:
             advice = f"to test that of {written}, describe it and give --kind (docs/kinds.md)"
             yield ("apiVersion",), f"only the {name} of {own} can be tested; {advice}"
-        try:
-            self._model.model_validate(job)
-        except ValidationError as problem:
-            yield from describe(problem, self._model)
+        if job.get("kind") != name:
+            yield ("kind",), f"kind: {'should be' if 'kind' in job else 'is required; write'} {name}"
         if get_name(job) and not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", get_name(job)):
             rule = "a job's name should be lower-case letters, digits and '-', starting with a letter"
             yield ("metadata", "name"), rule
+
+    def _check_values(self, job: Json, written: Sequence[WrittenRole]) -> Iterator[FieldProblem]:
+        """Check the counts and the choices that the description knows of, with the same words as for a schema."""
+        roles, policy = self.described.roles, self.described.policy
+        wanted: dict[str, Json] = {
+            **{path: {"type": "int", "minimum": 0} for path in (policy.deadline, policy.ttl, policy.backoff_limit)},
+            **{f"role.{path}": _POD_COUNT for path in (*roles.replicas, roles.groups) if path},
+            **{path: {"type": "str", "enum": choices} for path, choices in self.described.choices.items()},
+        }
+        for path in filter(None, wanted):
+            root, *keys = path.split(".")
+            holders = [(role.at, role.fields) for role in written] if root == "role" else [((root,), job.get(root))]
+            for start, holder in holders:
+                for at, why in values.find_problems(dig(holder, *keys), wanted[path], (*start, *keys)):
+                    yield at, f"{'.'.join(map(str, at))}: {why}"
 
     def check_structure(self, job: Json, written: Sequence[WrittenRole]) -> Iterator[FieldProblem]:
         """Yield what keeps the roles from being read. The mistake may be the description's, so its paths are named."""
@@ -125,10 +112,6 @@ class KindRules:
                 yield role.at, f"each role needs a `{section.name}`"
             elif role.name in (other.name for other in written[:position]):
                 yield role.at, f"the role {role.name} appears twice"
-            for path in (*section.replicas, section.groups):
-                count = predicates.read(role.fields, path, 0)
-                if type(count) is not int or not 0 <= count <= _MOST_PODS:
-                    yield (*role.at, *path.split(".")), f"{path} should be a whole number from 0 to {_MOST_PODS:,}"
             if section.template and not isinstance(predicates.read(role.fields, f"{section.template}.spec"), dict):
                 yield role.at, f"{role.name or 'the role'} needs a pod template at {section.template}"
 
@@ -206,8 +189,7 @@ class KindRules:
 
     def get_shape(self, roles: Collection[str]) -> Json:
         """Return the shapes of the `spec` and the `status` of a job with these roles, as kube/schemas.py has shapes."""
-        fields = self.described.fields
-        return {"spec": dict.fromkeys((*fields, *self.kind.layout.at[1:2])) if fields else None, "status": None}
+        return {"spec": object_schemas.get_spec_shape(self.kind.api_version, self.kind.name), "status": None}
 
     @staticmethod
     def get_condition_shape(types: Sequence[str]) -> Json:

@@ -5,15 +5,18 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from harness.kube.schemas import Schema
 from harness.model.failures import HarnessError, bad_input
 from harness.model.kinds import registry
 from harness.model.kinds.description import DOCUMENT_KIND, Description
-from harness.model.objects import dig
+from harness.model.objects import Json, dig
 from harness.specs import problems
 from harness.specs.problems import FieldProblem
 from harness.specs.reading import documents
 from harness.specs.reading.documents import Document
+from harness.specs.schema.object_schemas import read_own_schemas
 
+_MAX_CRD_BYTES = 32 << 20
 _REMEDY = "Correct the description of the kind; docs/kinds.md explains each field."
 
 
@@ -47,9 +50,25 @@ def add(document: Document) -> None:
         mistakes = [(at, f"{'.'.join(map(str, at))}: {why}") for at, why in _check(Description.model_validate(written))]
     except ValidationError as problem:
         mistakes = list(problems.describe(problem, Description, written))
+    if not mistakes and isinstance(written["describes"].get("crd"), str):
+        written["describes"] = written["describes"] | {"crd": _read_schema(document, written["describes"])}
     if mistakes:
         raise _make_error([f"{document.where(*at)}: {message}" for at, message in mistakes])
     registry.add(registry.make_kind(written))
+
+
+def _read_schema(document: Document, described: Json) -> Schema:
+    """Return the kind's schema from the CRD that its description names, relative to itself."""
+    path = document.path.parent / described["crd"]
+    where = f"{document.where('describes', 'crd')}: describes.crd"
+    try:
+        objects = [each.data for each in documents.list_objects(documents.read(path, _MAX_CRD_BYTES))]
+    except HarnessError as refusal:
+        raise _make_error([f"{where}: {problem}" for problem in documents.list_problems(refusal)]) from refusal
+    kind, version = described["kind"], described["apiVersion"]
+    if not (schema := read_own_schemas(objects).get((version, kind))):
+        raise _make_error([f"{where}: {path} has no CRD with a schema for the {kind} of {version}"])
+    return schema
 
 
 def _check(described: Description) -> Iterator[FieldProblem]:

@@ -12,8 +12,6 @@ class PyTorchJobRules(ReplicaSpecsRules):
         yield from super().find_problems(job)
         at = ("spec", "elasticPolicy")
         elastic = dig(job, *at)
-        if not isinstance(dig(job, "spec", "nprocPerNode"), str | None):
-            yield ("spec", "nprocPerNode"), "nprocPerNode should be text; put it in quotes"
         if dig(elastic, "rdzvConf") == []:
             yield (*at, "rdzvConf"), "Kubeflow's operator panics on an empty rdzvConf; leave it out"
         least, most = dig(elastic, "minReplicas"), dig(elastic, "maxReplicas")

@@ -1,7 +1,6 @@
 """A TFJob has older APIs, and takes its roles' names in any case."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
 
 from harness.model.objects import Json, dig
 from harness.specs import problems
@@ -12,9 +11,6 @@ from harness.specs.problems import FieldProblem
 
 
 class TFJobRules(ReplicaSpecsRules):
-    def get_field_types(self) -> dict[str, Any]:
-        return {"enableDynamicWorker": bool | None, "successPolicy": Literal["", "AllWorkers"] | None}
-
     def convert(self, job: Json) -> Converted:
         return tfjob_conversion.convert(job)
 

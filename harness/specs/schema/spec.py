@@ -283,6 +283,10 @@ class Spec:
         declared = self.declared
         is_shared = any(step.node or step.flood for step in declared.steps)
         is_shared = is_shared or any(fault.reaches_other_tests for fault in declared.api_faults)
+        # Every job beside a runtime's file is given it, and two tests cannot create it at once.
+        is_shared = is_shared or bool(
+            self.beside and any(o["kind"] == "ClusterTrainingRuntime" for o in self.companions)
+        )
         return declared.disruptive or bool(declared.operator_changes) or is_shared or self._changes_shared_object
 
     @property

@@ -189,7 +189,7 @@ def test_scaling_a_list_of_roles_keeps_the_rest_of_each():
         (volcano_job(), {"suspend": True}, "can be suspended"),
         (jobset(), {"delete": {"replica": "worker-1-0"}}, "no replica worker-1-0"),
         (jobset(failurPolicy={}), {"pause": 1}, "did you mean failurePolicy?"),
-        (jobset("2"), {"pause": 1}, "completions should be a whole number"),
+        (jobset("2"), {"pause": 1}, "completions: should be a whole number"),
         (jobset(replicatedJobs={"worker": {}}), {"pause": 1}, "needs a list of roles at spec.replicatedJobs"),
         (plain_job(template={"spec": {"containers": POD["spec"]["containers"]}}), {"pause": 1}, "restartPolicy: Never"),
         (mpijob(0), {"pause": 1}, "there should be a worker"),

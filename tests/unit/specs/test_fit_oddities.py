@@ -28,7 +28,9 @@ def test_an_empty_amount_counts_as_not_written(name, bound, target):
 
 
 def test_a_job_that_cannot_be_fitted_fails():
-    (problem,) = fit(load(make_job(spec={"elasticPolicy": {"maxReplicas": "many"}})), LAPTOP).list_template_problems(())
+    spec = load(make_job(spec={"elasticPolicy": {"maxReplicas": 2}}))
+    spec.job["spec"]["elasticPolicy"]["maxReplicas"] = "many"
+    (problem,) = fit(spec, LAPTOP).list_template_problems(())
     assert "--fit" in problem
 
 

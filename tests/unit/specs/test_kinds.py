@@ -37,7 +37,7 @@ def load(*documents):
         (pytorch({"Master": 2}), "Master should have `replicas: 1`"),
         (pytorch({"Wroker": 1}), "there is no role Wroker"),
         (pytorch(container="main"), "needs a container named pytorch"),
-        (pytorch(nprocPerNode=2), "nprocPerNode should be text"),
+        (pytorch(nprocPerNode=2), "nprocPerNode: should be text"),
         (pytorch(elasticPolicy={"minReplicas": 3, "maxReplicas": 2}), "minReplicas is above maxReplicas"),
         (replicated("XGBoostJob", "xgbReplicaSpecs", "xgboost", {"Worker": 1}), "needs the role Master"),
         (trainjob(trainer={"numNodes": 0}), "numNodes"),

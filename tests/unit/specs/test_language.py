@@ -104,7 +104,7 @@ CONTAINERS = ROLE % "{template: {spec: {containers: %s}}}"
         ("patch: {spec: {runPolicy: {backofLimit: 1}}}", "did you mean backoffLimit?"),
         ("patch: {spec: {successPolicy: AllWorker}}", "did you mean AllWorkers?"),
         (f"patch: {{metadata: {{name: {'n' * 55}}}}}", "-worker-1 would be over 63 characters; cut 1"),
-        (ROLE % "{replicas: -1}", "greater than or equal to 0"),
+        (ROLE % "{replicas: -1}", "replicas: should be at least 0"),
         (ROLE % "{restartPolicy: onfailure}", "did you mean OnFailure?"),
         (CONTAINERS % "[]", "Worker needs a container named tensorflow"),
         (CONTAINERS % "[{name: other}]", "a container of Worker has no image"),

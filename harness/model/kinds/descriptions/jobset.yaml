@@ -34,6 +34,7 @@ policy:
   managed_by: spec.managedBy
   own_manager: jobset.sigs.k8s.io/jobset-controller
 operator:
+  release: jobset@v0.12.0
   creates: jobs.batch
   child_name: "{job}-{role}-0"
   # Kubernetes' Job controller looks at its pods' changes once a second.
@@ -54,6 +55,3 @@ vary:
   spec.failurePolicy.maxRestarts: {odds: 0.5, values: [1, 2]}
   spec.ttlSecondsAfterFinished: {odds: 0.15, values: [0, 1, 2]}
   spec.suspend: {odds: 0.1, values: [true]}
-fields:
-  [coordinator, failurePolicy, managedBy, network, startupPolicy, successPolicy, suspend, ttlSecondsAfterFinished,
-   volumeClaimPolicies]

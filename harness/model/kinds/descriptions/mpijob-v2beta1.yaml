@@ -32,6 +32,7 @@ policy:
   managed_by: spec.runPolicy.managedBy
   own_manager: kubeflow.org/mpi-operator
 operator:
+  release: mpi-operator@v0.8.0
   creates: jobs.batch
   child_name: "{job}-launcher"
   # Kubernetes' Job controller looks at its pods' changes once a second.
@@ -57,10 +58,11 @@ vary:
   spec.runPolicy.backoffLimit: {odds: 1, values: [0]}
   spec.runPolicy.activeDeadlineSeconds: {odds: 0.05, values: [3]}
   spec.runPolicy.suspend: {odds: 0.1, values: [true]}
-fields: [launcherCreationPolicy, mpiImplementation, runLauncherAsWorker, runPolicy, slotsPerWorker, sshAuthMountPath]
 mistakes:
   - {when: role.name=launcher and role.replicas and role.replicas!=1, at: role.replicas, say: there should be one launcher}
   - {when: role.name=worker and role.replicas<1, at: role.replicas, say: there should be a worker; or leave the role out}
   - when: role.restartPolicy and role.restartPolicy!=Never and role.restartPolicy!=OnFailure
     at: role.restartPolicy
     say: MPI Operator takes only Never or OnFailure
+choices:
+  spec.runPolicy.cleanPodPolicy: [All, None, Running]

@@ -15,6 +15,5 @@ operator:
     mpiReplicaSpecs:
       Launcher: {replicas: 1, template: {spec: {containers: [{name: main, image: localhost/never-run}]}}}
 fit: {processes: spec.slotsPerWorker}
-fields: [cleanPodPolicy, mainContainer, slotsPerWorker]
 mistakes:
   - {when: role.name=launcher and role.replicas and role.replicas!=1, at: role.replicas, say: there should be one launcher}

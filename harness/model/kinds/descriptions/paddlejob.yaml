@@ -7,4 +7,3 @@ operator:
   smallest_spec:
     paddleReplicaSpecs:
       Worker: {replicas: 1, template: {spec: {containers: [{name: paddle, image: localhost/never-run}]}}}
-fields: [elasticPolicy]

@@ -23,7 +23,6 @@ fit:
   text_keys: nprocPerNode
 vary:
   spec.elasticPolicy: [{minReplicas: 1, maxReplicas: 3}]
-fields: [elasticPolicy, nprocPerNode]
 mistakes:
   - {when: role.name=master and role.replicas!=1, at: role, say: "Master should have `replicas: 1`"}
   - {when: role.name=worker and role.replicas<1, at: role.replicas, say: there should be a worker; or leave the role out}

@@ -19,3 +19,5 @@ operator:
 vary:
   spec.successPolicy: [AllWorkers]
   spec.enableDynamicWorker: [true]
+choices:
+  spec.successPolicy: ["", AllWorkers]

@@ -30,6 +30,7 @@ policy:
   managed_by: spec.runPolicy.managedBy
   own_manager: kubeflow.org/training-operator
 operator:
+  release: kubeflow@v1.9.4
   is_known_to_kueue: true
   rejection_reasons: FailedValidation
   event_reasons: [ExitedWithCode, SetPodTemplateRestartPolicy, SetPodTemplateSchedulerName]
@@ -48,3 +49,7 @@ vary:
   spec.runPolicy.ttlSecondsAfterFinished: {odds: 0.15, values: [0, 1, 2]}
   spec.runPolicy.activeDeadlineSeconds: {odds: 0.05, values: [3]}
   spec.runPolicy.suspend: {odds: 0.05, values: [true]}
+choices:
+  role.restartPolicy: [Always, ExitCode, Never, OnFailure]
+  spec.runPolicy.cleanPodPolicy: [All, None, Running]
+  spec.runPolicy.managedBy: [kubeflow.org/training-operator, kueue.x-k8s.io/multikueue]

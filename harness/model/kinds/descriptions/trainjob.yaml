@@ -27,6 +27,7 @@ policy:
   managed_by: spec.managedBy
   own_manager: trainer.kubeflow.org/trainjob-controller
 operator:
+  release: kubeflow@v2.3.0
   creates: jobsets.jobset.x-k8s.io
   child_name: "{job}"
   builds_on: JobSet
@@ -56,3 +57,9 @@ vary:
   spec.activeDeadlineSeconds: {odds: 0.15, values: [5]}
   spec.suspend: {odds: 0.15, values: [true]}
   role.numNodes: {odds: 1, values: [1, 2]}
+choices:
+  spec.managedBy: [trainer.kubeflow.org/trainjob-controller, kueue.x-k8s.io/multikueue]
+  spec.runtimeRef.apiGroup: trainer.kubeflow.org
+  spec.runtimeRef.kind: [ClusterTrainingRuntime, TrainingRuntime]
+mistakes:
+  - {when: role.numNodes=0, at: role.numNodes, say: "numNodes: Trainer accepts 0, and then runs nothing; give at least 1"}

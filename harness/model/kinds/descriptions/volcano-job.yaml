@@ -20,6 +20,7 @@ policy:
   # A restart deletes every pod, and the end deletes those that still run.
   removes_pods_if: true
 operator:
+  release: volcano@v1.15.1
   smallest_spec:
     tasks: [{name: main, replicas: 1, template: {spec: {restartPolicy: Never, containers: [{name: main, image: localhost/never-run}]}}}]
   event_reasons: [CommandIssued, ExecuteAction, PluginError, PodGroupPending]
@@ -33,6 +34,3 @@ skip_invariants: [nothing-is-created-twice]
 vary:
   spec.policies: [[{event: PodFailed, action: RestartJob}], [{event: PodEvicted, action: RestartJob}]]
   spec.ttlSecondsAfterFinished: {odds: 0.15, values: [0, 1, 2]}
-fields:
-  [maxRetry, minAvailable, minSuccess, networkTopology, plugins, policies, priorityClassName, queue, runningEstimate,
-   schedulerName, ttlSecondsAfterFinished, volumes]
