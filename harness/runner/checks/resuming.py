@@ -153,7 +153,7 @@ def _suggest_state(found: LossComparison, name: str) -> str:
         return "The training losses agree, so look at what only validation uses, such as averaged weights."
     if agreeing := found.compared.index(found.differing[0]):
         return (
-            f"The first {pluralise(agreeing, 'value')} agreed, so the weights and the data were restored. "
+            f"It agreed for {pluralise(agreeing, 'value')}, so the weights and the data were restored. "
             "Look at the optimizer, the schedule, the loss scaler and the next epoch's shuffle."
         )
     return "The very first differs: look at the position in the data, the random generators and the weights."

@@ -130,9 +130,8 @@ class TrainingSteps:
         self.recorder.note_action(f"stopped the job to submit it again, as {why}", "recover")
         self._stop_job()
         resubmit()
-        self._follow(where, time.time(), None)
-        record = self._observe()
-        if record.outcome == FAILED:
+        if self._follow(where, time.time(), None):
+            record = self._observe()
             raise CheckFailed.of(where, resuming.judge(record, self.declared) or job_causes.explain_failed_job(record))
 
     def _follow(self, where: str, since: float, patience: float | None) -> str:
@@ -154,7 +153,7 @@ class TrainingSteps:
                 return []
             if record.outcome or record.job_deleted:
                 why = "it had failed"
-            elif resuming.list_own_crashes(record, since):
+            elif self._has_crashed(record, since):
                 why = "it crashed when it restarted"
             elif patience and time.time() - moved_at > patience:
                 why = f"it had made no progress for {patience:g} s"
@@ -167,6 +166,13 @@ class TrainingSteps:
                 raise
             return f"it was stuck ({unmet.obstacle.headline})"
         return why
+
+    def _has_crashed(self, record: Record, since: float) -> bool:
+        if not (crashed := resuming.list_own_crashes(record, since)):
+            return False
+        # The end of a log may be yet to come, and show that the rank only lost a peer.
+        logs = self.recorder.logs.read_to_end({bad.replica for bad in crashed}, self.kube.deadline)
+        return bool(resuming.list_own_crashes(record.model_copy(update={"logs": logs}), since))
 
     def _is_leaving(self, run: Resumption) -> bool:
         """Return whether an evicted pod is still using its grace. One that just trains on has that cut short."""
