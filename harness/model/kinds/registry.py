@@ -75,6 +75,12 @@ def list_brought() -> tuple[Json, ...]:
     return tuple(kind.written for kind in KINDS.values() if is_brought(kind))
 
 
+def list_documents(test: Json) -> list[Json]:
+    """Return a Test that is to be saved, and its kind's description if it would not run without that."""
+    kind = get_kind(test["job"])
+    return [test, kind.written] if is_brought(kind) else [test]
+
+
 def restore(descriptions: Iterable[Json]) -> None:
     """Make the kinds of a stored file known, unless this process has its own descriptions of them."""
     for kind in map(make_kind, descriptions):

@@ -11,7 +11,7 @@ import yaml
 
 from harness.model.failures import HarnessError
 from harness.model.kinds.base import JobKind
-from harness.model.kinds.registry import get_kind, is_brought
+from harness.model.kinds.registry import get_kind, list_documents
 from harness.model.objects import Json
 from harness.specs import jobs, loading
 from harness.specs.schema.fault_steps import ALL, JOB
@@ -65,8 +65,7 @@ class Scenario:
         manifests = [obj for obj in self.manifests if obj["kind"] != "Secret"]
         whole = head | body | {"job": self.job, "manifests": manifests}
         document = {key: value for key, value in whole.items() if value}
-        # With its kind's description, it runs with no --kind.
-        documents = [document, self.kind.written] if is_brought(self.kind) else [document]
+        documents = list_documents(document)
         return yaml.dump_all(documents, Dumper=_NoAliasDumper, sort_keys=False, default_flow_style=None, width=120)
 
     def load(self) -> Spec | None:

@@ -11,7 +11,9 @@ import pytest
 import yaml
 
 from harness.config.settings import Settings
-from harness.model.failures import HarnessError
+from harness.diagnosis.descriptions import blame_description
+from harness.host import files
+from harness.model.failures import Failure, HarnessError
 from harness.model.kinds import predicates, registry
 from harness.model.kinds.description import Invariant
 from harness.model.record import Action, Change, Record
@@ -326,3 +328,36 @@ def test_a_search_draws_valid_scenarios_that_differ_and_can_be_shrunk(job):
 def test_predicates(predicate, holds):
     spec = {"zero": 0, "ten": 10, "off": False, "rules": [{"action": "Go"}, {"action": "Stop"}]}
     assert predicates.holds([predicate], {"spec": spec}) is holds
+
+
+def test_fitting_keeps_the_group_of_a_replica_that_the_test_names():
+    test = {"kind": "Test", "name": "t", "job": jobset(groups=2), "steps": [{"delete": {"replica": "worker-1-0"}}]}
+    assert fit_spec(load(test)[0], Settings(fit=True)).job == jobset(groups=2)
+
+
+@pytest.mark.parametrize(
+    ("label", "word", "said"),
+    [
+        (
+            "example.com/role",
+            "Done",
+            "pods.role_label, example.com/group. hello-0 has: example.com/index",
+        ),
+        ("example.com/group", "Finished", "the job says Finished"),
+        ("example.com/group", "Done", None),
+    ],
+)
+def test_a_description_that_does_not_match_the_real_job_is_named(label, word, said):
+    bring()
+    job = yaml.safe_load(SIM_JOB) | {"status": {"conditions": [{"type": word, "status": "True"}]}}
+    ended = pod("hello-0", {label: "solver", "example.com/job": "hello", "example.com/index": "0"}, phase="Succeeded")
+    failure = Failure.of("timed-out", "it did not finish")
+    blamed = blame_description(failure, Record(job=job, pods=[ended]))
+    assert said in blamed.describe() if said else blamed == failure
+
+
+def test_no_bundled_description_is_masked_when_a_record_that_is_like_it_is_saved(tmp_path):
+    for kind in BUNDLED.values():
+        bring(yaml.safe_dump(kind.written | {"framework": "Mine"}))
+        files.replace(tmp_path / artifacts.RECORD, Record(job=make(kind.api_version, kind.name, {})).to_bytes())
+        assert artifacts.load_record(tmp_path).job_kind.written == kind.written | {"framework": "Mine"}
