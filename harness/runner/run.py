@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.diagnosis import stack_report
+from harness.diagnosis.descriptions import blame_description
 from harness.diagnosis.pod_history import is_terminating
 from harness.diagnosis.problems import Problem
 from harness.host.deadline import Deadline
@@ -186,6 +187,7 @@ def _record_and_judge(
     _save(record, waiter, context)
     measured = metrics.measure(record, spec.declared.metrics)
     failure = judging.explain(unmet, record, spec, kube.deadline.seconds) if unmet else measured.failure
+    failure = failure and blame_description(failure, record)
     unchecked = [*gpu_use.list_caveats(record, spec), *health.list_caveats(record, spec)]
     outcome = Outcome(
         failure=failure and stack_report.add_stacks(failure, record.stacks),

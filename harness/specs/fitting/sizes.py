@@ -1,5 +1,7 @@
 """Shrink a job to two ranks, or to as many as its test needs."""
 
+import re
+
 from harness.model.objects import Json, walk
 from harness.model.text import pluralise
 from harness.specs.fitting import launchers
@@ -67,7 +69,9 @@ def _choose_counts(written: dict[str, int], ranked: list[str], declared: TestDoc
     counts = {}
     for role, count in written.items():
         indexes = [index for name, _, index in (each.rpartition("-") for each in named) if name == role.lower()]
-        counts[role] = min(count, 1 + max(map(int, indexes), default=0))
+        # A replica such as worker-1-0 is in a later group of the role, which a smaller job would lack.
+        is_in_a_group = any(re.fullmatch(rf"{re.escape(role.lower())}-\d+-\d+", each) for each in named)
+        counts[role] = count if is_in_a_group else min(count, 1 + max(map(int, indexes), default=0))
     for role in ranked:
         lacking = max(_LEAST_RANKS - sum(counts[each] for each in ranked), 0)
         counts[role] = min(written[role], counts[role] + lacking)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import yaml
 
+from harness.model.kinds.registry import list_documents
 from harness.model.objects import Json
 from harness.specs.rewriting import KubectlDumper
 from harness.specs.schema.spec import Spec, TestDocument
@@ -64,7 +65,9 @@ def render(script: Json, name: str, spec: Spec, timeout: float) -> str:
     # What is stored has its secrets masked, and --fit stands in for a Secret that is missing.
     others = [obj for obj in (spec.original or spec).companions if obj["kind"] != "Secret"]
     document = _make_document({"timeout": timeout, **({"manifests": others} if others else {}), **script}, name, spec)
-    return yaml.dump(document, Dumper=KubectlDumper, sort_keys=False, default_flow_style=None, width=120)
+    return yaml.dump_all(
+        list_documents(document), Dumper=KubectlDumper, sort_keys=False, default_flow_style=None, width=120
+    )
 
 
 def _make_document(script: Json, name: str, spec: Spec) -> Json:

@@ -17,6 +17,7 @@ from harness.model.failures import error
 from harness.model.kinds.registry import KINDS
 from harness.model.objects import dig, get_label, get_name
 from harness.pipeline.builds.plan import make_cluster_handle
+from harness.specs import loading
 
 _LOOK_SECONDS = 120
 _SHARED_KINDS = ("configmaps", "secrets", "persistentvolumeclaims", "services", "serviceaccounts")
@@ -52,6 +53,7 @@ def find_in_existing_cluster(settings: Settings) -> Iterator[Leak]:
     if settings.provider_info.exclusive:
         return
     kube = get_provider(make_cluster_handle(settings, settings.cluster, 0)).connect(Deadline(_LOOK_SECONDS))
+    loading.load_kinds(settings.kind)
     shared = settings.namespace
     collections = [paths.NAMESPACES]
     if shared:
