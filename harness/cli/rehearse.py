@@ -23,7 +23,8 @@ class RehearseCommand(run.RunCommand):
     def act(self, given: dict[str, Any]) -> None:
         airflow = given.pop("airflow")
         options = {name: given.pop(name) for name in ("progress", "saves")}
-        chosen, facts = run.choose_tool_settings("rehearse", options, given.pop("job"), given)
+        job = given.pop("job")
+        chosen, facts = run.choose_tool_settings("rehearse", options, job, given | {"fit": True})
         run.run_build(chosen, facts, with_airflow=bool(airflow))
 
 

@@ -11,7 +11,7 @@ from harness.model.outcomes import Outcome
 from harness.model.sections import Section
 from harness.pipeline.builds import rerun
 from harness.pipeline.builds.build import Build
-from harness.pipeline.builds.cases import PlannedCases, PlannedTest, Tool
+from harness.pipeline.builds.cases import PlannedCases, PlannedTest, Tool, fit_spec
 from harness.pipeline.steps.inputs import describe_inputs
 from harness.pipeline.steps.run_tests import run_spec
 from harness.runner.checks import progress
@@ -144,7 +144,7 @@ class _Rehearse(Tool):
         script = scripts.write_unbroken(Options.model_validate(settings.tool_options))
         if name == f"{written.name}-{scripts.NODE_LOST}":
             script["requires"] = (*written.declared.requires, "node-faults")
-        return scripts.apply(script, name, written)
+        return fit_spec(scripts.apply(script, name, written), settings)
 
     def run(self, name: str, build: Build, deadline: Deadline, attempt: int) -> Outcome:
         job = build.plan.test(name).spec
