@@ -78,10 +78,7 @@ class SaveSplitter:
 
     def add(self, process: Hashable, path: str, at: float) -> bool:
         """Return whether this file begins a new save."""
-        *folders, name = path.split("/")
-        # Each piece of a stored array has a number for its name.
-        last = name if re.fullmatch(r"[\d.]+", name) else _drop_counters(name)
-        mark = process, "/".join([*map(_drop_counters, folders), last])
+        mark = process, generalise(path)
         is_new = mark in self._seen or at > self._busy_until + SAVE_GAP_SECONDS
         if is_new:
             self._seen.clear()
@@ -91,6 +88,14 @@ class SaveSplitter:
 
     def extend(self, until: float) -> None:
         self._busy_until = max(self._busy_until, until)
+
+
+def generalise(path: str) -> str:
+    """Return what a file's path has in common with that of its like in another save."""
+    *folders, name = path.split("/")
+    # Each piece of a stored array has a number for its name.
+    last = name if re.fullmatch(r"[\d.]+", name) else _drop_counters(name)
+    return "/".join([*map(_drop_counters, folders), last])
 
 
 def _drop_counters(name: str) -> str:

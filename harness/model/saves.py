@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from harness.model.file_kinds import SaveSplitter
+from harness.model.file_kinds import SaveSplitter, generalise
 
 
 class FileWrite(BaseModel, frozen=True):
@@ -98,11 +98,15 @@ class Save:
 def group_saves(writes: Iterable[FileWrite]) -> list[Save]:
     saves: list[Save] = []
     splitter = SaveSplitter()
+    final_paths: dict[str, str] = {}
     for write in sorted((each for each in writes if each.kind == "checkpoint"), key=lambda each: each.began_at):
         # A process that has taken a writer's place, or was forked for this save, begins anew.
         if saves and write.process_started_at > saves[-1].began_at:
             splitter = SaveSplitter()
-        if splitter.add(write.process, write.path, write.began_at):
+        if write.is_renamed:
+            final_paths[generalise(write.first_path)] = write.path
+        # A file that has not been renamed yet counts under the name that its like was given.
+        if splitter.add(write.process, final_paths.get(generalise(write.path), write.path), write.began_at):
             saves.append(Save([]))
         saves[-1].files.append(write)
         splitter.extend(write.last_seen_at)

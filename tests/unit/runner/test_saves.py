@@ -112,3 +112,10 @@ def test_a_signal_that_makes_no_sense_is_refused(fields):
 def test_a_name_that_is_not_text_can_be_stored():
     record = Record(file_writes=(write(os.fsdecode(b"/\xff.pt")),))
     assert Record.from_bytes(record.to_bytes(), "record.json").saves[0].size == 9
+
+
+@pytest.mark.parametrize(("temporary", "final"), [("/a.pt.tmp", "/a.pt"), ("/tmp-step-{}/a.pt", "/step-{}/a.pt")])
+def test_a_save_that_never_got_its_name_is_no_part_of_the_one_before(temporary, final):
+    whole = write(final.format(1), first_path=temporary.format(1))
+    saves = group_saves([whole, write(temporary.format(2), 100.01, was_cut=True)])
+    assert [save.was_cut for save in saves] == [False, True]
