@@ -12,11 +12,12 @@ from harness.containers import oci, registries
 from harness.containers.loadable import Loadable
 from harness.host import dirs
 from harness.host.deadline import Deadline
-from harness.model.failures import HarnessError
+from harness.model.failures import Failure, HarnessError
 from harness.model.kinds.registry import list_operated_kinds
 from harness.operators import manifests, other_programs, sources
-from harness.pipeline.builds import operator_choice
+from harness.pipeline.builds import operator_choice, rerun
 from harness.pipeline.builds.plan import make_plan
+from harness.pipeline.engine import finalize
 from harness.pipeline.steps import images
 from harness.pipeline.steps.operator import OperatorSource
 from tests.support import builds, packaging, specs
@@ -154,3 +155,10 @@ def test_a_program_that_is_named_for_no_one_workload_is_refused(name, count):
     objects = [deployment("trainer-manager", "trainer:1"), deployment("jobset-manager", "jobset:1")]
     with pytest.raises(HarnessError, match=f"{count} workloads have {name} in their names"):
         other_programs.find_images(Path("output"), objects)
+
+
+def test_a_rerun_need_not_name_the_operator_that_was_chosen_for_it():
+    build = builds.open_build(specs=[JOBSET], offline=False, cluster="embedded")
+    finalize.abort(build, Failure.of("timed-out", "it ran out of time"))
+    again = rerun.select_failed_tests(settings.load({"rerun_failed": "last", "offline": False, "cluster": "embedded"}))
+    assert make_plan(again, {}).settings.operator_source == "jobset@v0.12.0"

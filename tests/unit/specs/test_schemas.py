@@ -10,6 +10,8 @@ from harness.kube import crds
 from harness.model.failures import HarnessError
 from harness.model.kinds import registry
 from harness.specs import loading
+from harness.specs.fitting.fit import fit
+from harness.specs.fitting.target import FitTarget
 from harness.specs.reading import documents
 from tests.support import specs
 
@@ -257,3 +259,9 @@ def test_a_users_kind_is_checked_by_the_crd_that_is_named_or_beside_it(is_named,
 def test_a_description_that_names_the_wrong_file_is_told_so(crd, said):
     with pytest.raises(HarnessError, match=rf"kind.yaml:\d+: describes.crd: .*{said}"):
         loading.load_kinds([Path(specs.write("kind.yaml", describe_fit_job(crd=crd)))])
+
+
+def test_fitting_drops_the_claims_of_a_newer_release():
+    job = train_job(trainer={"resourceClaimsPerNode": [{"name": "gpu", "resourceClaimTemplateName": "gpus"}]})
+    (spec,) = loading.load([specs.write("job.yaml", job)])
+    assert "resourceClaimsPerNode" not in fit(spec, FitTarget()).job["spec"]["trainer"]
