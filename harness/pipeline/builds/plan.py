@@ -79,6 +79,8 @@ class Plan(Stored, frozen=True):
     notices: tuple[str, ...] = ()
     # These describe the kinds of job that the user brought.
     kinds: tuple[Json, ...] = ()
+    # The run named no operator, so any in `settings` followed from its jobs.
+    is_operator_implied: bool = False
     under_prow: bool = False
     needs: CaseNeeds = CaseNeeds()
     # Without this, the build does not go to Prow's folder, and its failures are not dated or traced to commits.
@@ -159,6 +161,7 @@ def make_plan(settings: Settings, facts: dict[str, str]) -> Plan:
     cases = PlannedCases()
     needs = CaseNeeds()
     problem = None
+    is_operator_implied = not settings.operator
     try:
         specs = _choose_specs(settings, notices)
         if facts.get("driver") != "pytest" and (release := choose_release(settings, specs)):
@@ -217,6 +220,7 @@ def make_plan(settings: Settings, facts: dict[str, str]) -> Plan:
         working_folder=Path.cwd(),
         as_in_file=compare_with_file(settings),
         notices=tuple(notices),
+        is_operator_implied=is_operator_implied,
         kinds=registry.list_brought(),
         problem=problem,
     )

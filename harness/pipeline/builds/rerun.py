@@ -57,7 +57,8 @@ def select_failed_tests(settings: Settings) -> Settings:
         if "specs" not in settings.model_fields_set:
             changes["specs"] = plan.settings.specs
         command = _format_rerun_failed(plan, earlier.id, settings)
-        if _has_other_operator(plan.settings, settings) and settings.model_fields_set.isdisjoint(_OPERATOR):
+        given = plan.settings.model_copy(update={"operator": None}) if plan.is_operator_implied else plan.settings
+        if _has_other_operator(given, settings) and settings.model_fields_set.isdisjoint(_OPERATOR):
             summary = f"the build {earlier.id} chose its operator, and this run would test the default instead"
             raise bad_input(summary, remedy=f"Name one, as in: {command}")
         if dropped := ", ".join(_list_dropped_settings(plan, settings)):

@@ -38,7 +38,9 @@ def drop_hardware(draft: Draft) -> None:
     for pod in draft.pods:
         _drop_sidecars(draft, pod)
         _leave_the_host(draft, pod)
-        for claim in pod.pop("resourceClaims", None) or ():
+        # A TrainJob has them beside its container's fields.
+        claims = [claim for each in list_containers(pod) for claim in each.pop("resourceClaimsPerNode", None) or ()]
+        for claim in (*claims, *(pod.pop("resourceClaims", None) or ())):
             draft.drop(f"the resource claim {claim.get('name')}", "its claimed devices")
         for holder in (pod, *list_containers(pod)):
             _drop_privileges(draft, holder.get("securityContext") or {})
