@@ -13,7 +13,7 @@ from tests.support.results import Published
 
 
 def test_a_build_goes_on_in_the_next_commits_folder(tmp_path, monkeypatch):
-    first, second = (tmp_path / ".worktrees" / commit for commit in ("aaa", "bbb"))
+    first, second, third = (tmp_path / ".worktrees" / commit for commit in ("aaa", "bbb", "ccc"))
     (first / "dags").mkdir(parents=True)
     specs.write(first / "jobs.yaml", specs.job("a"))
     (first / "train.py").touch()
@@ -27,6 +27,9 @@ def test_a_build_goes_on_in_the_next_commits_folder(tmp_path, monkeypatch):
 
     def run_test(_name, build, *_, **__):
         seen.extend([*build.specs, *build.settings.build["own"].sources, build.plan.working_folder])
+        # The next commit comes while this task runs.
+        shutil.copytree(second, third)
+        shutil.rmtree(second)
         return Outcome()
 
     clusterless.replace_steps(monkeypatch.setattr)
@@ -37,10 +40,10 @@ def test_a_build_goes_on_in_the_next_commits_folder(tmp_path, monkeypatch):
 
     shutil.copytree(first, second)
     shutil.rmtree(first)
-    monkeypatch.chdir(second / "dags")
     cases = *step_table.SET_UP, Case(CaseType.TEST, "a"), *step_table.WRAP_UP[:-1]
     for case in cases:
-        per_task.handle_request(StepRequest(action="run", run=run, build=build, case=case))
+        monkeypatch.chdir((second if second.exists() else third) / "dags")
+        assert not per_task.handle_request(StepRequest(action="run", run=run, build=build, case=case)).failure
     states = {case.name: "success" for case in cases} | {"test_0": "success"}
     per_task.handle_request(StepRequest(action="finish", run=run, build=build, states=states))
 
