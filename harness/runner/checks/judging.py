@@ -211,13 +211,15 @@ def _judge_replicas(record: Record, spec: Spec) -> list[Problem]:
         found += [*replica_health.find_crashes(record), *replica_health.find_failed_starts(record)]
     elif obstacle := replica_health.find_obstacle_behind_failure(record):
         found.append(Problem(obstacle.add_evidence("The job failed as expected, but not for the test's reason.")))
-    if conflict := find_write_conflict(record):
-        found.append(Problem(conflict))
     if fallback := job_causes.find_cpu_fallback(record):
         found.append(Problem(fallback))
     elif unused := find_unused_gpu(record, spec):
         found.append(Problem(unused))
-    return found + [Problem(failure) for failure in find_health_failures(record, spec)]
+    found += [Problem(failure) for failure in find_health_failures(record, spec)]
+    # Ranks that never joined each take themselves for rank 0, and that is why they write one file.
+    if conflict := find_write_conflict(record):
+        found.append(Problem(conflict))
+    return found
 
 
 def suggest_tolerating(failure: Failure) -> Failure:
