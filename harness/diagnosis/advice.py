@@ -33,7 +33,11 @@ _NEXT_COMMANDS = {
     _POD_ROW + r"(Init:)?CrashLoopBackOff": f"Read the log of its last crash: `kubectl logs POD --previous {_PIPE}`",
     _POD_ROW + r"Error": f"Read the pod's log: `kubectl logs POD --all-containers {_PIPE}`",
     _POD_ROW + r"(?!Running|Completed)\w": f"Read the pod's events: `kubectl describe pod POD {_PIPE}`",
-    r"(?i)(code|status)\W+(137|-9)\b|signal 9\b|(?<!closing signal )SIGKILL|\bKilled\.?$|signal: Killed": (
+    # Ray lists SIGKILL among its guesses.
+    r"There are some potential root causes": (
+        "Ray does not know why the worker died. Read that worker's log, in /tmp/ray/session_latest/logs on its node"
+    ),
+    r"(?i)(code|status)\W+(137|247|-9)\b|signal 9\b|(?<!closing signal )SIGKILL|\bKilled\.?$|signal: Killed": (
         "SIGKILL ended it, most often for want of the host's memory: give the pod more, or load less at once. "
         f"To be sure, ask the node: `kubectl describe pod POD {_PIPE}`"
     ),
@@ -62,6 +66,10 @@ _NEXT_COMMANDS = {
     r"ActorDiedError|RayActorError|WorkerCrashedError|Engine core initialization failed|EngineDeadError": (
         f"This says only that another process died, so give that worker's whole log: `kubectl logs POD {_PIPE}`"
     ),
+    r"TCPStore server has shut down|(send|recv)\w+ failed on SocketImpl": (
+        f"The first node's store has gone, so give that node's whole log: `kubectl logs POD {_PIPE}`"
+    ),
+    r"flag provided but not defined": "This build has no such flag. Use manifests and an image of the same version",
     r"BackoffLimitExceeded|ReachedMaxRestarts|reaching max number of restarts|one or more job failures": (
         f"The job says only that its pods failed, so give the log of the first: `kubectl logs POD {_PIPE}`"
     ),

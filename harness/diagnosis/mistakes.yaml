@@ -33,7 +33,7 @@ Can.t pickle|cannot pickle|Can.t get local object|Could not serialize the (argum
   Define what other processes need at the top of a module, and create open files and clients inside them.
 Default process group has not been initialized|initialize the default process group twice:
   Call init_process_group exactly once, before any collective, and start the program with torchrun.
-DDP expects same model across all ranks|Detected mismatch between collectives on ranks:
+DDP expects same model across all ranks|Detected mismatch between collectives on ranks|disagreement (on list \w+ )?between rank0 and rank\d:
   Build the same model on every rank, and have each call the same collectives in the same order.
 Cannot copy out of meta tensor|cannot be called on meta tensors:
   The weights were never loaded. Load them without device_map or offloading, or use to_empty() and then load them.
@@ -63,6 +63,12 @@ trust_remote_code=True:
   Pass trust_remote_code=True if you trust that repository, since a pod cannot answer the prompt.
 api_key not configured|No API key configured:
   Give the pod WANDB_API_KEY from a Secret, or set WANDB_MODE=offline.
+Received incompatible devices for \w+ computation:
+  Put the arguments on one set of devices with jax.device_put. If a library makes the call, pin a JAX that it supports.
+cannot import name \S+ from partially initialized module:
+  Two modules import each other, or a file has the name of an installed package. Break the cycle, or rename the file.
+ImportError\W cannot import name|\W\w*Trainer\W object has no attribute:
+  The installed version has no such name. Correct it, or install the version that the program was written for.
 got an unexpected keyword argument:
   The installed version does not take that argument. Rename or drop it, or install versions of the libraries that were released together.
 FileNotFoundError\W+Errno 2\W|Can.t find a valid checkpoint at|No valid checkpoint found in:

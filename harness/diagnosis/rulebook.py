@@ -15,6 +15,7 @@ from harness.model.causes import CAUSES, Blame
 # A replica reports these causes when the fault may be another replica's.
 PEER_CAUSES = ("nccl-failed", "peer-unreachable", "rendezvous-failed", "waiting-for-chief")
 _Lines = Annotated[tuple[str, ...], BeforeValidator(lambda block: block.splitlines())]
+_TRAINING = r"^(Train )?Epoch:? \[?\d|(\b|_)loss\W+\d"
 _HEADING = """\
 # Causes
 
@@ -49,6 +50,7 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
     given: str = ""
     refuted_by: str = ""
     cleared_by: str = ""
+    cleared_by_training: bool = False
     # These replace the cause's own, where the text shows more than the cause does.
     blame: Blame | None = None
     remedy: str = ""
@@ -62,6 +64,11 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
     @property
     def pattern(self) -> str:
         return "|".join(self.says)
+
+    @property
+    def recovery(self) -> str:
+        """Return the pattern which, after a match, shows that the program got past it."""
+        return "|".join(filter(None, [self.cleared_by, _TRAINING if self.cleared_by_training else ""]))
 
     def describe_details(self, lines: str) -> Iterator[str]:
         for pattern, sentence in self.details.items():

@@ -66,7 +66,7 @@ def _compile_set(patterns: tuple[str, ...]) -> Any:
 @functools.cache
 def _list_patterns() -> tuple[tuple[str, ...], dict[str, str]]:
     """Return every pattern, and for some of them a pattern for the lines on which they do not count."""
-    fields = [(rule.pattern, rule.unless, rule.given, rule.refuted_by, rule.cleared_by) for rule in load_rules()]
+    fields = [(rule.pattern, rule.unless, rule.given, rule.refuted_by, rule.recovery) for rule in load_rules()]
     patterns = dict.fromkeys(pattern for of_rule in fields for pattern in of_rule if pattern)
     return tuple(patterns), {rule.pattern: rule.unless for rule in load_rules() if rule.unless}
 

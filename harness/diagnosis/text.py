@@ -154,7 +154,7 @@ def _is_found(rule: Rule, text: str) -> bool:
 def _applies(rule: Rule, scan: Scan) -> bool:
     if not scan.has(rule.pattern) or scan.has(rule.refuted_by) or (rule.given and not scan.has(rule.given)):
         return False
-    return not scan.has(rule.cleared_by) or scan.hits(rule.cleared_by)[-1].offset <= scan.hits(rule.pattern)[-1].offset
+    return not scan.has(rule.recovery) or scan.hits(rule.recovery)[-1].offset <= scan.hits(rule.pattern)[-1].offset
 
 
 def refine_cause(failure: Failure) -> Failure:

@@ -51,7 +51,10 @@
   hint: true
   says: |
     leader\s?election lost|problem running manager|unable to (start manager|create controller|set up (cert|webhook))|could not (run manager|create controller)|failed to wait for \S+ caches to sync
-    restarting failed container\W+(training|tf-job)-operator
+    restarting failed container\W+((training|tf-job|mpi|kuberay)-operator|manager in pod \S*(kueue|jobset|trainer)-controller)
+  remedies:
+    in pod \S*(kueue|jobset|trainer|mpi|kuberay)-: Read the log of that pod's last crash, with `kubectl logs --previous`.
   examples: |
     {"level":"fatal","msg":"leader election lost"}
     Back-off restarting failed container training-operator in pod training-operator-6d9f7-abcde
+    Back-off restarting failed container manager in pod jobset-controller-manager-6d9f7-abcde

@@ -1,11 +1,11 @@
 - cause: ranks-share-gpu
   means: two ranks of one pod chose the same GPU
   seen_in: [log]
-  says: Duplicate GPU detected|Multiple Ranks are using the same GPU|trainer and vLLM.* same (CUDA )?device|Attempting to use the same CUDA device
+  says: Duplicate GPU detected|Multiple Ranks are using the same GPU|Attempting to use the same CUDA device
   details:
     'rank (\d+) and rank (\d+) both on': 'Ranks \1 and \2 are on one GPU.'
   remedies:
-    same (CUDA )?device.*(vLLM|role)|trainer and vLLM: Give the trainer and the vLLM server different GPUs with CUDA_VISIBLE_DEVICES, or colocate them.
+    same CUDA device: Give the trainer and the vLLM server different GPUs with CUDA_VISIBLE_DEVICES, or colocate them.
   examples: |
     ncclInvalidUsage: This usually reflects invalid usage of NCCL library.⏎Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1b000
 
@@ -15,13 +15,13 @@
   says: |
     (CUDA|HIP) (error|failure)\W+(\d+\W+)?invalid device ordinal|cuda runtime error \(\d+\) : invalid device ordinal|device >= 0 && device < num_gpus|AssertionError: Invalid device id
     But your machine only has: \[\d|deserialize object on CUDA device \d+ but torch\.cuda\.device_count\(\) is [1-9]|device_id cuda:\d+ is out of range
-    number of required GPUs exceeds the total number of available|larger than the number of available GPUs|local rank \d+ is out of bounds|No slot \W\d+\W specified on host
+    number of required GPUs exceeds the total number of available|(World size \S+|local rank) is larger than the number of available GPUs|local rank \d+ is out of bounds|No slot \W\d+\W specified on host
   unless: NCCL INFO
   details:
     'machine only has: (\[[\d, ]+\])': 'It has only the GPUs \1.'
   remedies:
     deserialize object: Load the checkpoint with map_location, since it names a GPU that this pod lacks.
-    (required|available) GPUs: Lower tensor_parallel_size, or ask for that many GPUs.
+    required GPUs|World size: Lower tensor_parallel_size, or ask for that many GPUs.
   examples: |
     torch.AcceleratorError: CUDA error: invalid device ordinal
     MisconfigurationException: You requested gpu: [0, 1]⏎ But your machine only has: [0]
@@ -57,6 +57,7 @@
     memory space [vs]mem: Use smaller blocks in the kernel, or raise xla_tpu_scoped_vmem_limit_kib.
   details:
     'Used ([\d.]+\w) of ([\d.]+\w)': 'It needs \1, and has \2.'
+    'temporaries \(([\d.]+\w)\) exceeds available HBM \(([\d.]+\w)\)': 'It needs \1, and has \2.'
   examples: |
     XlaRuntimeError: RESOURCE_EXHAUSTED: XLA:TPU compile permanent error. Ran out of memory in memory space hbm. Used 19.2G of 15.7G hbm.
     ValueError: RESOURCE_EXHAUSTED: Error allocating device buffer: Attempting to allocate 2.00G. That was not possible. There are 1.1G free.

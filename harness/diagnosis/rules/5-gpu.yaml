@@ -131,6 +131,7 @@
   blame: workload
   remedies:
     PTX compilation|ptxas|libdevice: Put ptxas and libdevice in the image (the package nvidia-cuda-nvcc), or point XLA_FLAGS=--xla_gpu_cuda_data_dir at them.
+  cleared_by_training: true
   # After a kernel's assertion, every library's call fails.
   refuted_by: device-side assert triggered|srcIndex < srcSelectDimSize
   examples: |
@@ -228,9 +229,11 @@
   means: the program died of a bus error, which in a pod is as a rule a full /dev/shm
   seen_in: [log]
   hint: true
-  says: \bBus error\b|\bSIGBUS\b|(exitcode|return code)[ :=]*-7\b
+  says: \bBus error\b|\bSIGBUS\b|(exitcode|return code)[ :=]*-7\b|non-zero (exit )?status 249\b
+  # DeepSpeed's launcher exits with its rank's -7, which is 249.
   unless: PCIe|AER|\[signal SIGBUS
   examples: |
     /bin/sh: line 1:    7 Bus error               (core dumped) python train.py
+    Command 'deepspeed train.py' returned non-zero exit status 249.
   harmless: |
     pcieport 0000:00:01.0: PCIe Bus Error: severity=Corrected

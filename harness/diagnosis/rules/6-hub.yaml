@@ -16,15 +16,17 @@
   seen_in: [log]
   says: |
     (Repository|Revision|Dataset|DataFiles)NotFoundError|Repository Not Found for url|is not a local folder and is not a valid model identifier|is not a valid git identifier
-    HFValidationError|Repo id must (be in the form|use alphanumeric)|Incorrect path_or_model_id|doesn.t exist on the Hub
+    HFValidationError|Repo id must (be in the form|use alphanumeric)|Incorrect path_or_model_id|doesn.t exist on the Hub|(404 Client Error|Client error \W404).*(huggingface|hf)\.co/
     does not appear to have (a file|files) named|Error no file named \S+.* found in directory|Can.t load (tokenizer|the model|the configuration) (for|of) |Can.t find \Wadapter_config\.json|Couldn.t find (a dataset script|any data file) at
   unless: warning|silently ignoring
   refuted_by: couldn.t connect to|Max retries exceeded|LocalEntryNotFoundError|429 Client Error
+  cleared_by_training: true
   remedy: Check the name and revision, and HF_TOKEN if it is private. If it is a path, check that every pod has that folder, with all its files.
   examples: |
     OSError: acme/modle is not a local folder and is not a valid model identifier listed on the Hub
     huggingface_hub.errors.HFValidationError: Repo id must be in the form 'repo_name' or 'namespace/repo_name': '/models/a/b'.
     OSError: /out/checkpoint-50 does not appear to have a file named config.json.
+    404 Client Error: Not Found for url: https://huggingface.co/acme/modle/resolve/main/config.json
 
 - cause: data-download-failed
   means: Hugging Face's Hub limits how often the job may call it
@@ -42,7 +44,7 @@
     LocalEntryNotFoundError|OfflineModeIsEnabled|couldn.t connect to \S+ to load (this|the) (file|model)|Couldn.t reach \S+ on the Hub|outgoing traffic has been disabled|cannot find the requested files in the (local|disk) cache
     HfHubHTTPError: |Consistency check failed: file should be of size|CAS service error|An error occurred while downloading using .hf_transfer|specific connection error when trying to load
   unless: warning|silently ignoring|Retrying|Using the latest cached
-  cleared_by: ^Epoch \d|\bloss\W+\d
+  cleared_by_training: true
   remedy: Download the files first into a volume at HF_HOME, or let pods reach the Hub or a mirror (HF_ENDPOINT), with HF_HUB_OFFLINE unset.
   remedies:
     CAS service|hf_transfer|Consistency check: Download again, with HF_HUB_DISABLE_XET=1 and without hf_transfer, and check the free space under HF_HOME.

@@ -9,7 +9,7 @@
     CUDA Setup failed despite|Error\b.*(CPU-only version of bitsandbytes|libbitsandbytes\S*\.so|Configured CUDA binary not found)|xFormers wasn.t buil[dt] with CUDA support
   # Libraries say these of optional parts, and go on.
   unless: warn|NCCL INFO|Failed to load image Python|\bignored\b|Skipping import
-  cleared_by: ^Epoch \d|\bloss\W+\d
+  cleared_by_training: true
   details:
     '([\w.+-]+\.so[\d.]*): undefined symbol': 'It is \1 that does not fit.'
   remedies:
@@ -55,8 +55,9 @@
     CUDA_HOME (does not exist|environment variable is not set)|MissingCUDAException|CUDAMismatchException|does not match the version torch was compiled with|detected CUDA version \S+ mismatches the version|Cuda extensions are being compiled with a version of Cuda|No such file or directory: \S*nvcc\b|Could not find nvcc|nvcc fatal
     Failed to find C(\+\+)? compiler|InvalidCxxCompiler|No working C\+\+ compiler|fatal error: \w+\.h: No such file|CalledProcessError: Command \W+\S*(gcc|/cc|c\+\+|g\+\+|ninja)\W
     object has no attribute \Wds_opt_adam|Failed building wheel for (flash|apex|deepspeed|xformers|transformer.engine|mpi4py|horovod)
-  unless: warning|Exception ignored
-  cleared_by: ^Epoch \d|\bloss\W+\d
+  # DeepSpeed compiles a test.c to see what is installed.
+  unless: warning|Exception ignored|\btest\.c:\d
+  cleared_by_training: true
   details:
     "building extension '(\\w+)'|JIT load the (\\w+) op": 'The extension is \1\2.'
     'fatal error: (\w+\.h)': 'The image lacks \1.'
@@ -76,8 +77,9 @@
 - cause: module-missing
   means: the image lacks a compiled part of a package
   seen_in: [log]
-  says: No module named \W(amp_C|apex_C|fused_\w+_cuda|scaled_\w+_cuda|flash_attn_(2_)?cuda|vllm\._C|transformer_engine_(extensions|torch))\b|but the custom CUDA extension \S+ module is not found
+  says: Error\W+No module named \W(amp_C|apex_C|fused_\w+_cuda|scaled_\w+_cuda|flash_attn_(2_)?cuda|vllm\._C|transformer_engine_(extensions|torch))\b|but the custom CUDA extension \S+ module is not found
   unless: warn
+  cleared_by_training: true
   remedy: Build that package (apex, flash-attn, Transformer Engine or vLLM) with its C++ and CUDA extensions, against the installed PyTorch.
   examples: |
     ModuleNotFoundError: No module named 'fused_layer_norm_cuda'
@@ -99,6 +101,7 @@
   seen_in: [log]
   says: '((Import|OS)Error|error while loading shared libraries): lib[\w.+-]+: cannot open shared object'
   unless: warn
+  cleared_by_training: true
   remedy: Install the system package that has it in the image, or add its folder to LD_LIBRARY_PATH.
   remedies:
     lib(torch|c10): Import torch first, and reinstall the extension in a build for the installed PyTorch.

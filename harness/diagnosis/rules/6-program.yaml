@@ -90,7 +90,7 @@
   says: Error\b.*(PytorchStreamReader failed (reading|locating)|Error while deserializing header|invalid load key|pickle data was truncated)|in _?(legacy_)?load\n(.*\n){0,2}.*EOFError
   unless: warning
   given: torch|safetensor|checkpoint
-  cleared_by: ^Epoch \d|\bloss\W+\d
+  cleared_by_training: true
   remedy: Use an earlier checkpoint, or fetch the file again and check that it is not a Git LFS pointer. Save under another name, and rename the file once it is whole.
   examples: |
     RuntimeError: PytorchStreamReader failed reading zip archive: failed finding central directory
@@ -252,7 +252,8 @@
     Incomplete or corrupted file detected|IOError: \(.http error., [45]\d\d
   # A refusal may be a sidecar that is not up yet. The rest are not data, are retried, or are Google's optional log-in.
   unless: 'Connection refused|Errno 111|\b(helm|charts?)\b|\.svc\b|localhost|127\.0\.0\.1|0\.0\.0\.0|wandb|url: /(api/v1|apis)/|metadata|authentication bearer token|-(worker|ps|chief|master)-\d|url: /(simple/|packages/|token|graphql)|install packages|Retrying \(Retry|\.git/|download openapi|trying next|will be automatically retried|thrown while requesting'
-  cleared_by: ^Epoch \d|\bloss\W+\d|Successfully downloaded|^Extracting \S+
+  cleared_by: Successfully downloaded|^Extracting \S+
+  cleared_by_training: true
   remedies:
     CERTIFICATE_VERIFY_FAILED: Give the image the certificate of your proxy or server, in SSL_CERT_FILE and REQUESTS_CA_BUNDLE.
     (HTTP Error|HTTPError\W|code\W) 40[134]: The server has no such file, or refuses it. Correct the address or the credentials, or put the data in a volume.
@@ -284,7 +285,8 @@
   says: \b(ConnectionResetError|RemoteDisconnected|TimeoutError|socket\.(timeout|gaierror|error)|(SSL|HTTP|URL)Error)(:| Traceback)
   unless: Connection refused|Errno 111
   given: \bin (get_file|maybe_download|urlretrieve\w*|read_data_sets|download\w*)\s*$|^\W*Downloading (data from )?https?://.*\n(\W*\n)?.*Traceback
-  cleared_by: ^Epoch \d|\bloss\W+\d|Successfully downloaded|^Extracting \S+
+  cleared_by: Successfully downloaded|^Extracting \S+
+  cleared_by_training: true
   examples: |
     File "keras/utils/data_utils.py", line 296, in get_file⏎ConnectionResetError: [Errno 104] Connection reset by peer
   harmless: |
@@ -298,7 +300,7 @@
   unless: Retrying \(Retry
   # With peers about, the name or address may be one of theirs.
   refuted_by: has peers|\bssh:|/job:|grpc|c10d|nccl|gloo|rendezvous|\.svc\b|metadata|dial tcp
-  cleared_by: ^Epoch \d|\bloss\W+\d
+  cleared_by_training: true
   examples: |
     OSError: [Errno 101] Network is unreachable
   harmless: |

@@ -5,7 +5,7 @@
   hint: true
   says: |
     Segmentation fault|Segfault encountered|SIGSEGV (received|\(@)|(signal|received|with) \W?SIGSEGV|Signal 11 \(SIGSEGV|\bsegfault at \w+ ip|<Signals\.SIGSEGV
-    (exit\s?code|return code|exit status)[ :=]*(-11|139)\b
+    (exit\s?code|return code|exit status)[ :=]*(-11|139)\b|non-zero (exit )?status 245\b
   # Go prints the signal of a panic, and Ray lists it among its guesses.
   unless: \[signal SIG|potential root causes
   examples: |

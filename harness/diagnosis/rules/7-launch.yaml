@@ -35,6 +35,16 @@
   examples: |
     ValueError: You set `devices=4` and `num_nodes=1` in Lightning, but the product (4) does not match the world size (8).
 
+- cause: stalled
+  means: the ranks made different collective calls
+  seen_in: [log]
+  hint: true
+  says: Detected mismatch between collectives on ranks|disagreement (on list \w+ )?between rank0 and rank\d
+  remedy: Have every rank run the same modules and collectives in one order. Look for a branch that depends on the rank or its data.
+  examples: |
+    backward failed: Detected mismatch between collectives on ranks. Rank 1 is running collective: CollectiveFingerPrint(OpType=BARRIER)
+    Detected a disagreement on list length between rank0 and rank3
+
 - cause: unschedulable
   means: Ray has no node with the resources that a task, an actor or a placement group asks for
   seen_in: [log]
@@ -42,7 +52,8 @@
   says: |
     No available node types can fulfill resource request|resource request cannot be scheduled right now|Placement group creation timed out|Cannot provide a placement group of
     Total available GPUs \S+ is less than total desired|cluster (only has|does not have enough resources).*(trial|available)|(Task|Actor)UnschedulableError|worker group startup timed out|tasks with infeasible resource requests
-  cleared_by: ^Epoch \d|\bloss\W+\d
+  cleared_by: Training completed after
+  cleared_by_training: true
   remedy: Compare the workers' number and resources with `ray status`. Ask for less, or give the Ray cluster a worker group that has them.
   details:
     'resource requests?:? (?:defaultdict\(.*?, )?(\{[^}]*\})': 'It asks for \1.'

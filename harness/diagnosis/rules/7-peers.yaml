@@ -4,7 +4,8 @@
   says: 'ssh: (Could not resolve hostname|connect to host .*(timed out|No route to host|Network is unreachable))'
   given: \bmpi|\b[OP]RTE\b|horovod|deepspeed|pdsh|-(worker|launcher|node)-\d
   unless: git@|github\.com|gitlab
-  cleared_by: Permanently added|^Epoch \d|\bloss\W+\d
+  cleared_by: Permanently added
+  cleared_by_training: true
   remedy: Have the launcher wait until every worker runs and its name resolves, and check the job's headless Service and network policies.
   examples: |
     ssh: Could not resolve hostname j-w-0: Temporary failure in name resolution⏎ORTE was unable to reliably start one or more daemons.
@@ -18,18 +19,21 @@
   says: |
     (ORTE|PRTE) was unable to reliably start|(ORTE|PRTE) daemon has unexpectedly failed|(ORTE|PRTE) does not know how to route
     \b(orted|prted|hydra_\w+|kubectl): (command )?not found.*\n(.*\n){0,8}.*(kubexec|command terminated|mpi)|kubexec\.sh.*(not found|denied)|\b(orted|prted|hydra_\w+): ((command )?not found|No such file)|Launch proxy failed
-    There are not enough slots available|All nodes which are allocated for this job are already filled|mpirun has detected an attempt to run as root
-    unable to run (bstrap_)?proxy on|error setting up the boot?strap proxies|could not connect to some hosts via ssh|common task-to-task communication|plm_rsh_agent was set to a path|SSH was not successful for host|was unable to (launch|find|start) the specified (application|executable)
+    There are not enough slots available|All nodes which are allocated for this job are already filled|has detected an attempt to run as root
+    unable to run (bstrap_)?proxy on|error setting up the boot?strap proxies|could not connect to some hosts via ssh|common task-to-task communication|plm_(rsh|ssh)_agent\W was set to a path|SSH was not successful for host|was unable to (launch|find|start) the specified (application|executable)
   details:
     'to satisfy the (\d+)': 'It was asked for \1 ranks, which is more than slotsPerWorker times the workers.'
   remedies:
     enough slots|already filled: Lower -np, or raise slotsPerWorker or the number of workers.
+    _agent\W was set: Install an ssh client in the launcher's image, or correct that parameter.
     run as root: Pass --allow-run-as-root, or run as another user.
     specified (application|executable): Put the program at that path in the workers' image too.
     (orted|prted|hydra_\w+)\W+(command not|not|No such): Install the same MPI in the workers' image, on the PATH of an ssh session, or pass --prefix.
   examples: |
     ORTE was unable to reliably start one or more daemons.
     bash: line 1: orted: command not found
+    The value of the MCA parameter "plm_ssh_agent" was set to a path⏎that could not be found
+    prterun has detected an attempt to run as root.
     There are not enough slots available in the system to satisfy the 4 slots that were requested
     [mpiexec@j-launcher] check_exit_codes: unable to run bstrap_proxy on j-worker-0 (pid 17, exit code 65280)
 
@@ -41,6 +45,7 @@
     ssh: connect to host|sshd: no hostkeys available|Missing privilege separation directory
   given: \bmpi|horovod|deepspeed|pdsh|-(worker|launcher|node)-\d
   unless: git@|github\.com|gitlab
+  cleared_by_training: true
   remedies:
     Host key verification: Set StrictHostKeyChecking no in the image's ssh_config.
     publickey|UNPROTECTED|Bad owner: Mount the job's key in the home of the user who runs sshd (sshAuthMountPath), and set StrictModes no in sshd_config.
@@ -72,7 +77,8 @@
   # The other reasons for which gRPC cannot listen.
   refuted_by: Cannot assign requested address|bind.*Permission denied|Name or service not known.*getaddrinfo|prometheus_client/|http/server\.py
   # Other servers' ports.
-  unless: tensorboard|jupyter|port-forward|docker|listen tcp|Unable to listen on port
+  unless: tensorboard|jupyter|port-forward|docker|listen tcp|Unable to listen on port|\[W\d* .*socket\.cpp
+  cleared_by_training: true
   remedies:
     gRPC server|chttp2|tensorflow: 'Start one server a replica: an Estimator or a strategy starts its own.'
   examples: |
@@ -90,7 +96,8 @@
   says: |
     Waiting for model to be ready|Session was not ready after waiting|Variables not initialized: 
     Waiting for (the )?(chief|session to be initialized)
-  cleared_by: Done running local_init_op|Session initialization complete|^Epoch \d|\bloss\W+\d|training step \d|Training begins|global_step/sec
+  cleared_by: Done running local_init_op|Session initialization complete|training step \d|Training begins|global_step/sec
+  cleared_by_training: true
   examples: |
     INFO:tensorflow:Waiting for model to be ready.  Ready_for_local_init_op:  None, ready: Variables not initialized: w, b
     Worker 1: Waiting for session to be initialized...
@@ -104,11 +111,12 @@
   hint: true
   says: |
     Rendezvous(Timeout|Closed|Connection|State)?Error|rendezvous (has been|is) closed|Timed out initializing process group in store based barrier
-    Timed out after \d+ seconds waiting for clients|client socket has timed out after|Wait timeout for key|Waiting for [1-9]\d*/\d+ tasks to connect|\bwait timeout after \d+ms|(Runtime|DistStore|Timeout)Error: (Socket Timeout|connect\(\) timed out)
+    Timed out after \d+ seconds waiting for clients|client socket has timed out after|Wait timeout for key\(s\)|Waiting for [1-9]\d*/\d+ tasks to connect|\bwait timeout after \d+ms|(Runtime|DistStore|Timeout)Error: (Socket Timeout|connect\(\) timed out)
     Barrier timed out.*(WaitForAllTasks|Wait_for_all_tasks|PjRT_Client_Connect)|cluster registration failed|Timed out waiting for (all )?(tasks|workers|peers|\S+( \w+){0,4}\. Please check)
     (DEADLINE_EXCEEDED|DeadlineExceeded|Deadline Exceeded).*(\n.*){0,3}RegisterTask|WaitForAllTasks.*(grpc_status\W+4\b|deadline)
     CoordinationService/RegisterTask\W*\n.*Deadline Exceeded|DistStoreError: |store->get\(\S+ got error: (Socket Timeout|wait timeout)
-  cleared_by: Rendezvous complete for workers|All tasks have connected|Waiting for 0/\d+ tasks|Cluster is ready|Enabled multi-worker collective|^Epoch \d|\bloss\W+\d
+  cleared_by: Rendezvous complete for workers|All tasks have connected|Waiting for 0/\d+ tasks|Cluster is ready|Enabled multi-worker collective
+  cleared_by_training: true
   details:
     '(\d+)/(\d+) clients joined': 'Only \1 of \2 joined.'
     'world_size=(\d+), (?:num_workers_joined|worker_count)=(\d+)': 'Only \2 of \1 joined.'
@@ -119,8 +127,8 @@
     store->get: Rank 0 did not reach this collective in time. Find what it was doing, or raise the process group's timeout.
     RegisterTask|Barrier timed out: Find the process that started late or died, check the count of processes and the coordinator's address, or raise the initialisation timeout.
     torch|clients|wait timeout: Read the log of the rank that did not join. Give every node the same master address and count of nodes, and its own node rank.
-  # A node says this on its way out, whatever ended it.
-  unless: failed to shutdown the rendezvous
+  # A node says the first on its way out, whatever ended it, and tries the second again.
+  unless: failed to shutdown the rendezvous|failed to send a keep-alive heartbeat
   examples: |
     torch.distributed.elastic.rendezvous.api.RendezvousTimeoutError
     torch.distributed.DistStoreError: Timed out after 901 seconds waiting for clients. 3/4 clients joined.
@@ -136,19 +144,20 @@
   seen_in: [log]
   hint: true
   says: |
-    \bNCCL (error|communicator was aborted|operation .*failed|timeout in)|\bnccl(System|Internal|Remote|UnhandledCuda)Error|\bnccl(InvalidUsage|InvalidArgument)
+    \bNCCL (error|communicator was aborted|operation .*failed|timeout in:)|\bnccl(System|Internal|Remote|UnhandledCuda)Error|\bnccl(InvalidUsage|InvalidArgument)
     \bnccl\w+(\(.*\))? failed|\bNCCL: (unhandled|internal|invalid|remote)|(Test|Failed,) NCCL (failure|error)
-    Watchdog caught collective operation timeout|Some NCCL operations have failed or timed out|watchdog got stuck|Heartbeat monitor timed out|ProcessGroupNCCL.*watchdog thread terminated
-    NCCL WARN.*(Connect to \S+ failed|socketStartConnect|socketProgress|Connection closed by remote|no socket interface|Got completion|Call to (recv|connect|ibv_(modify|create|reg))|Message truncated|already checked in|exceeded (error retry|retries|timeouts)|No usable listening|Cuda failure)
-    NCCL WARN.*(NET/OFI.*(Request \S+ completed with error|Error:)|Failed to initialize any NET plugin|Error: network \S+ .*not found|Failed to bind NVLink SHARP)|is setting up NCCL communicator and retrieving ncclUniqueId|Received a dump signal due to a collective timeout
+    Watchdog caught collective operation timeout|Some NCCL operations have failed or timed out|watchdog got stuck|Heartbeat monitor timed out! Process|ProcessGroupNCCL.*watchdog thread terminated
+    NCCL WARN.*(Connect to \S+ failed|socket(Start|Poll)Connect|socketProgress|Connection closed by remote|no socket interface|Got completion|Got CQE with error|async fatal event|Call to (recv|connect|ibv_(modify|create|reg))|Message truncated|already checked in|exceeded (error retry|retries|timeouts)|No usable listening|Cuda failure)
+    NCCL WARN.*(NET/OFI.*completed with error|MNNVL .* not working|Failed to initialize any NET plugin|Error: network \S+ .*not found|Failed to bind NVLink SHARP)|is setting up NCCL communicator and retrieving ncclUniqueId|Received a dump signal due to a collective timeout
   # The watchdog is often the first to notice that the program's own kernel failed.
-  unless: ', retrying|CUDA error: (an illegal|device-side|unspecified launch|misaligned)'
+  unless: ', retrying|NCCL error handling|CUDA error: (an illegal|device-side|unspecified launch|misaligned)'
   details:
     'OpType=(\w+).* ran for (\d+)\d{3} milliseconds': 'An \1 waited for \2 s, so look for a rank that never called it.'
   refuted_by: failed \(exitcode\W+9\)|exits with return code = -9\b
   remedies:
     NET/OFI|\bEFA\b: Check that the pod asks for vpc.amazonaws.com/efa, that the nodes share a subnet and a security group open to itself, and that aws-ofi-nccl matches NCCL.
     NET/IB|ibv_|Got completion: Check the RDMA link between those nodes, NCCL_IB_HCA and NCCL_IB_GID_INDEX. NCCL_IB_DISABLE=1 shows whether RDMA is at fault.
+    MNNVL: Check the node's IMEX daemon and that the pod has an IMEX channel, or set NCCL_MNNVL_ENABLE=0.
     NVLS|NVLink SHARP: Check the node's fabric manager, or set NCCL_NVLS_ENABLE=0.
     collective (operation )?timeout|watchdog got stuck|Heartbeat monitor|NCCL timeout in: Find the rank that stalled or took another branch, as in a save, an evaluation or uneven data, and raise the timeout if it was only slow. If it is the first collective, check the network and try NCCL_P2P_DISABLE=1.
     Cuda failure|unhandled cuda: A CUDA call failed inside NCCL. NCCL_DEBUG=INFO names it; check the GPU's free memory and the driver's version, and try NCCL_P2P_DISABLE=1.
@@ -159,6 +168,10 @@
     [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE, Timeout(ms)=600000) ran for 600013 milliseconds
     misc/socket.cc:484 NCCL WARN socketStartConnect: Connect to 10.8.1.4<40123> failed : Software caused connection abort
     NCCL WARN NET/OFI Request 0x7f completed with error. RC: 103. Error: Unreachable remote
+    NCCL WARN NET/OFI Request 0x7f (SEND) completed with error: err: 5, flags: 2
+    NCCL WARN ncclOsSocketPollConnect to 10.8.1.4<40123> failed with error Connection refused
+    NCCL WARN NET/IB: Got CQE with error (devIndex=0, req=0x7f)
+    NCCL WARN MNNVL (cliqueSize 8) is available but not working on this system.
   harmless: |
     ProcessGroupNCCL.cpp:1 Process group watchdog thread terminated with exception: CUDA error: an illegal memory access was encountered
     failed (exitcode: -9) local_rank: 0⏎ncclRemoteError: A call failed possibly due to a network error or a remote process exiting
@@ -182,14 +195,17 @@
     An error was raised.*preemption in a connected worker
     (lookup|resolve|getaddrinfo|nslookup).*-(worker|ps|chief|master)-\d.*(no such host|not known|NXDOMAIN|fail)
     task:\d+ (seems down|failed with UnavailableError)|(can.t resolve|server can.t find|service not known:) \W*[\w-]+-(worker|ps|chief|master)-\d
-    \bgloo\b.*(Connection (closed by peer|reset|refused)|Timed out waiting|connect \[|Read error|Connect timeout|Socket (unexpectedly )?closed|Unable to find (address|interface))|Failed to recv, got 0 bytes|DistNetworkError|network addresses of .* cannot be retrieved
+    \bgloo\b.*(Connection (closed by peer|reset|refused)|Timed out waiting|connect \[|Read error|Connect timeout|Socket (unexpectedly )?closed|Unable to find (address|interface))|Failed to recv, got 0 bytes|failed to pass monitoredBarrier|DistNetworkError|network addresses of .* cannot be retrieved
     ^waiting for master$
   # A program's own error, here or in a peer's log, comes before the loss of that peer.
   refuted_by: (?-i:^\W*(\S+ )?(Value|Type|Key|Index|Name|Attribute|Assertion|ZeroDivision|FileNotFound)Error):|(storage|www|oauth2|container|compute)\.googleapis\.com|failed \(exitcode\W+9\)|exits with return code = -9\b
-  cleared_by: Start master session|Done running local_init_op|Cluster is ready|All tasks have connected|global_step/sec|^Epoch \d|\bloss\W+\d|^(Address:\s+)?\d+(\.\d+){3}$
+  # c10d says these of each address family that the pod lacks, and tries the next.
+  unless: '\[W.*client socket.*errno: 9[79] '
+  cleared_by: Permanently added|Start master session|Done running local_init_op|Cluster is ready|All tasks have connected|global_step/sec|^(Address:\s+)?\d+(\.\d+){3}$
+  cleared_by_training: true
   remedies:
     Unable to find (address|interface)|connectFullMesh: Set GLOO_SOCKET_IFNAME to the interface on which the pods reach each other, and check that their names resolve.
-    (closed|reset) by peer|got 0 bytes|heartbeat: The peer has most likely died, so read its log first. If it has not, check the network and any mesh's proxy between them.
+    (closed|reset) by peer|got 0 bytes|heartbeat|monitoredBarrier: The peer has most likely died, so read its log first. If it has not, check the network and any mesh's proxy between them.
     not known|NXDOMAIN|resol(ve|ution)|cannot be retrieved: Check that the peer's pod runs and that its headless Service has that name, and have the program wait until it resolves.
   examples: |
     I master.cc:267] CreateSession still waiting for response from worker: /job:worker/replica:0/task:3
@@ -207,6 +223,7 @@
     nslookup: can't resolve 'j-chief-0'
     Coordination service agent in error status: DEADLINE_EXCEEDED
     RuntimeError: [../third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.8.1.4]:4012
+    [Rank 0]: Ranks 2 failed to pass monitoredBarrier in 30000 ms
     waiting for master
   harmless: |
     CreateSession still waiting for response from worker: /job:ps/replica:0/task:0⏎Start master session 5c1e with config:

@@ -18,6 +18,7 @@
   seen_in: [log]
   hint: true
   says: '\b(torchrun|deepspeed|accelerate|python3?|mpirun|horovodrun|ray|tune|pip): (command )?not found'
+  cleared_by_training: true
   remedy: Install it in the image, or put its folder on the PATH of the container's shell.
   details:
     '(\w+): (?:command )?not found': 'The shell finds no \1.'

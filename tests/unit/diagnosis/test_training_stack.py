@@ -71,6 +71,15 @@ def test_a_ranks_exception_gets_its_cause_and_remedy(exception, cause, phrase, p
         ("0/2 nodes are available: 2 node(s) had untolerated taint {gpu: yes}.", "{gpu: yes}", "Ask for less"),
         ("UnknownError: Could not start gRPC server", "Estimator", "MASTER_PORT"),
         ("failed (exitcode: -9) local_rank: 0 (pid: 7)", "SIGKILL", "PYTHONFAULTHANDLER"),
+        ("There are some potential root causes. (1) The process is killed by SIGKILL", "worker's log", "memory"),
+        ("ImportError: cannot import name 'pad'", "written for", "reinstall"),
+        ("ImportError: cannot import name 'a' from partially initialized module 'b'", "cycle", "version"),
+        (raised("RuntimeError: Detected a disagreement on list length between rank0 and rank1"), "order", "arguments"),
+        ("ValueError: Received incompatible devices for jitted computation.", "device_put", "kubectl"),
+        ("[c10d] recvValue failed on SocketImpl(fd=9): Broken pipe", "first node", "describe"),
+        ("Back-off restarting failed container manager in pod kueue-controller-1", "that pod", "training-operator"),
+        ("flag provided but not defined: -old", "same version", "describe"),
+        ("RuntimeError: The local rank is larger than the number of available GPUs", "LOCAL_RANK", "tensor_parallel"),
     ],
 )
 def test_a_remedy_fits_its_evidence(text, phrase, not_this):
@@ -182,7 +191,32 @@ def test_a_script_that_only_reports_its_childs_exit_is_not_blamed():
         "WARNING: The object store is using /tmp instead of /dev/shm because /dev/shm has only 67108864 bytes",
         "WARNING: destroy_process_group() was not called before program exit, which can leak resources.",
         "Sending process 139 closing signal SIGTERM",
+        "cache wait timeout for key a1",
+        "NCCL error handling is on, and the NCCL timeout in seconds is 600",
+        "NCCL WARN NET/OFI Unable to open a domain. RC: -22, ERROR: Invalid argument",
+        "[W302 socket.cpp:697] The client socket has failed to connect to [m]:29500 (errno: 97 - Address family)",
+        "[W302 socket.cpp:426] The server socket has failed to bind to [::]:1 (errno: 98 - Address already in use)",
+        "The node 'w1' has failed to send a keep-alive heartbeat due to an error of type RendezvousTimeoutError.",
+        "test.c:1:10: fatal error: libaio.h: No such file or directory",
+        "No module named 'amp_C', so PyTorch's own kernels are used",
+        "ssh: Could not resolve hostname j-worker-0.j: Name or service not known\nWarning: Permanently added 'j'",
     ],
 )
 def test_what_a_healthy_job_says_gets_no_cause(notice):
     assert diagnose(f"{notice}\ndone\n").cause == "undetermined"
+
+
+@pytest.mark.parametrize("progress", ["Epoch 1/5", "Train Epoch: 1 [0/600]", "train_loss=0.3", "{'loss': '2.1'}"])
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        "[c10d] The IPv6 network addresses of (j-master-0, 23456) cannot be retrieved",
+        "ssh: connect to host j-worker-0.j port 22: Connection refused",
+        "OSError: [Errno 98] Address already in use",
+        "OSError: libcusparse.so.11: cannot open shared object file",
+        "bash: line 1: pip: command not found",
+    ],
+)
+def test_trouble_at_the_start_is_no_cause_once_training_runs(trouble, progress):
+    assert diagnose(f"{progress}\n{trouble}\n").cause != "undetermined"
+    assert diagnose(f"{trouble}\n{progress}\n").cause == "undetermined"
