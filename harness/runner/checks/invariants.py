@@ -88,7 +88,7 @@ def _list_outcomes(history: JobHistory, job: Json) -> set[str]:
 def _one_pod_for_each_replica(history: JobHistory) -> _Violations:
     active: dict[tuple[str, str], dict[str, str]] = {}
     # The pods of an owner that the test has deleted stay until the garbage collector comes to them.
-    may_have_orphans = _has_deleted_an_object(history)
+    may_have_orphans = _may_have_orphans(history)
     for change in (change for change in history.changes if change.object["kind"] == "Pod"):
         pod = change.object
         replica = history.kind.get_replica(change.object)
@@ -149,7 +149,7 @@ def _a_replica_that_has_ended_stays_ended(history: JobHistory) -> _Violations:
     if "hold" in verbs and verbs & {"suspend", "scale", "patch"}:
         return
     # What stands between a job and its pods is all that remembers them.
-    if kind.child_resource[1] != "pods" and _has_deleted_an_object(history):
+    if kind.child_resource[1] != "pods" and _may_have_orphans(history):
         return
     ended: dict[str, Json] = {}
     has_had_trouble = False
@@ -186,7 +186,12 @@ def _is_in_trouble(history: JobHistory, change: Change) -> bool:
     return get_phase(pod) == "Failed" or was_taken or has_restarted
 
 
-def _has_deleted_an_object(history: JobHistory) -> bool:
+def _may_have_orphans(history: JobHistory) -> bool:
+    """Return whether the test has deleted an owner of pods, other than a job that its pods name."""
+    is_resubmitted = sum(action.verb == "submit" for action in history.record.actions) > 1
+    # A pod does not say which job of that name its owner was made for.
+    if is_resubmitted and history.kind.child_resource[1] != "pods":
+        return True
     return any(action.verb == "delete" and not action.target for action in history.actions)
 
 

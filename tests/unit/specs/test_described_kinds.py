@@ -361,3 +361,12 @@ def test_no_bundled_description_is_masked_when_a_record_that_is_like_it_is_saved
         bring(yaml.safe_dump(kind.written | {"framework": "Mine"}))
         files.replace(tmp_path / artifacts.RECORD, Record(job=make(kind.api_version, kind.name, {})).to_bytes())
         assert artifacts.load_record(tmp_path).job_kind.written == kind.written | {"framework": "Mine"}
+
+
+@pytest.mark.parametrize(("submissions", "is_broken"), [(1, True), (2, False)])
+def test_the_pods_of_an_earlier_jobs_child_are_no_second_pods(submissions, is_broken):
+    job, old, new = jobset() | {"metadata": {"name": "j", "uid": "j"}}, jobset_pod(0), jobset_pod(0, attempt=1)
+    new["metadata"]["ownerReferences"][0]["uid"] = "another"
+    actions = [Action(at=0, text="", verb="submit")] * submissions
+    record = Record(job=job, changes=[Change(at=1, object=each) for each in (job, old, new)], actions=actions)
+    assert bool(list(invariants.find_basic_violations(record))) == is_broken
