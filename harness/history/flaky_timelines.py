@@ -69,6 +69,14 @@ def read_timelines(test: str, passing: BuildSummary, failing: BuildSummary, read
     )
 
 
+def read_last_record(test: str, build: BuildSummary, read: Read) -> Record | None:
+    """Return the record of a test's last attempt. Of repetitions, it is that of one that passed, if any did."""
+    result = build.tests[test]
+    run = _name_run(test, build, has_passed=not result.has_failed or Mark.PASSED in result.repetitions)
+    attempts = list(_read_attempts(run, build, read))
+    return Record.from_bytes(attempts[-1][1], f"{attempts[-1][0]}/record.json") if attempts else None
+
+
 def _name_run(test: str, build: BuildSummary, *, has_passed: bool) -> str:
     """Return the name of a repetition that ended in this way, or the test's own if it was not repeated."""
     marks = build.tests[test].repetitions

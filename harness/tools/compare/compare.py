@@ -10,17 +10,21 @@ from harness.config.fields import get_declarations
 from harness.config.settings import Settings
 from harness.formats import prow
 from harness.history import summaries
-from harness.host.terminal import log
+from harness.history.flaky_timelines import read_last_record
+from harness.host.terminal import log, log_and_ignore
+from harness.host.threads import map_in_parallel
 from harness.model.failures import HarnessError, bad_input
 from harness.pipeline.builds import ledger
 from harness.pipeline.builds.plan import Plan
 from harness.service import scheduled_jobs
 from harness.stores.store import Store, get_web_address, is_bucket, open_store
 from harness.tools.compare import differences
+from harness.tools.compare.behaviour import Behaviour, describe_behaviour
 from harness.tools.compare.differences import Candidate, Comparison
 
 # These keys of the metadata say how a build went or who started it, not what it tested.
 _NOT_SET_UP = ("causes", "driver", "flaky-tests", "revision", prow.RUN_KEY, prow.RUN_DATE_KEY, prow.SCHEDULE_KEY)
+_BUCKET_READERS = 8
 _REMEDY = "Give a build's folder, its gs:// address, its id under --results, or the name of a job or a matrix."
 
 
@@ -98,7 +102,19 @@ def _read_candidate(store: Store, path: str) -> Candidate:
     metadata = {name: value for name, value in summary.facts.items() if name not in _NOT_SET_UP}
     if summary.commit != metadata.get(prow.COMMIT_KEY, ""):
         metadata["commit"] = summary.commit
-    return Candidate(address, summary, _read_settings(store, path) | metadata)
+    return Candidate(address, summary, _read_settings(store, path) | metadata, _read_behaviours(store, summary))
+
+
+def _read_behaviours(store: Store, summary: summaries.BuildSummary) -> dict[str, Behaviour]:
+    def read(test: str) -> Behaviour | None:
+        # The results can still be compared, and the comparison counts the tests that have no record.
+        with log_and_ignore((HarnessError, KeyError, TypeError, AttributeError), f"read the record of {test}"):
+            record = read_last_record(test, summary, store.read)
+            return describe_behaviour(record) if record else None
+        return None
+
+    found = map_in_parallel(read, summary.tests, _BUCKET_READERS if is_bucket(store.url) else 1)
+    return {test: behaviour for test, behaviour in zip(summary.tests, found, strict=True) if behaviour}
 
 
 def _read_settings(store: Store, path: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Work out how builds differ from the first of them: in their set-up, their results and their metrics."""
+"""Work out how builds differ from the first of them: in their set-up, results, metrics and behaviour."""
 
 import re
 from collections import defaultdict
@@ -13,6 +13,8 @@ from harness.model.metrics import PEAKS, TIMINGS
 from harness.model.outcomes import FINISH, Case, CaseType, Mark
 from harness.model.sequences import drop_numbers, mask_particulars
 from harness.model.stored import Stored
+from harness.tools.compare.behaviour import Behaviour
+from harness.tools.compare.behaviour_changes import BehaviourChange, group_changes
 from harness.tools.compare.changed_inputs import compare_inputs, has_recorded_inputs, list_changed_inputs
 
 _LEAST_METRIC_CHANGE = 0.1
@@ -50,6 +52,8 @@ class Candidate(NamedTuple):
     summary: BuildSummary
     # These are the metadata and settings that say what was tested.
     set_up: Mapping[str, str]
+    # This has each test whose record can be read.
+    behaviours: Mapping[str, Behaviour]
 
 
 class ChangedCase(BaseModel, frozen=True):
@@ -100,6 +104,9 @@ class ComparedBuild(BaseModel, frozen=True):
     still_failing: tuple[str, ...] = ()
     # This many tests ran in both builds.
     compared: int = 0
+    # This is how the operator's objects and statuses differ, in this many tests with a record in both builds.
+    behaviour: tuple[BehaviourChange, ...] = ()
+    compared_records: int = 0
 
     @property
     def regressions(self) -> int:
@@ -116,17 +123,17 @@ class Comparison(Stored, frozen=True):
 
 
 def compare(candidates: Sequence[Candidate]) -> Comparison:
-    baseline = candidates[0].summary
     builds = []
-    for position, (address, summary, _) in enumerate(candidates):
+    for position, candidate in enumerate(candidates):
+        summary = candidate.summary
         build = ComparedBuild(
             label=_make_label(position),
-            address=address,
+            address=candidate.address,
             tests={name: result.mark for name, result in summary.tests.items()},
             knows_inputs=has_recorded_inputs(summary),
             **summary.model_dump(include={"job", "id", "state", "started_at", "has_page"}),
         )
-        builds.append(build.model_copy(update=_list_differences(baseline, summary)) if position else build)
+        builds.append(build.model_copy(update=_list_differences(candidates[0], candidate)) if position else build)
     names = dict.fromkeys(name for each in candidates for name in each.set_up)
     values = {name: tuple(each.set_up.get(name, "") for each in candidates) for name in names}
     if all(build.knows_inputs for build in builds):
@@ -146,10 +153,14 @@ def _make_label(position: int) -> str:
     return (_make_label(earlier - 1) if earlier else "") + chr(ord("A") + last)
 
 
-def _list_differences(baseline: BuildSummary, other: BuildSummary) -> dict[str, object]:
+def _list_differences(old: Candidate, new: Candidate) -> dict[str, object]:
+    baseline, other = old.summary, new.summary
     both = {name: (before, other.tests.get(name)) for name, before in baseline.tests.items()}
     ran = {name: (before, after) for name, (before, after) in both.items() if after and _ran(before) and _ran(after)}
+    recorded = [name for name in ran if name in old.behaviours and name in new.behaviours]
     return {
+        "behaviour": group_changes({name: (old.behaviours[name], new.behaviours[name]) for name in recorded}),
+        "compared_records": len(recorded),
         "changes": _group_changes(baseline, other),
         "metrics": tuple(moved for name, pair in ran.items() for moved in _list_moved_metrics(name, *pair)),
         "still_failing": tuple(name for name, pair in ran.items() if _fails(pair[0]) and not _classify_test(*pair)),

@@ -8,6 +8,7 @@ from harness.model.formatting import flatten
 from harness.model.metrics import describe_change, format_number
 from harness.model.outcomes import CaseType
 from harness.model.text import make_printable, pluralise
+from harness.tools.compare.behaviour_changes import BehaviourChange
 from harness.tools.compare.differences import (
     CaseChange,
     ChangedCase,
@@ -30,6 +31,8 @@ _TITLES = {
 }
 _MAX_NAMES = 8
 _MAX_METRICS = 20
+_MAX_DIFFERENCES = 30
+_MAX_PLACES = 3
 
 
 def make_headline(comparison: Comparison) -> str:
@@ -79,6 +82,19 @@ def describe_rest(build: ComparedBuild) -> str:
     return f"{pluralise(build.compared, 'test')} ran in both builds.{still}"
 
 
+def describe_behaviour(build: ComparedBuild) -> str:
+    if not build.compared_records:
+        return "Objects and statuses were not compared: no test has a record in both builds."
+    found = pluralise(len(build.behaviour), "difference") if build.behaviour else "no difference"
+    missing = build.compared - build.compared_records
+    rest = f" (not in {missing} more, for lack of a record)" if missing else ""
+    return f"The operator's objects and statuses show {found} in {pluralise(build.compared_records, 'test')}{rest}."
+
+
+def name_places(places: tuple[str, ...]) -> str:
+    return f" ({', '.join(formatting.limit_lines(places, _MAX_PLACES))})" if places else ""
+
+
 def render(comparison: Comparison) -> str:
     verdict = f"{'FAIL' if comparison.has_regression else 'PASS'} {make_headline(comparison)}."
     return f"{render_differences(comparison)}\n\n{verdict}"
@@ -115,7 +131,20 @@ def _format_build(build: ComparedBuild) -> Iterator[str]:
         yield "Metrics that moved"
         moves = [flatten(f"{each.test}: {each.name} is {describe_move(each)}") for each in build.metrics]
         yield from formatting.limit_lines(moves, _MAX_METRICS, "    ")
+    yield describe_behaviour(build)
+    for change in build.behaviour[:_MAX_DIFFERENCES]:
+        yield from _format_behaviour(change, build.label)
+    if rest := build.behaviour[_MAX_DIFFERENCES:]:
+        yield f"    and {len(rest)} more, which `tfjob-harness compare` has on its page and in --json"
     yield flatten(describe_rest(build))
+
+
+def _format_behaviour(change: BehaviourChange, label: str) -> Iterator[str]:
+    yield f"    {flatten(f'{change.kind} {change.field}')}"
+    yield f"      A  {_put_on_one_line(change.baseline or '(absent)')}"
+    yield f"      {label}  {_put_on_one_line(change.value or '(absent)')}"
+    tests = [flatten(f"- {test}{name_places(places)}") for test, places in change.tests.items()]
+    yield from formatting.limit_lines(tests, _MAX_PLACES, "      ")
 
 
 def _put_on_one_line(message: str) -> str:
