@@ -159,6 +159,8 @@ class Record(Stored, frozen=True):
     operator_logs: tuple[ContainerLog, ...] = ()
     # These are Kueue's Workloads for the job.
     queue_entries: tuple[Json, ...] = ()
+    # The job owned these at the end, besides pods and services. None means that they are not known.
+    children: tuple[Json, ...] | None = None
     # This says whether a pod used the GPU that it held, by the pod's uid. Pods are missing where that cannot be seen.
     gpu_use: dict[str, bool] = {}  # noqa: RUF012
     # This has, for each metric of memory that the cluster measures, the most MiB that each pod had, by its uid.
