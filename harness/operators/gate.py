@@ -79,13 +79,16 @@ def _wait_for_dry_run(kube: Kube, health: "_Health", kind: str, dry_run: Callabl
         except HarnessError as problem:
             if problem.failure.cause != "webhook-unavailable":
                 raise
-            may_be_blocked = bool(silent) and not is_webhook_reached
-            raise HarnessError(_blame_for_webhook(problem.failure, refusal, may_be_blocked=may_be_blocked)) from None
+            failure = _blame_for_webhook(problem.failure, refusal, is_reached=bool(is_webhook_reached))
+            raise HarnessError(failure) from None
 
 
-def _blame_for_webhook(failure: Failure, refusal: ApiError, *, may_be_blocked: bool) -> Failure:
+def _blame_for_webhook(failure: Failure, refusal: ApiError, *, is_reached: bool) -> Failure:
     """Take the blame off the operator if the calls may never have come to it."""
-    if may_be_blocked:
+    if _SILENT_WEBHOOK.search(refusal.message):
+        if is_reached:
+            remedy = "The webhook's port is open, and its handler does not answer. Read the operator's log."
+            return failure.model_copy(update={"remedy": remedy})
         remedy = "Check the webhook's pod, and that no firewall keeps the API server from its port (docs/gke.md)."
         return failure.model_copy(update={"blame": Blame.UNKNOWN, "remedy": remedy})
     matched = recognise(refusal.message, Source.API)

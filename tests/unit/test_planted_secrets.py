@@ -29,11 +29,10 @@ HOLD_NO_SECRET = {
     "Resumes": "replica",
     "Metric": "name replica",
     "Settings": """
-        against scratch
         specs select tag exclude_tag require rerun_failed kubeconfig context namespace kind_node_image
         kubernetes_version gpus mount operator operator_image operator_fault operator_values operator_namespace
         operator_save addon load_image image_registry docker_base_image results job_name repo base_ref base_sha pull_sha
-        tool tool_options baseline claim
+        tool tool_options baseline claim against scratch kind
     """,
     "GkeOptions": "project zones machine_type gpu gpu_machine_type network subnetwork service_account cluster endpoint",
     "Site": "node_selector gpu_node_selector priority_class service_account pull_secrets labels gpu_resource",

@@ -97,6 +97,8 @@ def test_an_airflow_task_ends_a_step_that_cannot_end_itself_and_records_why(tmp_
     specs.write("job.yaml", specs.job("freezes"))
     Path("no-grace").touch()
     build, case = builds.open_build(timeout=1), Case(CaseType.TEST, "freezes")
+    for step in build.plan.cases[: build.plan.cases.index(case)]:
+        build.save_outcome(step, Outcome())
     worker = tasks.Worker(tmp_path, AirflowOptions(command=CLUSTERLESS), str(build.folder.artifacts))
     run = SimpleNamespace(run_type="manual", logical_date=None, dag_id="tfjob_e2e", run_id="1", conf={})
 

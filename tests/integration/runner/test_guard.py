@@ -181,7 +181,8 @@ def test_outside_tests_only_these_modules_write():
     guarded = {"operators/control.py", "pipeline/drivers/session.py"}
     of_our_own_operator = {"operators/installation.py", "operators/renewal.py", "operators/saved_folder.py"}
     dry_runs = {"operators/gate.py"}
-    assert writers == guarded | of_our_own_operator | dry_runs
+    in_our_own_cluster = {"pipeline/steps/provision.py"}
+    assert writers == guarded | of_our_own_operator | dry_runs | in_our_own_cluster
 
 
 def test_a_sweep_lets_played_pods_go_even_if_the_undo_log_is_lost(cluster):
