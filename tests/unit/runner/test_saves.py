@@ -6,7 +6,7 @@ import os
 import pytest
 from pydantic import ValidationError
 
-from harness.clusters.embedded.inside import seccomp
+from harness.clusters.embedded.inside import pod_files, seccomp
 from harness.model import file_kinds
 from harness.model.record import Record
 from harness.model.saves import FileWrite, group_saves
@@ -119,3 +119,18 @@ def test_a_save_that_never_got_its_name_is_no_part_of_the_one_before(temporary, 
     whole = write(final.format(1), first_path=temporary.format(1))
     saves = group_saves([whole, write(temporary.format(2), 100.01, was_cut=True)])
     assert [save.was_cut for save in saves] == [False, True]
+
+
+def test_a_users_folder_in_memory_is_not_taken_for_an_empty_dir(monkeypatch):
+    volumes = "/var/lib/kubelet/pods/uid/volumes/kubernetes.io"
+    seen = {
+        "self": [
+            ("", "8:1/cluster", "ext4"),
+            (f"{volumes}~empty-dir/a", "0:60", "tmpfs"),
+            (f"{volumes}~local-volume/b", "0:30/mine", "tmpfs"),
+        ],
+        7: [("/scratch", "0:60/part", "tmpfs"), ("/mine", "0:30/mine", "tmpfs"), ("/claim", "8:1/cluster/pv", "ext4")],
+    }
+    monkeypatch.setattr(pod_files, "_parse_mounts", seen.get)
+    places = {mount.point: mount.place for mount in pod_files.read_mounts(7, "c")}
+    assert places == {"/scratch": "pod", "/mine": "host", "/claim": "volume"}

@@ -14,6 +14,7 @@ from harness.clusters.embedded.inside.seccomp import WORKING_FOLDER
 
 _OPENAT2, _RESOLVE_IN_ROOT = 437, 0x10
 _HOW = struct.pack("3Q", os.O_PATH | os.O_DIRECTORY | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
+_POD_VOLUME = re.compile(r"/volumes/kubernetes\.io~(empty-dir|secret|projected|downward-api)/")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -74,14 +75,17 @@ class PodFile:
 
 def read_mounts(thread: int, container_id: str) -> list[Mount]:
     """Return a container's mounts, the innermost first."""
-    disk = next(source for point, source, _ in _parse_mounts("self") if point == "")
+    own = _parse_mounts("self")
+    disk = next(source for point, source, _ in own if point == "")
+    # A folder of the user's may be in memory too, as /tmp often is.
+    kubelets = tuple(f"{source}/" for point, source, kind in own if kind == "tmpfs" and _POD_VOLUME.search(point))
     found = []
-    for point, source, kind in _parse_mounts(thread):
+    for point, source, _ in _parse_mounts(thread):
         if not point:
             found.append(Mount(point, container_id, "container"))
         elif f"{point}/".startswith(("/dev/", "/proc/", "/sys/")):
             found.append(Mount(point, source, ""))
-        elif kind == "tmpfs" or source.startswith(f"{disk}/var/lib/kubelet"):
+        elif f"{source}/".startswith((*kubelets, f"{disk}/var/lib/kubelet")):
             found.append(Mount(point, source.removeprefix(disk), "pod"))
         elif source.startswith(f"{disk}/"):
             found.append(Mount(point, source.removeprefix(disk), "volume"))
