@@ -132,13 +132,20 @@ def read_progress(text: str, pattern: str = "", like: Progress | None = None) ->
     shown = [line for line, _ in ranks[0]] or bar
     epochs = _find_epochs(shown, like.epochs)
     points, *others = (_make_points(readings, epochs, like) for readings in ranks)
+    is_counted = bool(series and not series.has_steps and not _number_by_epoch(ranks[0], like))
+    checks = list_ranks(validation)[0]
+    if validation and not validation.has_steps and series and not is_counted:
+        placed = _place_validation(checks, ranks[0], _list_steps(ranks[0], epochs, like), lines)
+        validated = _make_points(placed, Epochs(), Progress())
+    else:
+        validated = _make_points(checks, epochs, Progress())
     steps = [point.step for point in points] + [epochs.unroll(line.step or 0, line.epoch) for line in bar[-1:]]
     return Progress(
         points=points,
-        validation=_make_points(list_ranks(validation)[0], epochs, Progress()),
+        validation=validated,
         last_step=max(steps, default=None),
         total=None if epochs.length else next((line.total for line in bar or shown), None),
-        is_counted=bool(series and not series.has_steps and not _number_by_epoch(ranks[0], like)),
+        is_counted=is_counted,
         other_ranks=tuple(others),
         epochs=epochs if shown else None,
         series=series,
@@ -297,11 +304,29 @@ def _number_by_epoch(readings: _Readings, like: Progress) -> list[int]:
     return [steps.get(epoch, interval * round(epoch / last.epoch * last.step / (interval or 1))) for epoch in epochs]
 
 
-def _make_points(readings: _Readings, epochs: Epochs, like: Progress) -> tuple[Point, ...]:
+def _place_validation(
+    checks: _Readings, training: _Readings, steps: Sequence[int], lines: Sequence[ProgressLine]
+) -> _Readings:
+    """Give validation losses the step of the training loss before them. A count of them would restart with the job."""
+    step_of = {id(line): step for (line, _), step in zip(training, steps, strict=True)}
+    loss_of = {id(line): loss for line, loss in checks}
+    placed: dict[int, tuple[ProgressLine, Loss]] = {}
+    step = None
+    for line in lines:
+        step = step_of.get(id(line), step)
+        if step is not None and id(line) in loss_of:
+            placed.setdefault(step, (line._replace(step=step), loss_of[id(line)]))
+    return list(placed.values())
+
+
+def _list_steps(readings: _Readings, epochs: Epochs, like: Progress) -> list[int]:
     if readings and readings[0][0].step is None:
-        steps = _number_by_epoch(readings, like) or list(range(1, len(readings) + 1))
-    else:
-        steps = [epochs.unroll(line.step or 0, line.epoch) for line, _ in readings]
+        return _number_by_epoch(readings, like) or list(range(1, len(readings) + 1))
+    return [epochs.unroll(line.step or 0, line.epoch) for line, _ in readings]
+
+
+def _make_points(readings: _Readings, epochs: Epochs, like: Progress) -> tuple[Point, ...]:
+    steps = _list_steps(readings, epochs, like)
     is_sparse = len(steps) < 2 or steps[-1] - steps[-2] > 1 or readings[0][0].step is None
     points: list[Point] = []
     for step, (line, loss) in zip(steps, readings, strict=True):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from harness.diagnosis import crashes
@@ -14,7 +14,7 @@ from harness.model.record import Record
 from harness.model.text import pluralise
 from harness.runner.checks.progress import Point, read_progress
 from harness.runner.checks.resumption import Resumption, find_fault, read_resumption
-from harness.runner.checks.training_logs import get_start
+from harness.runner.checks.training_logs import find_reporter, get_start, list_training_logs
 from harness.specs.schema.spec import TestDocument
 
 # A run may stray this many times as far as unbroken runs were seen to.
@@ -24,6 +24,7 @@ _ROUNDING = 1e-6
 # A job that repeats itself to within this share of its loss is still the same job.
 _DRIFT = 0.01
 _FEW_LOSSES = 4
+_LEAST_SILENCE = 10
 _LONGER = "Let the job train for longer, so that it has several checkpoints and many steps after the fault."
 _NOT_THE_CHECKPOINT = ("oom-killed", "gpu-out-of-memory", "grpc-port-in-use", "volume-full", "health-check-failed")
 
@@ -47,6 +48,19 @@ def find_miss(record: Record, declared: TestDocument) -> Failure | None:
     """Explain a step that waited in vain, if that is because the job was over before its fault."""
     is_missed = declared.expect.resumes and record.outcome == SUCCEEDED and not find_fault(record)
     return _explain_miss("the job had finished before the fault") if is_missed else None
+
+
+def explain_silence(record: Record, pattern: str, silence: float) -> Failure | None:
+    """Explain a job that had been training, and then said nothing for far longer than it ever had."""
+    if not (replica := find_reporter(record, pattern)):
+        return None
+    log = list_training_logs(record, replica, pattern)[-1]
+    spoken = [at for at, line in zip(log.times, log.lines, strict=True) if line.strip()]
+    longest = max((later - earlier for earlier, later in pairwise(spoken)), default=0)
+    if log.progress.is_counted or silence < max(_LEAST_SILENCE, 2 * longest):
+        return None
+    summary = f"the job fell silent after step {log.progress.last_step}, until its time was up"
+    return Failure.of("timed-out", summary)
 
 
 def _explain_miss(summary: str) -> Failure:
@@ -109,6 +123,8 @@ def _explain_early_end(run: Resumption) -> Failure:
     remedy = "Count the steps that are left from the checkpoint's, when the job resumes."
     if run.fault.verb == "evict" and not run.after:
         remedy = "Exit with a code other than 0, such as 143, after SIGTERM. With 0 the job counts as finished."
+    elif not run.after:
+        remedy = "Do not swallow the error that a lost peer raises. With exit code 0 the job counts as finished."
     return Failure.of("progress-lost", summary, quote_last_lines(run.record), remedy=remedy)
 
 
@@ -156,7 +172,11 @@ def _suggest_state(found: LossComparison, name: str) -> str:
             f"It agreed for {pluralise(agreeing, 'value')}, so the weights and the data were restored. "
             "Look at the optimizer, the schedule, the loss scaler and the next epoch's shuffle."
         )
-    return "The very first differs: look at the position in the data, the random generators and the weights."
+    return (
+        "The very first differs: look at the position in the data, the random generators and the weights, "
+        "which drift apart if the ranks never average their gradients. "
+        "If this loss is a running mean, save that too, or name the step's own loss with --progress."
+    )
 
 
 def _describe(point: Point, losses: Mapping[int, float]) -> str:

@@ -63,7 +63,10 @@ class TrainingSteps:
             record = self._observe()
             if unmet.obstacle or job_causes.find_proven_cause(record) or not (lacks := self._list_lacks(record, goal)):
                 raise
-            raise CheckFailed.of(where, lacks[0].add_evidence(unmet.reasons[-1], *quote_last_lines(record))) from None
+            stacks = self.waiter.stall_watch.stacks
+            silent = stacks and resuming.explain_silence(record, self.declared.progress or "", stacks.silence)
+            failure = silent or lacks[0]
+            raise CheckFailed.of(where, failure.add_evidence(unmet.reasons[-1], *quote_last_lines(record))) from None
 
     def _freeze_between_saves(self, count: int, seconds: float) -> bool:
         """Return whether the job is now frozen. Otherwise a fault might land in a save, or after the job's end."""

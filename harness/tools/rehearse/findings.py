@@ -9,6 +9,7 @@ from harness.runner.checks import resuming
 from harness.runner.checks.progress import Point
 from harness.runner.checks.resumption import Resumption
 from harness.runner.checks.training_logs import get_step_at
+from harness.specs.schema.training import Resumes
 from harness.tools.rehearse.unbroken import Reference, UnbrokenRun
 
 _MOST_MARKS = 8
@@ -17,10 +18,7 @@ _MOST_MARKS = 8
 def describe_unbroken(outcome: Outcome, runs: Sequence[UnbrokenRun], reference: Reference) -> Outcome:
     first, expected = runs[0], reference.expected
     extent = f"{expected.last_step} steps and {pluralise(len(first.saves), 'checkpoint')}"
-    if expected.tolerance:
-        sight = f"it is not deterministic, so a change in the loss of under {expected.tolerance:g} cannot be seen"
-    else:
-        sight = "a second run gave the same losses"
+    sight = _describe_spread(runs, expected) if expected.tolerance else "a second run gave the same losses"
     saves = [(get_step_at([first.log], save.began_at), save) for save in first.saves[:_MOST_MARKS]]
     curves = [
         Curve(name=f"run {number}", points=tuple(run.losses.items()), is_baseline=number == 1)
@@ -38,6 +36,16 @@ def describe_unbroken(outcome: Outcome, runs: Sequence[UnbrokenRun], reference: 
     )
     table = Section(title="First checkpoints", columns=("After step", "Path", "Files", "Bytes", "Seconds"), rows=rows)
     return _add(outcome, [extent, sight], [chart, table], {})
+
+
+def _describe_spread(runs: Sequence[UnbrokenRun], expected: Resumes) -> str:
+    series = [run.losses for run in runs]
+    parted = (step for step in expected.losses if len({each[step] for each in series}) > 1)
+    since = next((f" from step {step} on" for step in parted), "")
+    text = f"it is not deterministic{since}, so a change in the loss of under {expected.tolerance:g} cannot be seen"
+    if expected.tolerance > max(expected.losses.values()) - min(expected.losses.values()):
+        text += ". That is more than the loss moves, so only its steps are checked: seed its weights and its samplers"
+    return text
 
 
 def describe_fault(outcome: Outcome, run: Resumption) -> Outcome:

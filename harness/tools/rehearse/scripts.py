@@ -38,7 +38,8 @@ def write_fault(fault: str, reference: Reference, options: Options) -> Json:
     file = {"file": reference.largest_file} if reference.largest_file else {}
     faults: dict[str, list[Json]] = {
         PREEMPTED: [aim, {"evict": first}],
-        KILLED: [aim, {"signal": {"replica": first, "name": "KILL", "rank": 0}}],
+        # Only this shows what rank 0 does when it loses a peer.
+        KILLED: [aim, {"signal": {"replica": reference.follower, "name": "KILL", "rank": 0}}],
         KILLED_WHILE_SAVING: [{"signal": {"during": "save", "nth": reference.saves + 1, **file}}],
         NODE_LOST: [aim, {"node": {"kill": first}}],
     }
@@ -71,7 +72,5 @@ def render(script: Json, name: str, spec: Spec, timeout: float) -> str:
 
 
 def _make_document(script: Json, name: str, spec: Spec) -> Json:
-    kept = spec.declared.model_dump(
-        mode="json", include={"requires", "tolerates", "lint", "progress"}, exclude_defaults=True
-    )
+    kept = spec.declared.model_dump(mode="json", include=_KEPT_FIELDS, exclude_defaults=True)
     return {"kind": "Test", "name": name, **kept, "job": (spec.original or spec).job, **script}

@@ -49,6 +49,8 @@ class Reference(BaseModel, frozen=True):
     has_ended: bool
     # This replica has rank 0.
     leader: str
+    # This one has the last rank.
+    follower: str
     # A fault comes after this many saves.
     saves: int
     # This many seconds after one save, the job is well short of the next.
@@ -117,10 +119,12 @@ def make_reference(runs: Sequence[UnbrokenRun]) -> Reference:
     record = first.record
     ranked = {record.get_replica(pod) for pod in record.pods if record.is_replica(pod)}
     supporting = record.job_kind.fit_fields.supporting_roles
+    replicas = sort_replicas([name for name in ranked if not name.startswith(tuple(supporting))] or ranked)
     return Reference(
         expected=expected,
         has_ended=all(run.record.outcome == SUCCEEDED for run in runs),
-        leader=sort_replicas([name for name in ranked if not name.startswith(tuple(supporting))] or ranked)[0],
+        leader=replicas[0],
+        follower=replicas[-1],
         saves=_count_saves_before_fault(first),
         pause=round(min(max(0.4 * statistics.median_low(gaps), 0.001), _LONGEST_PAUSE), 3),
         makes_folders=not _list_folders(first.saves[1]) <= _list_folders(first.saves[0]),

@@ -218,3 +218,49 @@ def test_a_bar_that_once_shows_a_stale_loss_hides_no_fault_and_is_none():
     assert make_reference(*runs).expected.tolerance == 0
     assert judge(make_record(draw(21, 50, stale=40), before=draw(1, 29, stale=25)), *runs) is None
     assert judge(make_record(draw(21, 50, off=0.01), before=draw(1, 29, stale=25)), *runs).cause == "resume-diverged"
+
+
+@pytest.mark.parametrize("line", ["validation loss: {:.4f}", "epoch 0 val_loss={:.4f}"])
+def test_a_validation_loss_with_no_step_has_that_of_the_loss_before_it(line):
+    def validate(first, last, off=0):
+        lines = train(first, last)
+        return [line.format(loss(n) + off) if n % 10 == 5 else text for n, text in enumerate(lines, first)]
+
+    before, whole = validate(1, 29), validate(1, 50)
+    assert judge(make_record(validate(21, 50), before=before), whole) is None
+    failure = judge(make_record(validate(21, 50, off=0.1), before=before), whole)
+    assert "validation loss differs from step 24" in failure.summary
+
+
+def test_a_rank_other_than_the_first_is_killed_too():
+    record = make_unbroken(train(1, 50))
+    record = record.model_copy(update={"pods": [*record.pods, records.pod("worker-1", uid="other")]})
+    reference = unbroken.make_reference([unbroken.read_run(record, "")])
+    killed, evicted = (scripts.write_fault(each, reference, Options()) for each in (scripts.KILLED, scripts.PREEMPTED))
+    assert killed["steps"][1]["signal"]["replica"] == "worker-1"
+    assert evicted["steps"][1]["evict"] == "worker-0"
+
+
+def test_exiting_with_0_when_a_peer_is_killed_ends_the_job_early():
+    failure = judge(make_record([], end="Succeeded"))
+    assert failure.cause == "progress-lost"
+    assert "swallow" in failure.remedy
+
+
+def test_a_job_that_hangs_in_training_is_not_said_to_log_too_little():
+    def explain(lines, silence):
+        return resuming.explain_silence(make_unbroken(lines), "", silence)
+
+    assert explain(train(1, 8), 60).headline == "timed-out: the job fell silent after step 8, until its time was up"
+    assert explain(train(1, 8), 2) is None
+    assert explain(["hello"], 60) is None
+    assert explain([f"step {n} loss 1.5" if n % 40 == 1 else "" for n in range(1, 90)], 20) is None
+
+
+@pytest.mark.parametrize(("off", "is_blind"), [(0.01, False), (1, True)])
+def test_a_spread_that_hides_any_fault_is_said_to(off, is_blind):
+    logs = train(1, 50), train(1, 50, lambda n: loss(n) + off * (n > 2))
+    runs = [unbroken.read_run(make_unbroken(each), "") for each in logs]
+    note = findings.describe_unbroken(Outcome(), runs, unbroken.make_reference(runs)).note
+    assert "from step 3 on" in note
+    assert ("only its steps" in note) == is_blind
