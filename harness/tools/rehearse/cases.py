@@ -21,7 +21,7 @@ from harness.runner.setup.policy import RunnerPolicy
 from harness.specs.fitting.fit import can_be_fitted
 from harness.specs.schema.spec import Spec
 from harness.tools.rehearse import findings, scripts, unbroken
-from harness.tools.rehearse.options import Options
+from harness.tools.rehearse.options import NODE_LOST, Options
 from harness.tools.rehearse.unbroken import Reference, UnbrokenRun
 
 _RUN_SECONDS = 300
@@ -122,7 +122,8 @@ class _Rehearse(Tool):
         return settings.model_copy(update={"fit": True, "env": _VARIABLES | settings.env})
 
     def plan(self, settings: Settings, specs: list[Spec]) -> PlannedCases:
-        if pattern := Options.model_validate(settings.tool_options).progress:
+        options = Options.model_validate(settings.tool_options)
+        if pattern := options.progress:
             try:
                 progress.check_pattern(pattern)
             except ValueError as problem:
@@ -137,12 +138,12 @@ class _Rehearse(Tool):
 
         return PlannedCases(
             parallel=tuple(plan(spec, scripts.UNBROKEN) for spec in specs),
-            exclusive=tuple(plan(spec, fault) for spec in specs for fault in scripts.FAULTS),
+            exclusive=tuple(plan(spec, fault) for spec in specs for fault in options.faults.split(",")),
         )
 
     def make_spec(self, name: str, written: Spec, settings: Settings) -> Spec:
         script = scripts.write_unbroken(Options.model_validate(settings.tool_options))
-        if name == f"{written.name}-{scripts.NODE_LOST}":
+        if name == f"{written.name}-{NODE_LOST}":
             script["requires"] = (*written.declared.requires, "node-faults")
         return fit_spec(scripts.apply(script, name, written), settings)
 

@@ -8,11 +8,10 @@ from harness.model.kinds.registry import list_documents
 from harness.model.objects import Json
 from harness.specs.rewriting import KubectlDumper
 from harness.specs.schema.spec import Spec, TestDocument
-from harness.tools.rehearse.options import Options
+from harness.tools.rehearse.options import KILLED, KILLED_WHILE_SAVING, NODE_LOST, PREEMPTED, Options
 from harness.tools.rehearse.unbroken import Reference
 
 UNBROKEN = "unbroken"
-FAULTS = PREEMPTED, KILLED, KILLED_WHILE_SAVING, NODE_LOST = "preempted", "killed", "killed-while-saving", "node-lost"
 _LEAST_LOSSES = 10
 # A quick job gets many steps further while a fault is on its way, and the unbroken run must cover those.
 _LEAST_SECONDS = 4

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.config import settings
+from harness.model.failures import HarnessError
 from harness.pipeline.builds.plan import make_plan
 from tests.support import specs
 
@@ -29,3 +30,13 @@ def test_the_faults_follow_the_unbroken_run_on_a_cluster_that_can_lose_a_node():
 def test_bad_input_is_refused_before_there_is_a_cluster(spec, options, words):
     specs.write("job.yaml", specs.job())
     assert words in plan(spec, **options).problem.summary
+
+
+def test_only_the_chosen_faults_are_rehearsed():
+    job = specs.write("job.yaml", specs.job("toy"))
+    made = plan(job, faults="killed, preempted")
+    assert [test.name for test in made.exclusive] == ["toy-preempted", "toy-killed"]
+    assert not made.cluster.embedded.node_faults
+    for wrong in ("kiled", ""):
+        with pytest.raises(HarnessError, match="one or more of preempted"):
+            plan(job, faults=wrong)
