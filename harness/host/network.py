@@ -1,5 +1,6 @@
 """Enforce --offline, for this process's own requests and for the programs that it starts."""
 
+import base64
 import functools
 import ipaddress
 import os
@@ -8,7 +9,7 @@ import socket
 import sys
 import traceback
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from harness.model.failures import HarnessError, bad_input
 
@@ -47,6 +48,13 @@ def find_host(address: str) -> str:
     except ValueError:
         return address
     return "" if parts.scheme in ("file", "unix", "npipe") else parts.hostname or ""
+
+
+def make_login_headers(login: str) -> dict[str, str]:
+    """Return the header for the USER:PASSWORD of an address, if it has one."""
+    user, _, password = login.partition(":")
+    encoded = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    return {"Authorization": f"Basic {encoded}"} if login else {}
 
 
 def check(address: str, purpose: str = "") -> None:

@@ -6,6 +6,7 @@ import urllib.error
 import urllib.request
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from harness.host import cache, dirs, network, outages
 from harness.host.deadline import Deadline
@@ -33,11 +34,21 @@ def fetch(address: str, folder: Path, max_bytes: int, deadline: Deadline) -> Pat
     return kept
 
 
+def _make_request(address: str) -> urllib.request.Request:
+    """urllib would take a login for part of the host's name."""
+    parts = urlsplit(address)
+    login, _, host = parts.netloc.rpartition("@")
+    request = urllib.request.Request(parts._replace(netloc=host).geturl())
+    # A redirect, as to a release's storage, does not get the login.
+    request.unredirected_hdrs |= network.make_login_headers(login)
+    return request
+
+
 def _download(address: str, max_bytes: int, deadline: Deadline) -> bytes:
     content = bytearray()
     try:
         # Unlike requests, urllib trusts the host's own certificate authorities, as git and kustomize do.
-        with urllib.request.urlopen(address, timeout=_SILENT_SECONDS) as answer:
+        with urllib.request.urlopen(_make_request(address), timeout=_SILENT_SECONDS) as answer:
             while piece := answer.read1(1 << 20):
                 deadline.check(f"the download of {address}")
                 content += piece

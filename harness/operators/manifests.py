@@ -40,7 +40,7 @@ def render(
         elif downloads.is_file_address(location):
             with tempfile.TemporaryDirectory() as scratch:
                 file = downloads.fetch(location, keep_in or Path(scratch), _MAX_BYTES, deadline)
-                shown = Path(Path(location).name)
+                shown = Path(Path(location.partition("?")[0]).name)
                 read = documents.parse(documents.read_text(file, _MAX_BYTES, shown), shown)
         elif is_address(location) or any(Path(location).glob("[kK]ustomization*")):
             read = _render_kustomization(location, deadline)

@@ -7,7 +7,7 @@ from harness.diagnosis.obstacles import find_obstacles
 from harness.host.deadline import GracePeriod
 from harness.kube.client import Kube
 from harness.model.failures import Failure
-from harness.model.objects import Json, find_condition
+from harness.model.objects import Json, find_condition, get_name
 from harness.model.record import Record
 from harness.operators import inspection
 from harness.operators.installation import Installation
@@ -30,18 +30,24 @@ class StartupWatch:
         lasting = _list_lasting(record)
         awaited = [failure for failure in lasting if _NOT_MADE_YET.search(failure.summary)]
         lasting = [failure for failure in lasting if failure not in awaited]
-        if awaited and (jobs := self._list_running_jobs()):
+        jobs = list(filter(None, map(self._kube.find, self._job_paths))) if awaited else []
+        awaited = [failure.add_evidence(*_describe_failed(jobs)) for failure in awaited]
+        if running := [job for job in jobs if not (find_condition(job, "Complete") or find_condition(job, "Failed"))]:
             awaited = []
-            pods = inspection.list_workload_pods(self._kube, *jobs)
+            pods = inspection.list_workload_pods(self._kube, *running)
             lasting += _list_lasting(record.model_copy(update={"pods": tuple(pods)}))
         found = {(each.cause, grace.SHORT): each for each in reversed(lasting)}
         found |= {(each.cause, _SECRET_SECONDS): each for each in reversed(awaited)}
         overdue = self._grace_period.list_expired({key: key[1] for key in found})
         return found[overdue[-1]] if overdue else None
 
-    def _list_running_jobs(self) -> list[Json]:
-        jobs = filter(None, map(self._kube.find, self._job_paths))
-        return [job for job in jobs if not (find_condition(job, "Complete") or find_condition(job, "Failed"))]
+
+def _describe_failed(jobs: list[Json]) -> list[str]:
+    return [
+        f"The Job {get_name(job)} has failed ({failed.get('reason')}), and may be what should have made it."
+        for job in jobs
+        if (failed := find_condition(job, "Failed"))
+    ]
 
 
 def _list_lasting(record: Record) -> list[Failure]:

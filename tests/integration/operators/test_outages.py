@@ -1,5 +1,6 @@
 """One bad answer from a registry, or from the server of some manifests, does not fail a build."""
 
+import base64
 import json
 import subprocess
 from pathlib import Path
@@ -55,3 +56,18 @@ def test_an_image_is_looked_up_after_one_503():
     with FakeApi(lambda request: manifest(request) if "/manifests/" in request.path else (200, {})) as server:
         reference = f"{server.url.removeprefix('http://')}/a:1"
         assert reference in registries.look_up(reference, Deadline(600), offline=True).aliases
+
+
+def test_a_login_in_a_files_address_is_sent_to_that_server_alone():
+    with FakeApi(in_turn((200, CONFIG))) as storage:
+        moved = 302, b"", {"Location": f"{storage.url}/all.yaml"}
+        with FakeApi(in_turn(moved)) as server:
+            assert render(f"{server.url.replace('//', '//me:s3cr3t%2Fpass@')}/all.yaml") == ["ConfigMap"]
+    sent = [each.requests[0].headers.get("Authorization") for each in (server, storage)]
+    assert sent == [f"Basic {base64.b64encode(b'me:s3cr3t/pass').decode()}", None]
+
+
+def test_a_broken_file_is_named_without_its_signature():
+    with FakeApi(in_turn((200, b"a: b: c"))) as server, pytest.raises(HarnessError, match=r"all\.yaml:1: ") as raised:
+        render(f"{server.url}/all.yaml?sig=abc/s3cr3t")
+    assert "s3cr3t" not in raised.value.failure.describe()

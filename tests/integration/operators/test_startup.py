@@ -23,7 +23,7 @@ def make_pod(name, reason):
     return make("Pod", name, {"phase": "Pending", "containerStatuses": [waiting]})
 
 
-def wait(tmp_path, fast_clock, *, mounted_at, job_ends_at=0, job_state="ContainerCreating"):
+def wait(tmp_path, fast_clock, *, mounted_at, job_ends_at=0, job_state="ContainerCreating", job_end="Complete"):
     began = clock.now()
 
     def answer(request):
@@ -33,7 +33,7 @@ def wait(tmp_path, fast_clock, *, mounted_at, job_ends_at=0, job_state="Containe
             counts = dict.fromkeys(("observedGeneration", "replicas", "updatedReplicas", "availableReplicas"), 1)
             return 200, make("Deployment", "admission", counts if seconds > mounted_at else {})
         if request.path == JOB:
-            ended = {"conditions": [{"type": "Complete", "status": "True"}]}
+            ended = {"conditions": [{"type": job_end, "status": "True", "reason": "BackoffLimitExceeded"}]}
             return 200, make("Job", "init", ended if seconds > job_ends_at else {})
         if request.path.endswith("/pods"):
             name = request.query["labelSelector"].removeprefix("app=")
@@ -67,3 +67,9 @@ def test_a_secret_that_nothing_makes_is_named(tmp_path, fast_clock):
 def test_a_job_that_cannot_start_is_named_and_not_its_secret(tmp_path, fast_clock):
     with pytest.raises(HarnessError, match="cannot get the image init"):
         wait(tmp_path, fast_clock, mounted_at=1000, job_ends_at=1000, job_state="ErrImagePull")
+
+
+def test_a_job_that_failed_is_named_beside_the_secret_that_it_did_not_make(tmp_path, fast_clock):
+    with pytest.raises(HarnessError, match="admission-secret") as raised:
+        wait(tmp_path, fast_clock, mounted_at=1000, job_end="Failed")
+    assert "Job init has failed (BackoffLimitExceeded)" in raised.value.failure.describe()
