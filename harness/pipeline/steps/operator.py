@@ -41,7 +41,7 @@ from harness.operators import (
     sources,
     takeover,
 )
-from harness.operators.addons import Addon
+from harness.operators.addons import Addon, drop_system_priority
 from harness.operators.installation import Installation, Installer
 from harness.pipeline.builds import undo
 from harness.pipeline.builds.build import Build
@@ -77,6 +77,8 @@ class OperatorSource:
         objects = manifests.render(location, namespace, values, self._deadline, kube=kube, keep_in=self._work)
         if released := sources.find_release_image(settings.operator_source):
             manifests.find_operator_container(objects)["image"] = released
+        if settings.operator_source.startswith("volcano@"):
+            drop_system_priority(objects)
         if settings.operator_fault:
             faults.seed(manifests.find_operator_container(objects), settings.operator_fault)
         if settings.operator_save:

@@ -162,3 +162,19 @@ def test_a_rerun_need_not_name_the_operator_that_was_chosen_for_it():
     finalize.abort(build, Failure.of("timed-out", "it ran out of time"))
     again = rerun.select_failed_tests(settings.load({"rerun_failed": "last", "offline": False, "cluster": "embedded"}))
     assert make_plan(again, {}).settings.operator_source == "jobset@v0.12.0"
+
+
+@pytest.mark.parametrize(("source", "is_kept"), [("volcano@v1.15.1", False), ("git+https://example.com/own#.", True)])
+def test_volcano_as_the_operator_loses_the_priority_that_gke_refuses(source, is_kept, monkeypatch):
+    scheduler = deployment("volcano-scheduler", "volcano:1")
+    scheduler["spec"]["template"]["spec"]["priorityClassName"] = "system-cluster-critical"
+    Path("checkout/installer").mkdir(parents=True)
+    specs.write("checkout/installer/volcano-development.yaml", scheduler)
+    specs.write("checkout/all.yaml", scheduler)
+    monkeypatch.setattr(OperatorSource, "_check_out", lambda _: Path("checkout"))
+    build = builds.open_build()
+    build.settings = build.settings.model_copy(update={"operator": source})
+
+    rendered = OperatorSource(build, Deadline(60)).render_manifests(None)
+
+    assert ("priorityClassName" in rendered[0]["spec"]["template"]["spec"]) == is_kept
