@@ -1,8 +1,11 @@
 """`tfjob-harness doctor` runs these checks of the host."""
 
+import http.client
 import os
 import shutil
 import time
+import urllib.error
+import urllib.request
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,7 +15,7 @@ from harness.clusters import providers
 from harness.clusters.handle import ClusterHandle, EmbeddedOptions, make_cluster_name
 from harness.clusters.provider_table import LOCAL_PROVIDERS
 from harness.config import settings
-from harness.host import cache, conda_mirror, dirs, needs, packages
+from harness.host import cache, conda_mirror, dirs, needs, network, packages
 from harness.host.deadline import Deadline
 from harness.kube.nodes import count_gpus, find_gpu_failure, list_nodes
 from harness.model.failures import HarnessError
@@ -128,7 +131,22 @@ def _check_cache() -> HostCheck:
 def _check_conda_mirror() -> HostCheck:
     mirror = conda_mirror.find_mirror()
     assert mirror
-    return HostCheck(True, mirror.address)
+    # --offline allows the mirror only to the program that fetches packages.
+    if network.is_offline() and not network.is_loopback(network.find_host(mirror.address)):
+        return HostCheck(True, f"{mirror.address}, not checked under --offline")
+    request = urllib.request.Request(f"{mirror.address}noarch/repodata.json")
+    request.unredirected_hdrs |= mirror.headers
+    try:
+        # Every channel has this file, which is large and is not read.
+        urllib.request.urlopen(request, timeout=15).close()
+    except urllib.error.HTTPError as problem:
+        problem.close()
+        said = f"HTTP status {problem.code} {problem.reason}"
+    except (OSError, ValueError, http.client.HTTPException) as problem:
+        said = str(problem)
+    else:
+        return HostCheck(True, mirror.address)
+    return HostCheck(False, f"{request.full_url} gave {said}", f"Check {conda_mirror.VARIABLE}, and its login.")
 
 
 def _check_git() -> HostCheck:

@@ -12,7 +12,8 @@ from harness.config import settings
 from harness.host import network, packages
 from harness.host.deadline import Deadline
 from harness.model.failures import HarnessError
-from tests.support.fake_api import FakeApi
+from harness.tools import doctor
+from tests.support.fake_api import FakeApi, in_turn
 
 VARIABLE = "TFJOB_HARNESS_CONDA_MIRROR"
 PASSWORD, TOKEN = "s3cr3t/pass-77", "tk-1234-abcd"
@@ -68,3 +69,25 @@ def test_what_is_not_an_address_is_refused_unquoted(monkeypatch, tmp_path):
     with pytest.raises(HarnessError, match="not the address of a conda channel") as raised:
         packages.install_conda_packages([], tmp_path, tmp_path, Deadline(60), title="a", runs_at="/")
     assert "s3cr3t" not in raised.value.failure.describe()
+
+
+@pytest.mark.parametrize("code", [200, 401, 404])
+def test_doctor_asks_the_mirror_for_its_index(code, monkeypatch):
+    monkeypatch.setattr(doctor, "LOCAL_PROVIDERS", ())
+    with FakeApi(in_turn((code, b""))) as mirror:
+        monkeypatch.setenv(VARIABLE, f"{mirror.url.replace('//', '//me:s3cr3t@')}/forge")
+        found = doctor.check_host(Deadline(120))["conda mirror"]
+    assert (found.is_fine, f"status {code}" in found.text, "s3cr3t" in found.text) == (code == 200, code != 200, False)
+    assert [(each.path, "Authorization" in each.headers) for each in mirror.requests] == [
+        ("/forge/noarch/repodata.json", True)
+    ]
+
+
+def test_doctor_does_not_ask_a_mirror_on_another_host_while_offline(monkeypatch):
+    monkeypatch.setattr(doctor, "LOCAL_PROVIDERS", ())
+    monkeypatch.setattr(network, "is_loopback", lambda _: False)
+    monkeypatch.setenv("TFJOB_HARNESS_OFFLINE", "true")
+    with FakeApi(in_turn((404, b""))) as mirror:
+        monkeypatch.setenv(VARIABLE, mirror.url)
+        found = doctor.check_host(Deadline(120))["conda mirror"]
+    assert (found.is_fine, "not checked" in found.text, mirror.requests) == (True, True, [])
