@@ -1,11 +1,11 @@
 """A company's copy of conda-forge is named by a variable and not a setting, since its address can hold a login."""
 
-import base64
 import os
 import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from harness.host import network
 from harness.model import redaction
 from harness.model.failures import bad_input
 
@@ -31,5 +31,4 @@ def find_mirror() -> CondaMirror | None:
     # Conda's own servers take a token in the path.
     for secret in (password or user, *re.findall(r"/t/([^/]+)", place)):
         redaction.protect(secret)
-    headers = {"Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"} if login else {}
-    return CondaMirror(f"{scheme}{place.rstrip('/')}/", headers)
+    return CondaMirror(f"{scheme}{place.rstrip('/')}/", network.make_login_headers(login))
