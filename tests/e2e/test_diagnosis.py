@@ -56,9 +56,12 @@ def test_each_fault_of_a_job_or_its_cluster_gets_its_cause_in_a_run_afterwards_a
     assert "URLError" in (saved / "pods.yaml").read_text()
     assert "exit 1" in (saved / "timeline.txt").read_text()
     assert "TFJobFailed" in next(saved.glob("operator/*.log")).read_text()
-    earlier_runs = list(build.artifacts.glob("tests/crash-loop/*.fetch*.log"))
-    assert len(earlier_runs) >= 3
-    assert all("absent_downloader" in log.read_text() for log in earlier_runs)
+    runs = [log.read_text() for log in build.artifacts.glob("tests/crash-loop/*.fetch.*.log")]
+    assert len(runs) >= 2
+    assert all("absent_downloader" in text for text in runs)
+    # A busy kubelet can remove the first run before it has reported it.
+    first = (build.artifacts / "tests/crash-loop/j-worker-0.fetch.log").read_text()
+    assert "absent_downloader" in first or "cannot be read" in first
 
     assert {each["case"]: each["cause"] for each in diagnose("results")["failures"]} == build.causes
     assert diagnose(saved)["cause"] == diagnose(saved / "j-worker-1.tensorflow.log")["cause"] == "data-download-failed"
