@@ -26,7 +26,7 @@ def make_test(script, *, replicas=1, replica="worker-0", restarts="Never", **lim
 
 def outlive_the_job(last):
     script = f"case $HOSTNAME in *-0) exit 0;; *) echo loss 0.01; sleep 8; echo loss {last};; esac"
-    return make_test(script, replicas=2, replica="worker-1")
+    return make_test(script, replicas=2, replica="worker-1") | {"tolerates": ["ranks-not-joined"]}
 
 
 CRASHES_ONCE = "if [ ! -e /v/x ]; then touch /v/x; echo loss 0.01; sleep 1; exit 1; fi"
