@@ -26,6 +26,9 @@ def find_write_conflict(record: Record) -> Failure | None:
 
 
 def _are_rivals(first: FileWrite, second: FileWrite) -> bool:
+    # A pod that is deleted with no grace runs on for a moment beside its replacement.
+    if first.replica == second.replica and first.pod_uid != second.pod_uid:
+        return False
     # One that started after the first write has taken that writer's place, or was forked to make the next save.
     were_both_running = second.process_started_at < first.began_at - 0.02
     is_same_save = second.began_at <= first.last_seen_at + _SAME_SAVE_SECONDS

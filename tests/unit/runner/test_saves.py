@@ -56,7 +56,8 @@ def test_saves_that_follow_at_once_are_told_apart(paths, sizes):
     ("second", "is_conflict"),
     [
         (write("/last.pt", 100.5, pid=2), True),
-        (write("/last.pt", 100.5, pod_uid="other"), True),
+        (write("/last.pt", 100.5, pod_uid="other", replica="worker-1"), True),
+        (write("/last.pt", 100.5, pod_uid="its replacement"), False),
         (write("/last.pt", 100.5), False),
         (write("/last.pt", 101, pid=2, process_started_at=100.5), False),
         (write("/last.pt", 160, pid=2), False),
