@@ -89,6 +89,7 @@ def test_no_command_stores_or_prints_a_secret(monkeypatch):
     job = specs.job(env=[{"name": "WANDB_API_KEY", "value": "${{plain}}"}])
     login = planted.make_secret("login", password=f"{planted.MARK}model-1")
     specs.write("model.yaml", planted.make_test("model", job, variables={"plain": ""}, manifests=[login]))
+    drive("rehearse", "model.yaml", "--reuse", "--faults", "killed", "--results", "rehearsed", exits=1)
     fault = "--operator-fault", "failure-reported-as-success"
     drive("explore", "model.yaml", "--reuse", "--minutes", 0.3, "--seed", 1, *fault, "--results", "searched", exits=1)
     finding = next(Path("searched").rglob("findings/*.yaml"))
@@ -117,4 +118,4 @@ def test_no_command_stores_or_prints_a_secret(monkeypatch):
     # tests/integration/pipeline/test_secret_settings.py drives `step`.
     assert set(list_commands()) == driven | NOT_DRIVEN.keys() | {"step"}
     assert planted.find_in("".join(printed)) == []
-    assert planted.find_below("results", "searched", "replayed", "report", "temporary", "state") == {}
+    assert planted.find_below("results", "rehearsed", "searched", "replayed", "report", "temporary", "state") == {}
