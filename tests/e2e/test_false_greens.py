@@ -179,7 +179,7 @@ signal.signal = lambda *_: None
 runpy.run_module("reference_operator", run_name="__main__")
 """
 
-pytestmark = pytest.mark.xdist_group("false-greens")
+pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("false-greens")]
 
 
 @pytest.fixture(scope="module")

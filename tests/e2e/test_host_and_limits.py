@@ -14,7 +14,7 @@ from tests.support.program import COMMAND, harness, leftovers
 from tests.support.results import Published
 from tests.support.users import as_an_ordinary_user
 
-pytestmark = pytest.mark.xdist_group("host")
+pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("host")]
 
 ROOT_USER = {"runAsUser": 0}
 FORKS = """

@@ -15,7 +15,7 @@ from harness.runner.checks.resumption import read_resumption
 from harness.specs import loading
 from harness.specs.schema import spec
 from harness.tools.rehearse import findings, scripts, unbroken
-from harness.tools.rehearse.options import Options
+from harness.tools.rehearse.options import FAULTS, Options
 from tests.support import records, specs
 
 FAULT_AT, RESTART_AT = 29.5, 100
@@ -197,7 +197,7 @@ def test_an_unbroken_run_says_what_it_lacks(record, cause):
     assert raised.value.failure.cause == cause
 
 
-@pytest.mark.parametrize("fault", scripts.FAULTS)
+@pytest.mark.parametrize("fault", FAULTS)
 def test_a_faults_script_is_an_ordinary_spec(fault):
     (written,) = loading.load([specs.write("job.yaml", specs.job(replicas=2))])
     script = scripts.write_fault(fault, make_reference(train(1, 50, lambda n: 1 / n)), Options(progress=r"(\d+) (\S+)"))
