@@ -30,7 +30,7 @@ def read_run(dag: str, run: str) -> AirflowRun | None:
     return AirflowRun(
         id=run,
         state=found.state,
-        tasks={task.task_id + (f"_{task.map_index}" if task.map_index >= 0 else ""): task.state for task in tasks},
+        tasks={run_state.get_key(task): task.state for task in tasks},
         planned_at=planned.timestamp() if planned else 0,
         address=address if isinstance(address, str) else None,
         failure=without_build or (Failure.model_validate(failure) if failure else None),

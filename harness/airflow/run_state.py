@@ -66,8 +66,12 @@ def save_task_mark(session: Any, task: Any, state: str) -> None:
         # Without it, the build would stay open and keep its cluster, and the run would end with no verdict.
         clear_task_instances([task], session)
     else:
-        key = task.task_id if task.map_index < 0 else f"{task.task_id}_{task.map_index}"
-        _save_mark(session, task, ManualMark(task=key, state=state))
+        _save_mark(session, task, ManualMark(task=get_key(task), state=state))
+
+
+def get_key(task: Any) -> str:
+    """Return a task's key among a run's states. A mapped task's adds its index."""
+    return str(task.task_id) if task.map_index < 0 else f"{task.task_id}_{task.map_index}"
 
 
 def _save_mark(session: Any, task: Any, mark: ManualMark) -> None:

@@ -54,6 +54,10 @@ def get_lacks(nodes: Sequence[Json]) -> dict[str, str]:
     return next(map(json.loads, written), EMBEDDED_LACKS if embedded else {})
 
 
+def is_embedded(nodes: Sequence[Json]) -> bool:
+    return any(get_label(node, EMBEDDED_LABEL) for node in nodes)
+
+
 def has_fake_gpus(nodes: Sequence[Json]) -> bool:
     return any(get_label(node, FAKE_GPUS_LABEL) for node in nodes)
 

@@ -46,3 +46,11 @@ class Section(BaseModel, frozen=True):
     repeats_evidence: bool = False
     # Only its text is shown until the reader opens it.
     is_folded: bool = False
+
+
+def describe_replay(spec: str, path: str, command: str) -> list[Section]:
+    """Show a spec that a tool has saved at this path of the artifacts, and the command that runs it."""
+    return [
+        Section(title="Spec", text=f"`artifacts/{path}`", code=spec.rstrip(), is_folded=True),
+        Section(title="Run it again", code=command, is_command=True),
+    ]

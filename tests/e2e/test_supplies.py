@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.clusters.embedded import claims
+from harness.clusters import registry
+from harness.clusters.embedded import disks
+from harness.kube import paths
+from harness.model.labels import STAND_IN_ANNOTATION
+from harness.model.objects import dig
 from tests.support import specs
 from tests.support.program import COMMAND, harness
 from tests.support.results import Published
@@ -36,6 +40,18 @@ for folder in map(pathlib.Path, ("/claim", "/brought", "/csi", "/nfs", "/host", 
 open("/scratch/file", "w")
 assert os.environ["KEY"] == open("/one.yaml").read() == open("/projected/b").read() == "dummy"
 """
+
+
+def find_stand_in_folders(kube, cluster, namespace):
+    """Return the host's folder of each stand-in claim that a pod has used, by the name that the job gave it."""
+    disk = registry.get_folder(cluster) / disks.LINK
+    found = {}
+    for claim in kube.items(paths.core("persistentvolumeclaims", namespace)):
+        name, bound = dig(claim, "metadata", "annotations", STAND_IN_ANNOTATION), dig(claim, "spec", "volumeName")
+        if name and bound:
+            volume = kube.request("GET", f"/api/v1/persistentvolumes/{bound}")
+            found[name] = disk / volume["spec"]["hostPath"]["path"].lstrip("/")
+    return found
 
 
 def make_job(script, sources, *, pod=None, mounts=(), **container):
@@ -149,7 +165,7 @@ def test_a_fitted_jobs_pods_share_every_stand_in_and_the_host_can_find_them(shar
     Published.only_in().assert_green()
     assert 'made the Secret keys, with "dummy" for a, b' in done.stdout + done.stderr
     (namespace,) = {each["metadata"]["namespace"] for each in shared.kube.items("/api/v1/persistentvolumeclaims")}
-    folders = claims.find_stand_in_folders(shared.kube, shared.name, namespace)
+    folders = find_stand_in_folders(shared.kube, shared.name, namespace)
     found = {name: len(list(folder.rglob("[01]"))) for name, folder in folders.items()}
     shared.kube.delete(f"/api/v1/namespaces/{namespace}")
     assert found == dict.fromkeys(("absent", "huge", "csi", "nfs", "host"), 2) | {"parts": 3}

@@ -1,4 +1,4 @@
-"""Say where the folders of --claim and --hf-cache are on the nodes, and where a claim's folder is on the host."""
+"""Say where the folders of --claim and --hf-cache are on the nodes."""
 
 import os
 import stat
@@ -6,13 +6,7 @@ from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from harness.clusters import registry
-from harness.clusters.embedded import disks
 from harness.clusters.embedded.inside.ownership import walk
-from harness.kube import paths
-from harness.kube.client import Kube
-from harness.model.labels import STAND_IN_ANNOTATION
-from harness.model.objects import dig
 
 _CLAIMS_ON_NODES = "/tfjob-harness/claims"
 HF_CACHE_ON_NODES = "/tfjob-harness/huggingface"
@@ -59,15 +53,3 @@ def list_hf_mounts() -> list[_Mount]:
     """List the cache's repositories one by one, because the user's token can lie beside them."""
     found = [each for name in ("models--*", "datasets--*", "blobs") for each in find_hf_cache().glob(name)]
     return [(str(folder), f"{HF_CACHE_ON_NODES}/{folder.name}", False) for folder in sorted(found) if folder.is_dir()]
-
-
-def find_stand_in_folders(kube: Kube, cluster: str, namespace: str) -> dict[str, Path]:
-    """Return the host's folder of each stand-in claim that a pod has used, by the name that the job gave it."""
-    disk = registry.get_folder(cluster) / disks.LINK
-    found = {}
-    for claim in kube.items(paths.core("persistentvolumeclaims", namespace)):
-        name, bound = dig(claim, "metadata", "annotations", STAND_IN_ANNOTATION), dig(claim, "spec", "volumeName")
-        if name and bound:
-            volume = kube.request("GET", f"/api/v1/persistentvolumes/{bound}")
-            found[name] = disk / volume["spec"]["hostPath"]["path"].lstrip("/")
-    return found

@@ -8,14 +8,13 @@ from harness.kube import paths
 from harness.kube.client import Kube
 from harness.model import labels, pods
 from harness.model.failures import HarnessError
-from harness.model.objects import dig, get_label
+from harness.model.objects import dig
 from harness.model.record import Record
 
 
 def fetch_gpu_use(kube: Kube, record: Record, seen_with_memory: Collection[str]) -> dict[str, bool]:
     """Return whether each of the record's pods used a GPU, by its uid, for those of which that is known."""
-    is_embedded = any(get_label(node, labels.EMBEDDED_LABEL) for node in record.nodes)
-    if not is_embedded or labels.has_fake_gpus(record.nodes):
+    if not labels.is_embedded(record.nodes) or labels.has_fake_gpus(record.nodes):
         return {}
     placed = (pod for pod in record.pods if pods.asks_for_gpu(pod) and dig(pod, "spec", "nodeName"))
     nodes = {get_uid(pod): pod["spec"]["nodeName"] for pod in placed}

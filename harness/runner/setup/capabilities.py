@@ -16,6 +16,7 @@ from harness.operators import addons, api_proxy
 from harness.operators.control import can_be_stopped
 from harness.operators.served_kinds import is_in_cluster
 from harness.runner.setup.context import RunContext
+from harness.runner.setup.supplies.inventory import find_default_provisioner
 from harness.specs.fitting.fit import can_be_fitted
 from harness.specs.reading.variables import Filler
 from harness.specs.schema.fields import ADDON, Capability
@@ -120,7 +121,7 @@ def _explain_lack(capability: Capability, kube: Kube, spec: Spec, nodes: list[Js
             return "an operator that the harness installs, on a cluster that it may disrupt"
         case "played-pods" if lacking := _find_missing_rights_to_play(kube, context):
             return f"to play the kubelet, and this user may not {lacking[0]}"
-        case "storage" if not _may_have_storage(kube):
+        case "storage" if find_default_provisioner(kube) is None:
             return "a volume, and the cluster has no default StorageClass"
         case "own-namespace" if context.scope.shared_namespace:
             return "a namespace of its own, and --namespace gives it a shared one"
@@ -195,13 +196,3 @@ def _can_take_a_pod(node: Json, job: Json) -> bool:
         return any(pods.selects(spec, node) and not pods.find_barring_taints(spec, node) for spec in specs or [{}])
     except pods.MALFORMED:
         return not pods.find_barring_taints({}, node)
-
-
-def _may_have_storage(kube: Kube) -> bool:
-    try:
-        classes = kube.items("/apis/storage.k8s.io/v1/storageclasses")
-    except ApiError as problem:
-        if problem.status == 403:
-            return True
-        raise
-    return any(dig(found, "metadata", "annotations", labels.DEFAULT_CLASS_ANNOTATION) == "true" for found in classes)

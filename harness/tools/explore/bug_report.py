@@ -42,13 +42,6 @@ def describe(seen: Sighting, violation: Violation, *, is_failure: bool) -> list[
     return sections if is_failure else [section.model_copy(update={"failed": ()}) for section in sections]
 
 
-def describe_replay(spec: str, path: str, command: str) -> list[Section]:
-    return [
-        Section(title="Spec", text=f"`artifacts/{path}`", code=spec.rstrip(), is_folded=True),
-        Section(title="Run it again", code=command, is_command=True),
-    ]
-
-
 def _list_steps(seen: Sighting) -> list[tuple[float, str]]:
     """Return what the test did, and when. A pause leaves no trace in the record, so it gets the time before it."""
     steps = [(action.step, action.at, action.text) for action in seen.record.actions]

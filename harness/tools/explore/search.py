@@ -13,7 +13,7 @@ from harness.host.terminal import log
 from harness.host.threads import Background
 from harness.model.failures import Failure, HarnessError, bad_input
 from harness.model.outcomes import Outcome
-from harness.model.sections import Section
+from harness.model.sections import Section, describe_replay
 from harness.model.text import pluralise
 from harness.pipeline.builds import rerun
 from harness.pipeline.builds.build import Build
@@ -170,7 +170,7 @@ class Exploration:
             )
             yield from bug_report.describe(finding.seen, finding.violation, is_failure=finding in failing)
             command = self._format_replay(finding.name, finding.path, finding.seen.spec)
-            yield from bug_report.describe_replay(finding.seen.spec, finding.path, command)
+            yield from describe_replay(finding.seen.spec, finding.path, command)
 
     def _report_last_scenario(self) -> Iterator[Section]:
         if scenario := self._runner.last:
@@ -178,4 +178,4 @@ class Exploration:
             self._build.folder.save_artifact(path, spec)
             text = "Other scenarios may have been running beside it."
             yield Section(title="The scenario that ended the search", text=text, is_heading=True)
-            yield from bug_report.describe_replay(spec, path, self._format_replay("last", path, spec))
+            yield from describe_replay(spec, path, self._format_replay("last", path, spec))

@@ -8,7 +8,7 @@ from harness.host.deadline import Deadline
 from harness.model.failures import HarnessError, bad_input, error
 from harness.model.objects import Json
 from harness.model.outcomes import Outcome
-from harness.model.sections import Section
+from harness.model.sections import describe_replay
 from harness.pipeline.builds import rerun
 from harness.pipeline.builds.build import Build
 from harness.pipeline.builds.cases import PlannedCases, PlannedTest, Tool, fit_spec
@@ -108,10 +108,7 @@ class _Rehearsal:
         build.folder.save_artifact(path, text)
         commit = build.verdict().facts.get(prow.COMMIT_KEY)
         command = rerun.format_spec_command(build.plan, self.name, build.folder.artifacts / path, text, commit)
-        replay = (
-            Section(title="Spec", text=f"`artifacts/{path}`", code=text.rstrip(), is_folded=True),
-            Section(title="Run it again", code=command, is_command=True),
-        )
+        replay = describe_replay(text, path, command)
         assert outcome.failure
         failure = outcome.failure.add_evidence(f"The spec artifacts/{path} replays this.")
         return outcome.model_copy(update={"failure": failure, "sections": (*outcome.sections, *replay)})

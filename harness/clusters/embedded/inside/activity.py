@@ -42,11 +42,8 @@ def describe_process(pid: int) -> dict[str, Any]:
     folder = Path(f"/proc/{pid}")
     status = processes.read_status(pid)
     io = dict(line.split(": ") for line in (folder / "io").read_text().splitlines())
-    opened = set()
-    for descriptor in (folder / "fd").iterdir():
-        with contextlib.suppress(OSError):
-            opened.add(str(descriptor.readlink()))
-    sockets = [row for row in _read_sockets(folder) if f"socket:[{row[9]}]" in opened]
+    opened = processes.list_descriptors(pid)
+    sockets = processes.list_sockets(pid, opened)
     threads = {}
     for task in (folder / "task").iterdir():
         with contextlib.suppress(OSError, KeyError):
@@ -66,10 +63,6 @@ def describe_process(pid: int) -> dict[str, Any]:
         "is_resending": any(row[5].startswith(_RETRANSMITTING) for row in sockets),
         "threads": threads,
     }
-
-
-def _read_sockets(folder: Path) -> list[list[str]]:
-    return [line.split() for table in folder.glob("net/tcp*") for line in table.read_text().splitlines()[1:]]
 
 
 def _parse_address(text: str) -> str:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.clusters.embedded.inside import containers
+from harness.clusters.embedded.inside.processes import list_descriptors, list_sockets
 
 FILE = "connections-{namespace}.txt"
 # These only start the ranks, and meet each other even if the ranks never do.
@@ -155,21 +156,12 @@ def _read_address(bundle: containers.Bundle) -> str:
 
 def find_launcher_ports(pid: int) -> set[int]:
     """Return the ports on which the process listens, if it is a launcher."""
-    process = Path(f"/proc/{pid}")
-    ports = set()
     with contextlib.suppress(OSError):
-        words = (process / "cmdline").read_text(errors="replace").replace("\0", " ").split()[:4]
-        if not _LAUNCHERS & {word.rpartition("/")[2] for word in words}:
-            return set()
-        held = set()
-        for link in (process / "fd").iterdir():
-            with contextlib.suppress(OSError):
-                held.add(str(link.readlink()))
-        for table in ("tcp", "tcp6"):
-            for row in map(str.split, (process / "net" / table).read_text().splitlines()[1:]):
-                if row[3] == _LISTENING and f"socket:[{row[9]}]" in held:
-                    ports.add(int(row[1].rpartition(":")[2], 16))
-    return ports
+        words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").replace("\0", " ").split()[:4]
+        if _LAUNCHERS & {word.rpartition("/")[2] for word in words}:
+            sockets = list_sockets(pid, list_descriptors(pid))
+            return {int(row[1].rpartition(":")[2], 16) for row in sockets if row[3] == _LISTENING}
+    return set()
 
 
 def parse(text: str) -> dict[str, tuple[str, ...]]:

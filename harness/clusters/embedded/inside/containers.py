@@ -71,10 +71,14 @@ def send_signal(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
+def list_bundles(uid: str) -> list[Bundle]:
+    bundles = (read_bundle(folder.name) for folder in BUNDLES.glob("*"))
+    return [bundle for bundle in bundles if bundle and bundle.pod_uid == uid]
+
+
 def list_pod_pids(uid: str) -> list[int]:
     processes = group_processes()
-    bundles = (read_bundle(folder.name) for folder in BUNDLES.glob("*"))
-    return [pid for bundle in bundles if bundle and bundle.pod_uid == uid for pid in bundle.find_pids(processes)]
+    return [pid for bundle in list_bundles(uid) for pid in bundle.find_pids(processes)]
 
 
 def signal_pod(uid: str, number: int) -> None:

@@ -1,4 +1,4 @@
-"""Pick one process of a container by its rank, and signal it."""
+"""Read a container's processes from /proc, and signal the one that has a rank."""
 
 import contextlib
 import os
@@ -22,11 +22,26 @@ def read_environment(pid: int) -> dict[str, str]:
     return {name: value for name, _, value in (entry.partition("=") for entry in entries)}
 
 
+def list_descriptors(pid: int) -> set[str]:
+    """Return what the process has open: paths, and names such as socket:[INODE]."""
+    opened = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            opened.add(str(descriptor.readlink()))
+    return opened
+
+
+def list_sockets(pid: int, opened: set[str]) -> list[list[str]]:
+    """Return the rows of the kernel's TCP tables for the sockets among those."""
+    tables = Path(f"/proc/{pid}").glob("net/tcp*")
+    rows = (line.split() for table in tables for line in table.read_text().splitlines()[1:])
+    return [row for row in rows if f"socket:[{row[9]}]" in opened]
+
+
 def signal_process(uid: str, container: str, rank: int | None, number: int) -> str:
     """Signal a local rank, or else the first process. Return why that cannot be done now, or nothing."""
-    bundles = filter(None, (containers.read_bundle(folder.name) for folder in containers.BUNDLES.glob("*")))
-    for bundle in bundles:
-        pids = bundle.find_pids(containers.group_processes()) if bundle.pod_uid == uid else []
+    for bundle in containers.list_bundles(uid):
+        pids = bundle.find_pids(containers.group_processes())
         if not pids or bundle.get_annotation("container-name") != container:
             continue
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):

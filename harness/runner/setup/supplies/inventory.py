@@ -11,6 +11,18 @@ from harness.model.objects import Json, dig
 _STORAGE = "/apis/storage.k8s.io/v1"
 
 
+def find_default_provisioner(kube: Kube) -> str | None:
+    """Return the default storage class's provisioner, None if there is none, or "" if this user may not look."""
+    try:
+        classes = kube.items(f"{_STORAGE}/storageclasses")
+    except ApiError as problem:
+        if problem.status == 403:
+            return ""
+        raise
+    chosen = (each for each in classes if dig(each, "metadata", "annotations", DEFAULT_CLASS_ANNOTATION) == "true")
+    return next((str(each["provisioner"]) for each in chosen), None)
+
+
 class Inventory:
     def __init__(self, kube: Kube, shared_namespace: str | None, *, is_ours: bool) -> None:
         self._kube = kube
@@ -32,15 +44,7 @@ class Inventory:
 
     @cached_property
     def provisioner(self) -> str | None:
-        """Return the default storage class's provisioner, None if there is none, or "" if this user may not look."""
-        try:
-            classes = self._kube.items(f"{_STORAGE}/storageclasses")
-        except ApiError as problem:
-            if problem.status == 403:
-                return ""
-            raise
-        chosen = (each for each in classes if dig(each, "metadata", "annotations", DEFAULT_CLASS_ANNOTATION) == "true")
-        return next((str(each["provisioner"]) for each in chosen), None)
+        return find_default_provisioner(self._kube)
 
     @property
     def is_embedded(self) -> bool:
