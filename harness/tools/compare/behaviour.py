@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from harness.model.normal_form import Normaliser
 from harness.model.objects import Json, dig, get_name
 from harness.model.record import Action, Change, Record
-from harness.tools.compare.normal_form import Normaliser
 
 # After this many seconds with no change, the operator is taken to have caught up.
 _QUIET_SECONDS = 1

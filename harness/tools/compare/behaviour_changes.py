@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from harness.model.normal_form import list_changed_fields
 from harness.model.sequences import SequenceEntry, find_divergence
 from harness.model.text import shorten
 from harness.tools.compare.behaviour import THE_END, Behaviour, ConditionState, ObjectKey
-from harness.tools.compare.normal_form import list_changed_fields
 
 _MAX_VALUE_CHARACTERS = 2000
 # Comparing them takes time by the square of their number.
