@@ -21,6 +21,7 @@ from harness.runner.checks.replay import JobView
 from harness.runner.recording.recorder import Recorder
 from harness.runner.recording.stacks import StallWatch
 from harness.runner.setup.namespaces import NamespaceScope
+from harness.runner.steps.catching_up import OperatorProgress
 from harness.runner.steps.fail_fast import FailFast
 from harness.runner.steps.health_watch import HealthWatch
 from harness.specs.schema.checks import Check
@@ -50,6 +51,7 @@ class Waiter:
         self._recorder = recorder
         self._scope = scope
         self._expect = spec.declared.expect
+        self.progress = OperatorProgress(kube, recorder)
         self._fail_fast = FailFast(kube, recorder, spec.declared.tolerates)
         self.stall_watch = StallWatch(kube, recorder.logs)
         self._health = HealthWatch(kube, recorder, spec)
