@@ -1,10 +1,13 @@
 """Keep a new cluster's pods from acting as their nodes, whose account is often an Editor of the project."""
 
+from harness.kube import paths
 from harness.kube.client import Kube
+from harness.kube.errors import ApiError
 from harness.model.objects import Json
 
 _NAME = "tfjob-harness-host-network"
 _GROUP = "admissionregistration.k8s.io/v1"
+_LOADING_SECONDS = 120
 _REFUSAL = (
     "on GKE, a pod with hostNetwork would have its node's rights in Google Cloud; "
     "remove hostNetwork, or set gke.allow_host_network"
@@ -33,3 +36,16 @@ def forbid_host_network(kube: Kube) -> None:
     ):
         obj = {"apiVersion": _GROUP, "kind": kind, "metadata": {"name": _NAME}, "spec": spec}
         kube.apply(f"/apis/{_GROUP}/{plural}/{_NAME}", obj)
+    # The API server loads a new policy up to a second later, and admits every pod until then.
+    kube.deadline.at_most(_LOADING_SECONDS).wait_for(
+        "the cluster to refuse pods with hostNetwork", lambda: _refuses_host_network(kube)
+    )
+
+
+def _refuses_host_network(kube: Kube) -> bool:
+    pod = {"metadata": {"name": _NAME}, "spec": {"hostNetwork": True, "containers": [{"name": "a", "image": "a"}]}}
+    try:
+        kube.request("POST", paths.core("pods", "default"), pod, {"dryRun": "All"})
+    except ApiError as problem:
+        return f"ValidatingAdmissionPolicy '{_NAME}'" in problem.message
+    return False

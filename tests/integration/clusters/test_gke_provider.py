@@ -34,15 +34,25 @@ NODE = {"status": {"conditions": [{"type": "Ready", "status": "True"}], "allocat
 
 
 class ApiServer(FakeApi):
-    """It has one ready node, and gives the replies in `troubles` first."""
+    """It has one ready node, and gives the replies in `troubles` first. A policy holds after `unchecked_pods`."""
 
     def __init__(self, authority):
-        super().__init__(lambda _: self.troubles.pop(0) if self.troubles else (200, {"items": [NODE]}))
+        super().__init__(self.reply)
         self.troubles = []
+        self.unchecked_pods = 0
         identity = authority.issue("server", hosts=("127.0.0.1",))
         Path("server.pem").write_text(identity.certificate + identity.key)
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.tls.load_cert_chain("server.pem")
+
+    def reply(self, request):
+        if self.troubles:
+            return self.troubles.pop(0)
+        if request.method == "POST" and "/pods" in request.path:
+            self.unchecked_pods -= 1
+            if self.unchecked_pods < 0:
+                return status(422, "ValidatingAdmissionPolicy 'tfjob-harness-host-network' denied request")
+        return 200, {"items": [NODE]}
 
     @property
     def address(self):
@@ -318,3 +328,14 @@ def test_a_new_cluster_has_workload_identity_and_forbids_the_hosts_network(is_al
     make_provider(gke, allow_host_network=is_allowed).create(Deadline(30))
     assert gke.created[0][1]["workloadIdentityConfig"] == {"workloadPool": f"{PROJECT}.svc.id.goog"}
     assert sum("/validatingadmissionpolic" in request.path for request in server.requests) == (0 if is_allowed else 2)
+
+
+def test_a_new_cluster_is_not_used_until_its_policy_is_in_force(gke, server):
+    server.unchecked_pods = 3
+    make_provider(gke).create(Deadline(30))
+    assert server.unchecked_pods == -1
+
+
+def test_a_policy_that_never_comes_into_force_fails_the_step(gke, server):
+    server.unchecked_pods = 10**9
+    assert "to refuse pods with hostNetwork" in fail_to_create(make_provider(gke)).summary
