@@ -248,7 +248,7 @@ class StepRunner:
 
         self.waiter.wait_until(where, find_reasons, within, is_over=is_job_over)
         for pod in played_pods.find_playable(play, self.waiter.advance_to_now()):
-            code = f" with code {play.code}" if play.exit else ""
+            code = f" with code {play.code}" if play.exit or play.terminate or play.fail_init else ""
             self._record_action(f"had {self._kind.get_replica(pod)} {play.verb}{code}", "play")
             played_pods.play(self.kube, play.verb, pod, play.code)
 

@@ -1,6 +1,5 @@
 """Play the kubelet for pods that no node runs. Their states then come at once, and in exactly the order given."""
 
-import time
 from collections.abc import Iterable
 
 from harness.diagnosis.pod_history import is_terminating
@@ -10,6 +9,7 @@ from harness.kube.errors import ApiError
 from harness.model.labels import PLAYED
 from harness.model.objects import Json, dig
 from harness.runner.checks.replay import JobView
+from harness.runner.steps.played_statuses import make_status
 from harness.specs.schema.fault_steps import ALL, Play
 
 
@@ -18,8 +18,12 @@ def can_play(verb: str, pod: Json) -> bool:
     is_deleted = is_terminating(pod)
     is_lingering = PLAYED in dig(pod, "metadata", "finalizers", default=[])
     return {
-        "start": phase == "Pending" and not is_deleted,
+        "start": phase in ("Pending", "Unknown") and not is_deleted,
         "exit": phase in ("Pending", "Running") and not is_deleted,
+        "fail_init": phase == "Pending" and not is_deleted and bool(pod["spec"].get("initContainers")),
+        "evict": phase in ("Pending", "Running") and not is_deleted,
+        "lose": phase == "Running" and not is_deleted,
+        "terminate": phase == "Running" and is_deleted,
         "linger": not (is_lingering or is_deleted),
         "stop": is_lingering,
     }[verb]
@@ -48,34 +52,9 @@ def play(kube: Kube, verb: str, pod: Json, code: int = 0) -> None:
             patch = {"metadata": same_pod | {field: [PLAYED]}}
             kube.request("PATCH", paths.of_pod(pod), patch, content_type=STRATEGIC_MERGE)
         else:
-            status = _make_status(pod, None if verb == "start" else code)
+            status = make_status(verb, pod, code)
             kube.patch(f"{paths.of_pod(pod)}/status", {"metadata": same_pod, "status": status})
     except ApiError as problem:
         is_replaced = "metadata.uid" in problem.message
         if not (problem.status in (404, 409) or is_replaced or "being deleted" in problem.message):
             raise
-
-
-def _make_status(pod: Json, code: int | None) -> Json:
-    """Return the status of a pod whose containers have started or, given a code, have exited with it."""
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    policy = pod["spec"].get("restartPolicy")
-    ended = {"exitCode": code, "reason": "Error" if code else "Completed", "startedAt": now, "finishedAt": now}
-    count = max((each["restartCount"] for each in dig(pod, "status", "containerStatuses", default=[])), default=0)
-    shared: Json = {"imageID": "", "restartCount": count, "state": {"running": {"startedAt": now}}}
-    if code is None:
-        phase = "Running"
-    elif policy == "Always" or (policy == "OnFailure" and code != 0):
-        phase = "Running"
-        shared |= {"restartCount": count + 1, "lastState": {"terminated": ended}}
-    else:
-        phase = "Failed" if code else "Succeeded"
-        shared["state"] = {"terminated": ended}
-    runs = phase == "Running"
-    shared |= {"ready": runs, "started": runs}
-    return {
-        "phase": phase,
-        "startTime": dig(pod, "status", "startTime", default=now),
-        "conditions": [{"type": "Ready", "status": str(runs), "lastTransitionTime": now}],
-        "containerStatuses": [{"name": c["name"], "image": c["image"], **shared} for c in pod["spec"]["containers"]],
-    }

@@ -62,18 +62,24 @@ class ApiFault(SpecModel, frozen=True):
 class Play(SpecModel, frozen=True):
     start: _Pods | None = Field(default=None, description="These pending pods begin to run.")
     exit: _Pods | None = Field(default=None, description="These pods' containers exit with `code`.")
+    fail_init: _Pods | None = Field(default=None, description="These pods' first init container exits with `code`.")
+    evict: _Pods | None = Field(default=None, description="These pods fail, as on a node that is short of memory.")
+    lose: _Pods | None = Field(default=None, description="These running pods' phase is Unknown until `start`.")
     linger: _Pods | None = Field(default=None, description="Once deleted, these pods stay until `stop` or the end.")
+    terminate: _Pods | None = Field(default=None, description="These terminating pods exit with `code`, and stay.")
     stop: _Pods | None = Field(default=None, description="These lingering pods go.")
     code: int = Field(0, ge=0, le=255)
 
     @model_validator(mode="after")
     def _check_verb(self) -> Self:
-        refuse_misplaced(self, self.verb, {"code": ("exit",)})
+        refuse_misplaced(self, self.verb, {"code": ("exit", "fail_init", "terminate")})
+        if self.fail_init and not self.code:
+            raise ValueError("fail_init needs a `code` other than 0")
         return self
 
     @property
     def verb(self) -> str:
-        return get_only_field(self, ("start", "exit", "linger", "stop"))
+        return get_only_field(self, ("start", "exit", "fail_init", "evict", "lose", "linger", "terminate", "stop"))
 
     @property
     def target(self) -> str:
