@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from harness.diagnosis import advice
@@ -47,6 +48,11 @@ _SAME_INCIDENT_SECONDS = 30
 CRASHES_OF_A_LOOP = 3
 # A run that lasted longer may have made progress, and saved it.
 _SHORT_RUN_SECONDS = 120
+# A restart does not mend these, unless the program says that it waits for something else.
+_LASTING = ("oom-killed", "gpu-out-of-memory", "shm-too-small", "module-missing", "program-error", "native-crash")
+_MAY_PASS = re.compile(r"connect|time(d )?out|unavailable|temporar|not ready|No such file", re.IGNORECASE)
+# Times, measurements and addresses differ between runs that fail alike. A count of steps shows progress.
+_VARYING = re.compile(r"\d+([:.]\d+)+(,\d+)?|0x[0-9a-f]+")
 
 
 class _FailedPeer(NamedTuple):
@@ -219,19 +225,45 @@ def _has_also_lost_a_peer(record: Record, pod: Json) -> bool:
 def find_crash_loops(record: Record) -> Iterator[Obstacle]:
     """Yield each container that keeps crashing, unless it only waits for its peers or the job allows more restarts."""
     limit = record.job_kind.get_run_policy(record.job).backoff_limit
-    too_many = max(CRASHES_OF_A_LOOP, 0 if limit is None else limit + 2)
+    return map(partial(_explain_loop, record), _list_loops(record, 0 if limit is None else limit + 2))
+
+
+def find_repeated_crashes(record: Record) -> Iterator[Obstacle]:
+    """Yield each container whose last runs have failed alike, for a fault that more restarts will not mend.
+
+    A record without logs shows only which may have.
+    """
+    for crashes in _list_loops(record, 0):
+        last = crashes[-CRASHES_OF_A_LOOP:]
+        # The newest log may not be whole yet, and the kubelet may not have kept the oldest.
+        endings = [_VARYING.sub("", "\n".join(get_last_lines(get_output(record, bad), _LOG_LINES))) for bad in last]
+        states = {(bad.state["exitCode"], bad.state.get("reason")) for bad in last}
+        has_saved = any(save.began_at > last[0].seen_at for save in record.saves)
+        if len(states) > 1 or len(set(filter(None, endings))) > 1 or has_saved:
+            continue
+        loop = _explain_loop(record, crashes)
+        is_lasting = loop.failure.cause in _LASTING and not _MAY_PASS.search("".join(endings))
+        if is_lasting or not record.logs:
+            yield loop
+
+
+def _list_loops(record: Record, allowed: int) -> Iterator[list[ContainerExit]]:
     crashes = defaultdict(list)
     for bad in find_bad_exits(record):
         if bad.container and bad.lasted < _SHORT_RUN_SECONDS:
             crashes[bad.replica, bad.container].append(bad)
     for pod in list_live_pods(record):
         for status in list_container_statuses(pod):
-            own_crashes = crashes[record.get_replica(pod), status["name"]]
+            own = crashes[record.get_replica(pod), status["name"]]
             state = status.get("state", {})
             is_down = "running" not in state and dig(state, "terminated", "exitCode") != 0
+            is_looping = is_down and len(own) >= max(CRASHES_OF_A_LOOP, allowed)
             # The last run's log may not have been read yet.
-            last_two = own_crashes[-2:]
-            if is_down and len(own_crashes) >= too_many and not any(has_lost_a_peer(record, bad) for bad in last_two):
-                failure = explain_exits(record, [*reversed(own_crashes[:-1]), own_crashes[-1]])
-                summary = f"{failure.summary} (it has crashed {len(own_crashes)} times)"
-                yield Obstacle(failure.model_copy(update={"summary": summary}), 0)
+            if is_looping and not any(has_lost_a_peer(record, bad) for bad in own[-2:]):
+                yield own
+
+
+def _explain_loop(record: Record, crashes: list[ContainerExit]) -> Obstacle:
+    failure = explain_exits(record, [*reversed(crashes[:-1]), crashes[-1]])
+    summary = f"{failure.summary} (it has crashed {len(crashes)} times)"
+    return Obstacle(failure.model_copy(update={"summary": summary}), 0)

@@ -30,6 +30,7 @@ _TRANSIENT_START_ERROR = re.compile(
     r"|connection reset|\b50[0234] [A-Z]|is reserved for|already in use",
     re.IGNORECASE,
 )
+_NO_SUCH_IMAGE = re.compile(r"^ErrImageNeverPull|^InvalidImageName|code = NotFound|manifest unknown")
 _NO_SUCH_OBJECT = re.compile(
     r'(secret|configmap) "(?!kube-root-ca)[^"]+" not found|non-existent \w+ key|type check failed'
 )
@@ -95,7 +96,8 @@ def find_start_obstacles(record: Record, pod: Json) -> Iterator[Obstacle]:
         else:
             continue
         is_transient = _TRANSIENT_START_ERROR.search(re.sub('"[^"]*"', "", said[-1]))
-        yield Obstacle(failure, grace.LONG if is_transient else grace.SHORT)
+        is_missing = waiting.get("reason") in _PULL_FAILURES and _NO_SUCH_IMAGE.search("\n".join(said))
+        yield Obstacle(failure, grace.LONG if is_transient else 0 if is_missing else grace.SHORT)
 
     is_preparing = all(
         dig(s, "state", "waiting", "reason") in ("ContainerCreating", "PodInitializing") for s in statuses

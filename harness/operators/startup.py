@@ -27,6 +27,8 @@ class StartupWatch:
 
     def find_overdue(self, record: Record) -> Failure | None:
         """Return an obstacle that has lasted for too long."""
+        if certain := next((found for found in find_obstacles(record) if found.failure.image and not found.wait), None):
+            return certain.failure
         lasting = _list_lasting(record)
         awaited = [failure for failure in lasting if _NOT_MADE_YET.search(failure.summary)]
         lasting = [failure for failure in lasting if failure not in awaited]

@@ -1,20 +1,38 @@
-"""Say what to write in harness.toml when a job's own image cannot be fetched."""
+"""Deal with images that cannot be fetched: fail for the operator's, and suggest a table for a job's."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
+from harness.clusters.providers import Provider
 from harness.config.layers import FILE
 from harness.config.settings import Settings
 from harness.containers import engines, registries, suggestions
-from harness.containers.references import normalise
+from harness.containers.image_map import ImageMap
+from harness.containers.references import is_on_loopback, normalise
 from harness.host.deadline import Deadline
 from harness.host.terminal import log, log_and_ignore
 from harness.model.causes import Blame
 from harness.model.failures import Failure, HarnessError
 from harness.model.kinds.registry import list_image_holders
-from harness.model.objects import Json
+from harness.model.objects import Json, dig
 from harness.model.text import make_printable
 from harness.specs.schema.spec import Spec
+
+# A node's status lists only this many of its images.
+_MOST_LISTED = 50
+
+
+def check_operator_images(names: Iterable[str], images: ImageMap, nodes: list[Json], provider: Provider) -> None:
+    """Fail before anything is installed, if the operator needs an image that the nodes lack and cannot pull."""
+    listings = [dig(node, "status", "images", default=[]) for node in nodes]
+    if not images.offline or any(len(listing) >= _MOST_LISTED for listing in listings):
+        return
+    held = {normalise(name) for listing in listings for image in listing for name in image.get("names") or ()}
+    for image in sorted(normalise(images.replacements[name]) for name in names):
+        is_obtainable = image in held or is_on_loopback(image) or image not in images.unfetched
+        if not (is_obtainable or provider.find_image_content(image)):
+            summary = f"the operator cannot get the image {image}"
+            raise HarnessError(images.explain(Failure.of("image-pull-failed", summary, image=image)))
 
 
 def add_suggestions(

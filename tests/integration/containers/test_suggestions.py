@@ -1,6 +1,8 @@
 """The table that is suggested for a folder. tests/e2e/test_suggested_image.py runs one as it was printed."""
 
+import contextlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +10,7 @@ from harness.config import settings
 from harness.containers import suggestions
 from harness.containers.image_map import ImageMap
 from harness.host.deadline import Deadline
-from harness.model.failures import Failure
+from harness.model.failures import Failure, HarnessError
 from harness.pipeline.steps import unmapped_images
 from harness.pipeline.steps.images import select_custom
 from harness.specs import loading
@@ -114,3 +116,15 @@ def test_an_image_that_was_never_mapped_is_no_fault_of_the_infrastructure(said, 
 
     images = ImageMap.model_construct(unfetched=advised)
     assert images.explain(Failure.of("image-pull-failed", "x", image=name)).blame == blame
+
+
+@pytest.mark.parametrize(
+    ("held", "offline", "fails"), [([], True, True), (["example.org/op:1"], True, False), ([], False, False)]
+)
+def test_an_operators_image_that_the_nodes_cannot_have_fails_before_it_is_installed(held, offline, fails):
+    name = "example.org/op:1"
+    unfetched = {name: Failure.of("image-pull-failed", "it cannot be fetched")}
+    images = ImageMap(replacements={name: name}, loaded=(), unfetched=unfetched, offline=offline)
+    nodes, provider = [{"status": {"images": [{"names": held}]}}], SimpleNamespace(find_image_content=lambda _: None)
+    with pytest.raises(HarnessError, match="the operator cannot get") if fails else contextlib.nullcontext():
+        unmapped_images.check_operator_images([name], images, nodes, provider)

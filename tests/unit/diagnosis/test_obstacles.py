@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.diagnosis.crashes import find_repeated_crashes
 from harness.diagnosis.grace import LONG, MEDIUM, SHORT, UNLIMITED
 from harness.diagnosis.obstacles import find_obstacles
 from tests.support.records import RUNNING, event, exited, job, pod, record, waiting
@@ -126,6 +127,29 @@ def test_a_third_quick_crash_is_a_loop_unless_the_spec_expects_it():
     assert first(record(*crashes(3, lasting=600))) is None
     assert first(record(*crashes(3), job("Running", runPolicy={"backoffLimit": 4}))) is None
     assert first(record(*crashes(5, 137, between=["ended worker-0 with code 137"]))) is None
+
+
+@pytest.mark.parametrize(
+    ("state", "logs", "cause"),
+    [
+        (exited(137, reason="OOMKilled"), ["loading"] * 3, "oom-killed"),
+        (exited(1), [f"12:00:0{n}.5 starting\nValueError: bad shard" for n in range(3)], "program-error"),
+        (exited(137, reason="OOMKilled"), [f"step {n}00" for n in range(3)], None),
+        (exited(1), ["RuntimeError: could not connect to the database"] * 3, None),
+        (exited(137), ["loading"] * 3, None),
+    ],
+)
+def test_restarts_that_the_job_allows_are_not_waited_for_if_they_fail_alike(state, logs, cause):
+    patient = job("Running", runPolicy={"backoffLimit": 10})
+    history = [patient, *(pod(state=state, uid=uid) for uid in "abc"), pod(state=waiting("ContainerCreating"))]
+    found = find_repeated_crashes(record(*history, logs=dict(zip("abc", logs, strict=True))))
+    assert next((each.failure.cause for each in found), None) == cause
+
+
+def test_an_image_that_is_known_to_be_missing_is_not_waited_for():
+    assert first(record(pod(state=waiting("ErrImageNeverPull")))) == ("image-pull-failed", 0)
+    assert first(record(pod(state=waiting("ErrImagePull", "code = NotFound desc = x")))) == ("image-pull-failed", 0)
+    assert first(record(pod(state=waiting("ErrImagePull", "connection refused")))) == ("image-pull-failed", SHORT)
 
 
 @pytest.mark.parametrize("readable", "abc")
