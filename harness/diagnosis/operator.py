@@ -63,6 +63,17 @@ def quote_errors_about_job(record: Record) -> list[str]:
     ]
 
 
+def count_errors_about_job(record: Record) -> int:
+    return sum(bool(_ERROR_LINE.search(line)) for line in _find_lines_about_job(record))
+
+
+def has_ended_on_an_error(record: Record) -> bool:
+    """Return whether the operator's last word on the job is an error, and no write of its has got through since."""
+    last = "".join(_find_lines_about_job(record)[-1:])
+    has_recovered = any(write.code < 400 and not write.fault for write in record.writes[-1:])
+    return bool(_ERROR_LINE.search(last)) and not (_ROUTINE_ERROR.search(last) or has_recovered)
+
+
 def _quote_error(line: str) -> str:
     """Quote a line of JSON by its message and its error, which its stack trace would crowd out."""
     try:

@@ -101,7 +101,7 @@ def is_settled(record: Record, now: float, *, with_replicas: bool = True) -> boo
             continue
         for name in (status["name"] for status in list_container_statuses(pod) if dig(status, "state", "running")):
             failed = [bad for bad in exits if (bad.replica, bad.container) == (record.get_replica(pod), name)]
-            is_exempt = _ends_only_when_told(get_container(pod, name)) or (record.is_replica(pod) and not with_replicas)
+            is_exempt = ends_only_when_told(get_container(pod, name)) or (record.is_replica(pod) and not with_replicas)
             if is_exempt and not failed:
                 continue
             runs = life.list_runs(name, now)
@@ -114,7 +114,7 @@ def runs_the_probe(container: Json) -> bool:
     return ("-m", "probe") in pairwise(container.get("command") or [])
 
 
-def _ends_only_when_told(container: Json) -> bool:
+def ends_only_when_told(container: Json) -> bool:
     return runs_the_probe(container) and all(each.get("name") != "PROBE_EXIT" for each in container.get("env", []))
 
 

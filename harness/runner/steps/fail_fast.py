@@ -1,17 +1,19 @@
 """End a wait early, because of an obstacle that lasts or a panic in the operator."""
 
-from collections.abc import Collection
-
+from harness.diagnosis.crashes import find_repeated_crashes
 from harness.diagnosis.grace import Obstacle
 from harness.diagnosis.obstacles import find_obstacles
-from harness.diagnosis.operator import find_panic_about_job
+from harness.diagnosis.operator import find_ignored_job, find_panic_about_job
 from harness.host import clock
 from harness.host.deadline import GracePeriod
 from harness.kube.client import RETRY_TIMEOUT, Kube
 from harness.model.failures import Failure
+from harness.model.kinds.base import SUCCEEDED
 from harness.model.record import Record
 from harness.runner.checks.judging import suggest_tolerating
 from harness.runner.recording.recorder import Recorder
+from harness.runner.steps.catching_up import OperatorProgress
+from harness.specs.schema.spec import TestDocument
 
 # While nothing changes, the record is judged and the operator's pods are fetched at these intervals.
 _JUDGE_SECONDS = 0.5
@@ -20,10 +22,12 @@ _LOG_CHECK_SECONDS = 8
 
 
 class FailFast:
-    def __init__(self, kube: Kube, recorder: Recorder, tolerated: Collection[str]) -> None:
+    def __init__(self, kube: Kube, recorder: Recorder, declared: TestDocument, progress: OperatorProgress) -> None:
         self._kube = kube
         self._recorder = recorder
-        self._tolerated = tolerated
+        self._tolerated = declared.tolerates
+        self._must_succeed = declared.expect.outcome == SUCCEEDED
+        self._progress = progress
         self._watch_outage = GracePeriod(RETRY_TIMEOUT)
         self._grace_period = GracePeriod()
         self._changes_judged = 0
@@ -60,6 +64,8 @@ class FailFast:
         whole = self._recorder.add_context(record.model_copy(update={"logs": self._recorder.logs.snapshot()}))
         longest = max(wait for _, wait in overdue)
         lasting = next((each for each in self._find_untolerated(whole) if each.wait <= longest), None)
+        if lasting and self._is_operator_behind(whole):
+            return None
         if lasting and not lasting.wait:
             return suggest_tolerating(lasting.failure)
         return lasting.failure if lasting else None
@@ -74,7 +80,16 @@ class FailFast:
         return find_panic_about_job(record.model_copy(update={"operator_logs": logs}))
 
     def _find_untolerated(self, record: Record) -> list[Obstacle]:
-        return [found for found in find_obstacles(record) if found.failure.cause not in self._tolerated]
+        found = find_obstacles(record)
+        if self._must_succeed:
+            # A test that expects a failure may be there to see the job use up its restarts.
+            found += find_repeated_crashes(record)
+        return [each for each in found if each.failure.cause not in self._tolerated]
+
+    def _is_operator_behind(self, record: Record) -> bool:
+        """Return whether an operator that has not yet answered the job is only busy with others."""
+        is_unanswered = any(each.failure.cause == "operator-misbehaved" for each in find_ignored_job(record))
+        return is_unanswered and not self._progress.poll()
 
     def _check_watches(self) -> bool:
         """Return whether the watches are up, and raise if they have been down for too long."""
