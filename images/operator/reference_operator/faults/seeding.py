@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 _Fault = TypeVar("_Fault", bound=Callable[..., Any])
 
-# This maps each fault's name to the patches that seed it.
-FAULTS: dict[str, list[Callable[[], None]]] = {}
+# This maps each fault's name to the patches that seed it. A patch may be given a function that says when it applies.
+FAULTS: dict[str, list[Callable[..., None]]] = {}
 
 
 def instead_of(owner: object, attribute: str, name: str = "") -> Callable[[_Fault], _Fault]:
@@ -32,8 +32,12 @@ def after(owner: object, attribute: str) -> Callable[[_Fault], _Fault]:
 
 
 def _register(name: str, owner: object, attribute: str, stand_in: Callable[..., Any]) -> None:
-    def seed() -> None:
+    def seed(applies: Callable[[], bool] = lambda: True) -> None:
         real = getattr(owner, attribute)
-        setattr(owner, attribute, lambda *arguments, **named: stand_in(real, *arguments, **named))
+
+        def call(*arguments: Any, **named: Any) -> Any:
+            return stand_in(real, *arguments, **named) if applies() else real(*arguments, **named)
+
+        setattr(owner, attribute, call)
 
     FAULTS.setdefault(name.replace("_", "-"), []).append(seed)
