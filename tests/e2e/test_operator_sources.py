@@ -138,8 +138,10 @@ def test_a_loaded_image_is_run_and_a_later_build_does_not_inherit_it():
     code, build = run(*image, results="later")
 
     assert code == 1
-    build.assert_red("wait-ready", "image-pull-failed")
-    assert "--offline forbids fetching docker.io/library/my-operator:latest" in build.failures["wait-ready"].text
+    # For a while, the node's status still lists the image, and then it is the kubelet that finds it missing.
+    (step,) = build.failures.keys() & {"load-images", "wait-ready"}
+    build.assert_red(step, "image-pull-failed")
+    assert "--offline forbids fetching docker.io/library/my-operator:latest" in build.failures[step].text
 
 
 @pytest.mark.parametrize("kind", ["Deployment", pytest.param("StatefulSet", marks=pytest.mark.extended)])

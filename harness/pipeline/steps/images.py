@@ -98,6 +98,9 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
             stock_user=builtin.USER if stock and not kube.find("/apis/security.openshift.io") else None,
         )
     )
+    # Someone else's nodes may have been given an image a moment ago, which their status does not list yet.
+    if can_load and build.plan.cluster.capabilities.exclusive:
+        unmapped_images.check_operator_images(operator_names, build.state.loaded_images(), nodes, provider)
     versions = sorted({image.tensorflow_version for image in as_built.values() if image.tensorflow_version})
     titles = [*(image.title for image in loading), *(name for name in fetching if name not in unfetched)]
     note = ", ".join(titles) if can_load else f"the cluster pulls {', '.join(sorted(elsewhere))}"

@@ -8,6 +8,7 @@ from harness.diagnosis import job_causes, operator, replica_health
 from harness.diagnosis.lost_nodes import find_lost_node
 from harness.diagnosis.pod_history import find_bad_exits, get_phase, get_uid, quote_last_lines
 from harness.diagnosis.problems import Problem
+from harness.diagnosis.rulebook import PEER_CAUSES
 from harness.model import helpers
 from harness.model.causes import Blame
 from harness.model.failures import Failure
@@ -42,6 +43,8 @@ class CheckFailed(Exception):
     # The API server's own answer was wrong, so nothing in the record can be the reason.
     is_wrong_response: bool = False
     violation: Violation | None = None
+    # The wait ended before its time, because nothing was left that could meet it.
+    is_dead_end: bool = False
 
     @classmethod
     def of(cls, where: str, failure: Failure, violation: Violation | None = None) -> "CheckFailed":
@@ -247,7 +250,9 @@ def _find_cause(found: CheckFailed, record: Record, spec: Spec, seconds: float) 
         outcome = record.outcome
         if not outcome and found.where in ("submission", "expect.outcome"):
             gone = Failure.of("undetermined", lines[0])
-            return gone if record.job_deleted else job_causes.explain_unfinished_job(record, seconds)
+            unfinished = gone if record.job_deleted else job_causes.explain_unfinished_job(record, seconds)
+            if not (found.is_dead_end and unfinished.cause == "timed-out"):
+                return unfinished
         if declared.expect.outcome == SUCCEEDED and outcome == FAILED:
             return job_causes.explain_failed_job(record).add_evidence(*which_check)
     known = found.obstacle or panic or (None if found.is_wrong_response else _find_proven_cause(record, declared))
@@ -258,6 +263,13 @@ def _find_cause(found: CheckFailed, record: Record, spec: Spec, seconds: float) 
             known = None if crash.cause in declared.tolerates else crash
         elif not record.outcome and found.where == "expect.outcome":
             known = killed_node
+    # The bundled tests kill a node to see what the operator does about it.
+    has_died_of_it = record.outcome == FAILED or (found.is_dead_end and not record.outcome)
+    if killed_node and has_died_of_it and declared.expect.outcome == SUCCEEDED and not spec.is_bundled:
+        is_symptom = not known or known.cause in (*PEER_CAUSES, "undetermined")
+        known = killed_node.add_evidence(*([known.summary] if known else [])) if is_symptom else known
+    if not known and found.is_dead_end:
+        known = next((each.failure for each in operator.find_ignored_job(record)), None)
     if known:
         return known.add_evidence(*which_check)
 

@@ -25,7 +25,7 @@ from harness.runner.steps.flood import run_flood
 from harness.runner.steps.http_calls import wait_for_answer
 from harness.runner.steps.process_faults import ProcessFaults
 from harness.runner.steps.training import TrainingSteps
-from harness.runner.steps.waits import Waiter, is_job_over
+from harness.runner.steps.waits import Waiter
 from harness.specs.schema.checks import Check
 from harness.specs.schema.fault_steps import Play
 from harness.specs.schema.steps import Delete, Exit, Http, NodeFault, OperatorStep, SpecStep
@@ -246,7 +246,7 @@ class StepRunner:
                 return []
             return [f"{play.target} has no pod that can {play.verb}"]
 
-        self.waiter.wait_until(where, find_reasons, within, is_over=is_job_over)
+        self.waiter.wait_until(where, find_reasons, within, awaited=())
         for pod in played_pods.find_playable(play, self.waiter.advance_to_now()):
             code = f" with code {play.code}" if play.exit or play.terminate or play.fail_init else ""
             self._record_action(f"had {self._kind.get_replica(pod)} {play.verb}{code}", "play")

@@ -9,7 +9,8 @@ from harness.model.failures import HarnessError
 from harness.model.objects import Json, dig, get_name
 from harness.model.text import get_last_lines
 from harness.operators.control import OperatorControl
-from harness.runner.steps.waits import Waiter, is_job_over
+from harness.runner.steps.waits import Waiter
+from harness.specs.schema.checks import Check
 from harness.specs.schema.steps import Http
 
 
@@ -45,7 +46,9 @@ def wait_for_answer(
                 return []
         return found
 
-    waiter.wait_until(where, find_reasons, within, is_over=lambda record: bool(request.replica) and is_job_over(record))
+    # A pod that runs may change its answer at any time, but an idle operator will not.
+    awaited = [Check(replica=request.replica, phase="Running")] if request.replica else []
+    waiter.wait_until(where, find_reasons, within, awaited=None if request.pod else awaited)
     waiter.advance_to_now()
     return answered[0]
 

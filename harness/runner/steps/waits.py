@@ -12,9 +12,10 @@ from harness.host import clock
 from harness.host.deadline import Deadline, GracePeriod
 from harness.kube.client import Kube, find_collection
 from harness.model.kinds.base import SUCCEEDED
-from harness.model.objects import Json, dig, get_name
+from harness.model.objects import Json, get_name
 from harness.model.record import ContainerLog, Record
 from harness.runner.checks import judging
+from harness.runner.checks.dead_ends import describe_dead_end
 from harness.runner.checks.evaluate import Observed, find_mismatches, get_log_owner
 from harness.runner.checks.judging import CheckFailed
 from harness.runner.checks.replay import JobView
@@ -22,14 +23,13 @@ from harness.runner.recording.recorder import Recorder
 from harness.runner.recording.stacks import StallWatch
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.steps.catching_up import OperatorProgress
+from harness.runner.steps.dead_end_watch import DeadEndWatch
 from harness.runner.steps.fail_fast import FailFast
 from harness.runner.steps.health_watch import HealthWatch
 from harness.specs.schema.checks import Check
 from harness.specs.schema.spec import Spec
 
 _POLL_SECONDS = 0.2
-# A finished job whose pods have been still for this long is not going to change.
-_QUIET_SECONDS = 20
 # Watches and logs do not keep in step, so the end of a job is given this long to show in all of them.
 _CATCH_UP_SECONDS = 5
 # An operator tidies a finished job in a later pass, which may wait behind other jobs on a busy host.
@@ -52,7 +52,8 @@ class Waiter:
         self._scope = scope
         self._expect = spec.declared.expect
         self.progress = OperatorProgress(kube, recorder)
-        self._fail_fast = FailFast(kube, recorder, spec.declared.tolerates)
+        self._fail_fast = FailFast(kube, recorder, spec.declared, self.progress)
+        self.dead_ends = DeadEndWatch(kube, recorder, self.progress, spec.job)
         self.stall_watch = StallWatch(kube, recorder.logs)
         self._health = HealthWatch(kube, recorder, spec)
         self._collections: dict[str, str] = {}
@@ -86,11 +87,7 @@ class Waiter:
                     break
             return found
 
-        def is_over(record: Record) -> bool:
-            phases = {dig(self.objects[check.object], "status", "phase") for check in checks if check.object}
-            return phases <= {"Succeeded", "Failed"} if phases else is_job_over(record)
-
-        self.wait_until(where, find_reasons, within, checks, is_over, needs_progress=any(c.logs for c in checks))
+        self.wait_until(where, find_reasons, within, checks, checks, needs_progress=any(c.logs for c in checks))
         if lacking := _list_log_absences(checks):
             observed = self._observe_whole(checks, lacking)
             if found := find_mismatches(lacking, self.peek(), observed):
@@ -121,7 +118,11 @@ class Waiter:
     def wait_for_end(self) -> None:
         """Wait until the job has ended and the record can be judged."""
         self.wait_until(
-            "expect.outcome", self._explain_unfinished, None, needs_progress=self._expect.outcome == SUCCEEDED
+            "expect.outcome",
+            self._explain_unfinished,
+            None,
+            awaited=(),
+            needs_progress=self._expect.outcome == SUCCEEDED,
         )
         has_ended_right = not judging.check_outcome(self._recorder.snapshot(), self._expect)
         seconds = _CLEAN_UP_SECONDS if has_ended_right and self._expect.objects else _CATCH_UP_SECONDS
@@ -207,15 +208,17 @@ class Waiter:
         find_reasons: Callable[[Observed], list[str]],
         within: float | None,
         checks: Sequence[Check] = (),
-        is_over: Callable[[Record], bool] = lambda _: False,
+        awaited: Sequence[Check] | None = None,
         *,
         needs_progress: bool = False,
     ) -> None:
-        """Wait until there is no reason left to wait. `is_over` says whether the thing waited on has ended.
+        """Wait until there is no reason left to wait.
 
+        It fails once `awaited` cannot come true or, if that is empty, once the job is at rest. `within` overrides that.
         A wait that `needs_progress` of the job's program fails if that stalls.
         """
         start = clock.now()
+        self.dead_ends.begin_wait()
         while True:
             self.on_poll()
             self.stall_watch.note_output()
@@ -235,9 +238,10 @@ class Waiter:
                 raise CheckFailed(where, found, judging.suggest_tolerating(stall))
             if unhealthy := self._health.find_reason_to_give_up(observed.record):
                 raise CheckFailed(where, found, unhealthy)
+            if awaited is not None and not within and self.dead_ends.is_reached(observed, awaited):
+                raise CheckFailed(where, [*found, describe_dead_end(observed.record)], is_dead_end=True)
             waited = clock.now() - start
-            is_hopeless = waited > _QUIET_SECONDS and _is_quiet(observed.record) and is_over(observed.record)
-            if not self._kube.deadline.remaining or (waited > within if within else is_hopeless):
+            if not self._kube.deadline.remaining or (within and waited > within):
                 self.stall_watch.take_stacks(observed.record)
                 # With the watches down, what was waited for may have happened unseen.
                 raise self._recorder.get_watch_error() or CheckFailed(
@@ -291,10 +295,6 @@ def _list_log_absences(checks: Sequence[Check]) -> list[Check]:
 def _raise_if(unmet: CheckFailed | None) -> None:
     if unmet:
         raise unmet
-
-
-def _is_quiet(record: Record) -> bool:
-    return bool(record.changes) and time.time() - record.changes[-1].at > _QUIET_SECONDS
 
 
 def is_job_over(record: Record) -> bool:

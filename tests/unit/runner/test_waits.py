@@ -13,7 +13,7 @@ from harness.model.failures import Failure
 from harness.model.record import Change, Record
 from harness.runner.checks.judging import CheckFailed
 from harness.runner.setup.namespaces import NamespaceScope
-from harness.runner.steps import fail_fast
+from harness.runner.steps import dead_end_watch, fail_fast
 from harness.runner.steps.waits import Waiter
 from harness.specs.schema.checks import Check
 from harness.specs.schema.site import Site
@@ -66,6 +66,9 @@ def test_a_wait_for_the_log_of_a_pod_that_has_ended_gives_up(monkeypatch, virtua
     recorder.logs.snapshot = recorder.read_operator_logs = tuple
     recorder.refresh_operator_pods = recorder.refresh_queue_entries = tuple
     recorder.wait_for_change = virtual_clock.advance
+    recorder.add_context = lambda record: record
+    recorder.logs.read_to_end = recorder.logs.has_unreported_exit = lambda *_: ()
+    monkeypatch.setattr(dead_end_watch, "fetch_children", lambda *_: ())
     steps = waiter(recorder)
     with pytest.raises(CheckFailed) as raised:
         steps.wait("step", [Check(object="pod/p", logs="done")], None)
