@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
 import urllib3
@@ -21,6 +21,9 @@ from harness.kube.kubeconfig import Context, load_context
 from harness.model import redaction
 from harness.model.failures import HarnessError, bad_input
 from harness.model.objects import Json
+
+if TYPE_CHECKING:
+    from websocket import WebSocket
 
 
 def _has_only_service_account() -> bool:
@@ -119,6 +122,36 @@ class Connection:
                 raise
             return send(renewed)
 
+    def open_websocket(self, path: str, timeout: float) -> "WebSocket":
+        """Open one of the API server's streams. The timeout is for that alone."""
+        with import_lock:
+            import websocket
+        if self._proxy:
+            raise ApiError(f"GET {path}", 0, "a stream is not opened through a proxy")
+        credential = self._plugin.get_credential() if self._plugin else None
+        headers = self._make_headers(f"GET {path}", credential)
+        try:
+            stream: WebSocket = websocket.create_connection(
+                f"ws{self.server.removeprefix('http')}{path}",
+                timeout,
+                socket=transport.connect(self._get_pool(credential), self.server, timeout),
+                header=[f"{name}: {value}" for name, value in headers.items()],
+                subprotocols=["v4.channel.k8s.io"],
+                suppress_origin=True,
+                redirect_limit=0,
+            )
+        except (websocket.WebSocketException, urllib3.exceptions.HTTPError, OSError) as problem:
+            raise ApiError(f"GET {path}", 0, f"no stream: {problem}") from problem
+        stream.settimeout(None)
+        return stream
+
+    def _make_headers(self, request: str, credential: exec_plugin.Credential | None) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict([*self._impersonation, ("User-Agent", "tfjob-harness")])
+        if authorization := self._find_authorization(request, credential):
+            redaction.protect(authorization.partition(" ")[2])
+            headers["Authorization"] = authorization
+        return headers
+
     def _find_authorization(self, request: str, credential: exec_plugin.Credential | None) -> str | None:
         try:
             token = self._token() or (credential and credential.token)
@@ -151,11 +184,8 @@ class Connection:
         timeout: float | None,
         credential: exec_plugin.Credential | None,
     ) -> urllib3.BaseHTTPResponse:
-        headers = urllib3.HTTPHeaderDict(self._impersonation)
-        headers.update({"Accept": "application/json, */*", "Content-Type": content_type, "User-Agent": "tfjob-harness"})
-        if authorization := self._find_authorization(f"{method} {path}", credential):
-            redaction.protect(authorization.partition(" ")[2])
-            headers["Authorization"] = authorization
+        headers = self._make_headers(f"{method} {path}", credential)
+        headers.update({"Accept": "application/json, */*", "Content-Type": content_type})
         start = time.monotonic()
         status = "no answer"
         try:

@@ -65,6 +65,15 @@ def make_pool(config: Any, proxy: str | None, identity: str | None = None) -> ur
     return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login or None), **options)
 
 
+def connect(pool: urllib3.PoolManager, server: str, timeout: float) -> Any:
+    """Return a socket to the server with the pool's settings, for a protocol other than HTTP."""
+    own = pool.connection_from_url(server)
+    options = {name: value for name, value in pool.connection_pool_kw.items() if name != "maxsize"}
+    connection: Any = own.ConnectionCls(own.host, own.port, timeout=timeout, **options)
+    connection.connect()
+    return connection.sock
+
+
 def _make_tls_context(config: Any, identity: str | None) -> ssl.SSLContext:
     context = urllib3.util.create_urllib3_context(cert_reqs=ssl.CERT_REQUIRED if config.verify_ssl else ssl.CERT_NONE)
     # From Python 3.13, this flag refuses the authorities of older EKS and GKE clusters, which kubectl accepts.

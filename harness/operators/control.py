@@ -17,6 +17,7 @@ from harness.model.record import ContainerLog
 from harness.operators import gate, inspection, manifests
 from harness.operators.installation import Installation
 from harness.operators.logs import FollowedPod, OperatorLogs, save_followed
+from harness.operators.work_queues import QueueSample, WorkQueues
 from harness.specs.schema.site import Site
 from harness.specs.schema.steps import OperatorChange
 
@@ -42,6 +43,7 @@ class OperatorControl:
     images: ImageMap
     remember: Callable[[Installation], None]
     logs: OperatorLogs
+    queues: WorkQueues
     # These are the workloads by path, as they were before the first change. Each roll-out starts from them.
     _originals: dict[str, Json] = field(default_factory=dict)
     _is_changed: bool = False
@@ -67,6 +69,9 @@ class OperatorControl:
 
     def list_pods(self) -> list[Json]:
         return inspection.list_operator_pods(self.kube, self.installation)
+
+    def read_queues(self) -> QueueSample:
+        return self.queues.read(self.installation, self.kube.deadline)
 
     def read_log(self) -> tuple[ContainerLog, ...]:
         """Return what the operator has logged since the test began. A pod that has gone keeps what was last read."""
@@ -147,8 +152,7 @@ class OperatorControl:
             self._update(self.installation.model_copy(update={"exit_panic": exit_panics[0]}))
 
     def _wait_until_ready(self) -> None:
-        dry_runs = gate.list_dry_runs(self.installation, self.site)
-        gate.wait_until_ready(self.kube, self.installation, self.namespace, dry_runs)
+        gate.wait_until_acting(self.kube, self.installation, self.namespace, self.site, self.queues)
         self.kube.deadline.wait_for("the operator's old pods to go", lambda: not self._has_terminating_pod())
         self._update(self.installation.with_ready(self.list_pods()))
         self._is_changed = any(

@@ -1,4 +1,4 @@
-"""The readiness gate waits until the operator would accept a job, which can be well after its pods are ready."""
+"""The readiness gate waits until the operator would accept a job and act on it, well after its pods are ready."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -22,11 +22,14 @@ from harness.model.objects import Json, dig, find_condition, get_name
 from harness.model.record import Record
 from harness.operators import inspection
 from harness.operators.installation import Installation
+from harness.operators.leaders import Leaders
 from harness.operators.served_kinds import is_in_cluster
 from harness.operators.startup import StartupWatch
+from harness.operators.work_queues import WorkQueues
 from harness.specs.schema.site import Site
 
 _POLL_SECONDS = 0.1
+_LEASE_POLL_SECONDS = 0.4
 # One restart fails the build too, but an operator that then comes up can still be tested.
 _RESTARTS_OF_A_CRASH_LOOP = 2
 # A new pod's network may take a moment, so calls to a webhook must time out for this long before a firewall is sought.
@@ -62,6 +65,15 @@ def wait_until_ready(kube: Kube, installation: Installation, namespace: str, dry
         collection = paths.collection(paths.group(obj["apiVersion"]), plural, namespace)
         attempt = partial(_dry_run, kube, collection, obj, is_ours=bool(installation.paths))
         _wait_for_dry_run(kube, health, obj["kind"], attempt)
+
+
+def wait_until_acting(kube: Kube, installation: Installation, namespace: str, site: Site, queues: WorkQueues) -> None:
+    """Wait until the operator is ready and each of its programs leads. A new pod waits for the last one's lease."""
+    wait_until_ready(kube, installation, namespace, list_dry_runs(installation, site))
+    leaders = Leaders(kube, installation, queues)
+    while waiting := leaders.list_waiting():
+        _Health(kube, installation).wait(f"{waiting[0].rpartition('/')[2]} to lead", "operator-not-ready")
+        kube.deadline.pause(_LEASE_POLL_SECONDS)
 
 
 def _wait_for_dry_run(kube: Kube, health: "_Health", kind: str, dry_run: Callable[[], ApiError | None]) -> None:

@@ -7,7 +7,7 @@ steps:
   - wait:
       - condition: Created
       - {condition: Suspended, match: {reason: "${{job_kind}}Suspended"}}
-  - {hold: [{pods: []}, {services: []}, {job: {status: {startTime: null}}}], for: 1}
+  - hold: [{pods: []}, {services: []}, {job: {status: {startTime: null}}}]
   - suspend: false
   - wait:
       - {condition: Suspended, match: {status: "False", reason: "${{job_kind}}Resumed"}}
@@ -68,7 +68,7 @@ tags: [managed-by, run-policy]
 job: jobs/idle.yaml
 patch: {spec: {runPolicy: {managedBy: kueue.x-k8s.io/multikueue}}}
 steps:
-  - {hold: [{job: {status: null}}, {pods: []}, {services: []}], for: 4}
+  - hold: [{job: {status: null}}, {pods: []}, {services: []}]
 expect: {outcome: Unfinished}
 ---
 kind: Test
@@ -132,7 +132,7 @@ steps:
   - delete: {replica: worker-0}
   - delete: {service: worker-0}
   - wait: &nothing [{pods: []}, {services: []}]
-  - {hold: *nothing, for: 2}
+  - hold: *nothing
 expect: {outcome: Succeeded}
 ---
 kind: Test
@@ -173,5 +173,5 @@ steps:
   - wait: {condition: Created}
   - patch: {spec: {tfReplicaSpecs: {Worker: {replicas: 2, template: {metadata: {labels: {edition: second}}}}}}}
   - wait: {replica: worker-1, match: {metadata: {labels: {edition: second}}}}
-  - {hold: {replica: worker-0, replaced: false, match: {metadata: {labels: {edition: null}}}}, for: 1}
+  - hold: {replica: worker-0, replaced: false, match: {metadata: {labels: {edition: null}}}}
 expect: {outcome: Unfinished}

@@ -18,7 +18,6 @@ steps:
       - {replica: "${{other}}-0", phase: Running, match: {metadata: {deletionTimestamp: null}}}
       - pods: ["${{other}}-0", "${{decider}}-0"]
       - services: ["${{other}}-0", "${{decider}}-0"]
-    for: 2
 expect: {outcome: Succeeded}
 ---
 kind: Test
@@ -32,7 +31,7 @@ steps:
   - wait: {replica: ps-0, phase: Running}
   - exit: {replica: worker-0, code: 0}
   - wait: &left [{pods: [worker-0]}, {services: [worker-0]}]
-  - {hold: *left, for: 1}
+  - hold: *left
 expect: {outcome: Succeeded}
 ---
 kind: Test

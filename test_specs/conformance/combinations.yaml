@@ -7,7 +7,7 @@ parameters:
   - {row: 1, roles: {Master: 1, PS: 3, Evaluator: 3, Worker: 3}, restart: OnFailure, killed: worker-2, becomes: Running,
      success: "", clean_up: Running, dynamic: true, then: {play: {exit: master-0}}, end: Succeeded}
   - {row: 2, roles: {Worker: 1}, restart: Never, killed: worker-0, becomes: Failed,
-     success: AllWorkers, clean_up: All, dynamic: true, then: {pause: 0.5}, end: Created}
+     success: AllWorkers, clean_up: All, dynamic: true, then: {hold: {condition: Created}}, end: Created}
   - {row: 3, roles: {Worker: 2}, restart: ExitCode, killed: worker-1, becomes: Pending,
      success: "", clean_up: None, dynamic: false, then: {play: {exit: worker-0}}, end: Succeeded}
   - {row: 4, roles: {Chief: 1, Worker: 3}, restart: Never, killed: worker-2, becomes: Failed,

@@ -109,7 +109,7 @@ roles:
               seccompProfile: {type: RuntimeDefault}
 steps:
   - wait: {event: ExitedWithCode}
-  - {hold: {condition: Succeeded, absent: true}, for: 1}
+  - hold: {condition: Succeeded, absent: true}
   # The sidecar is the probe that is left to take the order.
   - exit: {replica: worker-0, code: 0}
 expect: {outcome: Succeeded}

@@ -211,7 +211,7 @@ roles:
   Worker: {template: {spec: {containers: [{name: tensorflow, ports: [{containerPort: 6006}]}]}}}
 steps:
   - wait: {event: FailedCreateService, match: {type: Warning}}
-  - {hold: {services: []}, for: 1}
+  - hold: {services: []}
 expect: {outcome: Unfinished}
 ---
 kind: Test

@@ -115,7 +115,7 @@ patch: {spec: {runPolicy: {backoffLimit: 2}}}
 steps:
   - exit: {replica: ps-0, code: 1}
   - wait: {replica: ps-0, match: {status: {containerStatuses: [{restartCount: 1}]}}}
-  - {hold: {condition: Failed, absent: true}, for: 1}
+  - hold: {condition: Failed, absent: true}
   - exit: {replica: worker-0, code: 1}
 expect:
   outcome: Failed
@@ -132,7 +132,7 @@ steps:
   - {hold: {job: {}}, for: 2}
   - patch: {metadata: {annotations: {touched: "yes"}}}
   - wait: {condition: Failed}
-  - {hold: {pods: [worker-0]}, for: 1}
+  - hold: {pods: [worker-0]}
 expect:
   outcome: Failed
   objects:
@@ -148,10 +148,9 @@ known_failures:
   - operator: 'v1\.9\.4|v1-93c5489'
     reason: Kubeflow's v1.9.4 sets no timer for activeDeadlineSeconds (kubeflow/trainer#3358)
 job: jobs/idle.yaml
-patch: {spec: {runPolicy: {activeDeadlineSeconds: 5}}}
 steps:
-  - wait: {job: {status: {startTime: {$not: null}}}}
-  - {wait: {condition: Failed}, within: 20}
+  - deadline: 2
+  - wait: {condition: Failed}
 expect: {outcome: Failed}
 ---
 kind: Test

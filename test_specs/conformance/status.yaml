@@ -4,7 +4,7 @@ tags: [status]
 job: jobs/idle.yaml
 steps:
   - wait: [{condition: Created}, {replica: worker-0}]
-  - {hold: {job: {status: {replicaStatuses: {$exactly: {Worker: {}}}}}}, for: 1}
+  - hold: {job: {status: {replicaStatuses: {$exactly: {Worker: {}}}}}}
 expect:
   outcome: Unfinished
   never: [{condition: Running}]
@@ -51,7 +51,6 @@ steps:
   - hold:
       - {condition: Running, match: {status: "False"}}
       - job: {status: {completionTime: {$not: null}, replicaStatuses: {Worker: {$exactly: {active: 1, failed: 1}}}}}
-    for: 1
 expect:
   outcome: Failed
   never: [{condition: Succeeded}]
@@ -115,7 +114,7 @@ job: jobs/probe.yaml
 roles: {Worker: {template: {spec: {nodeSelector: {tfjob-harness/no-such-node: "true"}}}}}
 steps:
   - wait: [{event: Unschedulable, match: {type: Warning}}, {condition: Created}]
-  - {hold: {condition: Created}, for: 1}
+  - hold: {condition: Created}
 expect: {outcome: Unfinished}
 ---
 kind: Test

@@ -60,7 +60,7 @@ patch: {spec: {elasticPolicy: {minReplicas: 1, maxReplicas: 2}}}
 steps:
   - wait: {job: {status: {replicaStatuses: {Worker: {active: 2}}}}}
   - exit: {replica: worker-1, code: 0}
-  - {wait: {condition: Succeeded}, within: 30}
+  - wait: {condition: Succeeded}
 expect: {outcome: Succeeded}
 ---
 kind: Test
@@ -92,7 +92,6 @@ steps:
   - wait:
       object: horizontalpodautoscaler/${{job}}
       match: {spec: {minReplicas: 1, maxReplicas: 3, scaleTargetRef: {kind: PyTorchJob, name: "${{job}}"}}}
-    within: 30
   - suspend: true
   - wait: {object: "horizontalpodautoscaler/${{job}}", absent: true}
 expect: {outcome: Unfinished}

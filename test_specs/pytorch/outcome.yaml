@@ -6,7 +6,7 @@ roles: {Master: 1, Worker: 1}
 steps:
   - exit: {replica: worker-0, code: 0}
   - wait: {job: {status: {replicaStatuses: {Master: {active: 1}, Worker: {succeeded: 1}}}}}
-  - {hold: {condition: Succeeded, absent: true}, for: 1}
+  - hold: {condition: Succeeded, absent: true}
   - exit: {replica: master-0, code: 0}
 expect:
   outcome: Succeeded
@@ -21,7 +21,7 @@ roles: {Worker: 2}
 steps:
   - exit: {replica: worker-0, code: 0}
   - wait: {job: {status: {replicaStatuses: {Worker: {active: 1, succeeded: 1}}}}}
-  - {hold: {condition: Succeeded, absent: true}, for: 1}
+  - hold: {condition: Succeeded, absent: true}
   - exit: {replica: worker-1, code: 0}
 expect: {outcome: Succeeded}
 ---

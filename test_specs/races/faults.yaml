@@ -85,7 +85,6 @@ job: ../conformance/jobs/probe.yaml
 api: [{hold: pods}]
 steps:
   - wait: {replica: worker-0}
-  - pause: 1
   - api: {release: pods}
 expect: {outcome: Unfinished, invariants: strict}
 ---
@@ -145,8 +144,7 @@ played: true
 job: ../conformance/jobs/probe.yaml
 roles: {Worker: 2}
 steps:
-  - {wait: [{pods: [worker-0, worker-1]}, {condition: Created}], within: 12}
-  - pause: 1
+  - wait: [{pods: [worker-0, worker-1]}, {condition: Created}]
   - api: {kill_after: update job/status}
   - play: {start: worker-0}
   - play: {exit: worker-0}

@@ -77,9 +77,9 @@ known_failures:
     reason: Kubeflow's v1.9.4 sets no timer for activeDeadlineSeconds (kubeflow/trainer#3358)
 played: true
 job: ../conformance/jobs/probe.yaml
-patch: {spec: {runPolicy: {activeDeadlineSeconds: 5}}}
 steps:
   - play: {start: all}
+  - deadline: 2
 expect: {outcome: Any, invariants: strict, objects: [{condition: Failed}]}
 ---
 kind: Test

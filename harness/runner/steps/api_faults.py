@@ -38,6 +38,8 @@ class ApiFaults:
         self._proxy = ProxyClient(kube, namespace)
         self._armed: list[ApiFault] = []
         self._writes_seen = 0
+        # This counts the times that something which was held up may have been let go.
+        self.releases = 0
         self._state = self._send(
             "open", slow_down_events=policy.slow_down_events, busy_factor=policy.busy_operator_factor
         )
@@ -63,6 +65,19 @@ class ApiFaults:
     @property
     def may_have_killed(self) -> bool:
         return any(fault.kill_after for fault in self._armed)
+
+    @property
+    def is_answering(self) -> bool:
+        """Return whether, at the last poll, a request or an event of the test's namespace was on its way."""
+        return bool(self._state["is_answering"])
+
+    @property
+    def is_delaying(self) -> bool:
+        return bool(self._state["is_delaying"])
+
+    @property
+    def events_delivered(self) -> int:
+        return int(self._state["events_delivered"])
 
     def release_watches(self) -> None:
         if any(fault.hold for fault in self._armed):
@@ -98,6 +113,8 @@ class ApiFaults:
         return None
 
     def _send(self, command: str, **arguments: object) -> Json:
+        if command in ("release", "lift") and any(fault.hold or fault.delay for fault in self._armed):
+            self.releases += 1
         if command != "arm":
             arguments["writes_seen"] = self._writes_seen
         state = self._proxy.send(self._kube, command, **arguments)

@@ -19,7 +19,7 @@ _NAMES_AN_END = re.compile(r"(?i)succeeded|failed|terminated|complet")
 def run_steps(runner: StepRunner, declared: TestDocument, policy: RunnerPolicy) -> None:
     faults = runner.faults
     is_strict = declared.expect.invariants == "strict"
-    settler = Settler(runner.kube, runner.recorder, faults)
+    settler = Settler(runner.kube, runner.recorder, faults, runner.waiter.progress)
     try:
         if declared.played:
             settler.wait_for_first_answer()
@@ -41,8 +41,9 @@ def run_steps(runner: StepRunner, declared: TestDocument, policy: RunnerPolicy) 
             faults.release_watches()
     finally:
         # No kubelet would remove their finalizers.
-        if declared.played:
-            played_pods.play_all(runner.kube, "stop", runner.recorder.list_pods())
+        stopped = declared.played and played_pods.play_all(runner.kube, "stop", runner.recorder.list_pods())
+    if stopped:
+        runner.recorder.catch_up(["Pod"], runner.kube.deadline)
     runner.waiter.wait_for_end()
 
     missed = None

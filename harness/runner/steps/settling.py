@@ -10,17 +10,13 @@ from harness.runner.checks import invariants
 from harness.runner.checks.judging import CheckFailed, find_gap_under_invariants
 from harness.runner.recording.recorder import Recorder
 from harness.runner.steps.api_faults import ApiFaults
+from harness.runner.steps.catching_up import QUIET_BEFORE_A_STEP, QUIET_BEFORE_A_VERDICT, CaughtUp, OperatorProgress
 
-# An operator that has done nothing for this long is taken to be waiting for the next step.
-_QUIET_SECONDS = 0.15
-# One that has left work undone must be quiet for ever longer before that is held against it.
-_PATIENCE = (1, 4, 12)
-# Without the proxy there may be many tests at once, and this job may be waiting behind theirs.
+# An operator that has left work undone may be waiting to try again, which no queue shows. It gets these seconds.
+_RETRY_SECONDS = (0.15, 0.6, 1.8)
+# Without evidence there may be many tests at once, and this job may be waiting behind theirs.
 _QUEUEING_SECONDS = 20
-# Its wrong answer to the last step may be late for the same reason, so a pass needs this many times the quiet.
-_UNSEEN_OPERATOR_FACTOR = 20
-# The next step is taken after this long even if the operator is still busy.
-_MOST_SECONDS = 3
+_POLL_SECONDS = 0.15
 _FIRST_ANSWER_SECONDS = 15
 # A deadline or a TTL that falls within this is waited for.
 _TIMER_SECONDS = 10
@@ -32,18 +28,13 @@ class Settler:
     kube: Kube
     recorder: Recorder
     faults: ApiFaults | None
+    progress: OperatorProgress
 
-    def settle(self, factor: float = 1) -> None:
-        wanted = _QUIET_SECONDS * factor + self.recorder.snapshot().job_kind.controller_lag
-        limit = self.kube.deadline.at_most(_MOST_SECONDS + wanted)
-        while limit.remaining:
-            limit.pause(max(wanted - self._measure_quiet(), 0))
-            if (not self.faults or self.faults.poll(wanted) >= wanted) and self._measure_quiet() >= wanted:
-                break
-        self.kube.deadline.check("the operator to be idle")
+    def settle(self) -> CaughtUp:
+        return self.progress.wait(QUIET_BEFORE_A_STEP, despite_delays=True)
 
     def settle_after_last_step(self) -> None:
-        self.settle(1 if self.faults else _UNSEEN_OPERATOR_FACTOR)
+        self.progress.wait(QUIET_BEFORE_A_VERDICT, despite_delays=True)
 
     def wait_for_first_answer(self) -> None:
         # An operator that has not yet come to a new job is quiet too.
@@ -60,11 +51,6 @@ class Settler:
         wanted = len(record.job_kind.list_replicas(record.job)) if record.job and not self.faults else 1
         return bool(is_ignored or len(record.pods) >= max(wanted, 1) or dig(record.job, "status"))
 
-    def _measure_quiet(self) -> float:
-        record = self.recorder.snapshot()
-        latest = max([change.at for change in record.changes[-1:]] + [action.at for action in record.actions[-1:]])
-        return time.time() - latest
-
     def find_missed_fault(self) -> Failure | None:
         """Give the faults that are still armed a little time, since the operator tidies up after a job has ended."""
         limit = self.kube.deadline.at_most(_INJECTION_SECONDS)
@@ -73,46 +59,47 @@ class Settler:
             missed = self.faults.find_missed()
             if not (missed and limit.remaining):
                 return missed
-            limit.pause(_QUIET_SECONDS)
+            limit.pause(_POLL_SECONDS)
         return None
 
-    def wait_for_timers(self) -> None:
+    def wait_for_timers(self) -> CaughtUp:
         # A deadline can end the job, and so start its TTL.
+        caught_up = self.progress.recall() or self.settle()
         for _ in range(2):
-            self.settle()
             record = self.recorder.snapshot()
             due = None if record.job_deleted else invariants.find_due_time(record)
-            if not (due and 0 < due - time.time() < _TIMER_SECONDS):
-                return
-            self.kube.deadline.pause(due - time.time())
+            if not (due and caught_up.began_at < due < time.time() + _TIMER_SECONDS):
+                break
+            self.kube.deadline.pause(max(due - time.time(), 0))
+            caught_up = self.settle()
+        return caught_up
 
     def judge_strictly(self) -> None:
         """Judge the idle operator, and again after a meaningless patch, which reveals work that it had left undone."""
-        self.wait_for_timers()
-        self._judge_when_idle()
+        self._judge_when_idle(self.wait_for_timers())
         record = self.recorder.snapshot()
         if record.job and not record.job_deleted:
             self.recorder.note_action("touched the job", "poke")
             path = f"{record.job_kind.get_path(record.job['metadata']['namespace'])}/{get_name(record.job)}"
             self.kube.patch_if_present(path, {"metadata": {"annotations": {"tfjob-harness/touched": "yes"}}})
-            self._judge_when_idle()
+            self._judge_when_idle(self.settle())
 
-    def _judge_when_idle(self) -> None:
-        for factor in _PATIENCE:
-            self.settle(factor)
-            found = self._find_violation()
-            if not (found and found.may_clear):
-                break
-        limit = self.kube.deadline.at_most(0 if self.faults else _QUEUEING_SECONDS)
+    def _judge_when_idle(self, caught_up: CaughtUp) -> None:
+        found = self._find_violation()
+        for seconds in _RETRY_SECONDS:
+            if found and found.may_clear:
+                self.kube.deadline.pause(seconds)
+                caught_up = self.settle()
+                found = self._find_violation()
+        limit = self.kube.deadline.at_most(0 if self.faults or caught_up.is_proven else _QUEUEING_SECONDS)
         while found and found.may_clear and limit.remaining:
-            limit.pause(_QUIET_SECONDS)
+            limit.pause(_POLL_SECONDS)
+            self.settle()
             found = self._find_violation()
         if found:
             raise CheckFailed.of("expect.invariants", found.to_failure(), found)
 
     def _find_violation(self) -> invariants.Violation | None:
-        kinds = self.recorder.snapshot().job_kind.name, "Pod", "Service"
-        self.recorder.catch_up(kinds, self.kube.deadline)
         record = self.recorder.snapshot()
         if gap := find_gap_under_invariants(record):
             raise gap

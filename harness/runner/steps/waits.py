@@ -14,6 +14,7 @@ from harness.kube.client import Kube, find_collection
 from harness.model.kinds.base import SUCCEEDED
 from harness.model.objects import Json, get_name
 from harness.model.record import ContainerLog, Record
+from harness.operators.work_queues import QueueSample
 from harness.runner.checks import judging
 from harness.runner.checks.dead_ends import describe_dead_end
 from harness.runner.checks.evaluate import Observed, find_mismatches, get_log_owner
@@ -22,7 +23,7 @@ from harness.runner.checks.replay import JobView
 from harness.runner.recording.recorder import Recorder
 from harness.runner.recording.stacks import StallWatch
 from harness.runner.setup.namespaces import NamespaceScope
-from harness.runner.steps.catching_up import OperatorProgress
+from harness.runner.steps.catching_up import QUIET_BEFORE_A_STEP, QUIET_BEFORE_A_VERDICT, OperatorProgress
 from harness.runner.steps.dead_end_watch import DeadEndWatch
 from harness.runner.steps.fail_fast import FailFast
 from harness.runner.steps.health_watch import HealthWatch
@@ -46,12 +47,13 @@ class Waiter:
         scope: NamespaceScope,
         spec: Spec,
         read_operator_log: Callable[[], tuple[ContainerLog, ...]] = tuple,
+        read_queues: Callable[[], QueueSample] | None = None,
     ) -> None:
         self._kube = kube
         self._recorder = recorder
         self._scope = scope
         self._expect = spec.declared.expect
-        self.progress = OperatorProgress(kube, recorder)
+        self.progress = OperatorProgress(kube, recorder, read_queues)
         self._fail_fast = FailFast(kube, recorder, spec.declared, self.progress)
         self.dead_ends = DeadEndWatch(kube, recorder, self.progress, spec.job)
         self.stall_watch = StallWatch(kube, recorder.logs)
@@ -97,21 +99,35 @@ class Waiter:
             self.advance_to_now()  # It is known to be true only now.
         return self._state
 
-    def hold(self, where: str, checks: Sequence[Check], seconds: float) -> None:
-        start = clock.now()
+    def hold(self, where: str, checks: Sequence[Check], seconds: float | None) -> None:
+        """Check that they stay true until the operator has caught up, for `seconds` more, and until it has again."""
         started_at = self._state.seen_at
+        quiet = QUIET_BEFORE_A_STEP if seconds else QUIET_BEFORE_A_VERDICT
 
-        def find_reasons(observed: Observed) -> list[str]:
-            held = clock.now() - start
+        def check(observed: Observed) -> None:
             for state in self._state.play(observed.record.changes):
                 if found := find_mismatches(checks, state, observed):
                     raise CheckFailed(where, found)
-            return [] if held >= seconds else [f"it had held for {held:.0f} s of {seconds:g}"]
 
-        self.wait_until(where, find_reasons, None, checks)
+        def hold_while(find_reasons: Callable[[], list[str]]) -> None:
+            def check_and_find(observed: Observed) -> list[str]:
+                check(observed)
+                return find_reasons()
+
+            self.wait_until(where, check_and_find, None, checks)
+
+        def hold_until_caught_up() -> None:
+            self.progress.begin()
+            hold_while(lambda: [] if self.progress.advance(quiet) else ["the operator had not caught up"])
+
+        hold_until_caught_up()
+        if seconds:
+            limit = Deadline(seconds)
+            hold_while(lambda: [f"it had {limit.remaining:.0f} s of {seconds:g} to go"] if limit.remaining else [])
+            hold_until_caught_up()
         lacking = _list_log_absences(checks)
         observed = self._observe_whole(checks, lacking)
-        find_reasons(observed)
+        check(observed)
         _raise_if(judging.find_watch_gap(where, checks, observed.record, started_at))
         _raise_if(judging.find_unread_log(where, lacking, observed))
 
@@ -126,12 +142,19 @@ class Waiter:
         )
         has_ended_right = not judging.check_outcome(self._recorder.snapshot(), self._expect)
         seconds = _CLEAN_UP_SECONDS if has_ended_right and self._expect.objects else _CATCH_UP_SECONDS
-        give_up_at = clock.now() + seconds
+        limit = None
+        self.dead_ends.begin_wait()
+        self.progress.begin()
         while True:
             observed = self._observe((*self._expect.final_checks, *self._expect.never))
-            if not judging.check_expectations(observed, self._expect) or clock.now() >= give_up_at:
+            if not judging.check_expectations(observed, self._expect):
                 return
             if judging.check_outcome(observed.record, self._expect) and judging.is_outcome_confirmed(observed):
+                return
+            if limit is None:
+                if self.progress.advance(QUIET_BEFORE_A_STEP) or not self._kube.deadline.remaining:
+                    limit = Deadline(seconds)
+            elif not limit.remaining or self.dead_ends.is_reached(observed, self._expect.final_checks):
                 return
             self._kube.deadline.pause(0)
             self.on_poll()
@@ -182,6 +205,9 @@ class Waiter:
         of_all_time = [*expect.never, *expect.order, *(c for c in expect.objects if c.replaced is not None)]
         absent = [check for check in expect.objects if check.absent]
         lacking = [*(check for check in expect.never if not check.absent), *absent]
+        denies = expect.never or absent or any(check.replaced is False for check in expect.objects)
+        if (denies or expect.outcome == "Unfinished") and self._kube.deadline.remaining and not self.progress.recall():
+            self.progress.wait(QUIET_BEFORE_A_STEP)
         observed = self._observe_whole([*of_all_time, *absent], lacking)
         gap = judging.find_watch_gap("expect", of_all_time, observed.record)
         return gap or judging.find_unread_log("expect", lacking, observed)

@@ -47,6 +47,13 @@ class Controller:
         jobs = [(f"{_GROUP}/{kind.lower()}s", "") for kind in KINDS]
         for source in (*jobs, *((f"/api/v1/{plural}", f"{LABEL_PREFIX}/job-name") for plural in ("pods", "services"))):
             threading.Thread(target=self._watch, args=source, daemon=True).start()
+        metrics.samples |= {
+            # Work that is finished is counted first, so a queue never looks emptier than it is.
+            "workqueue_work_duration_seconds_count": lambda: self._queue.finished,
+            "workqueue_adds_total": lambda: self._queue.added,
+            "workqueue_longest_running_processor_seconds": self._queue.measure_longest_pass,
+            "controller_runtime_reconcile_errors_total": lambda: self._queue.errors,
+        }
         log.info("controller started")
         # With several workers, a large job does not hold up the rest.
         for _ in range(_WORKERS - 1):

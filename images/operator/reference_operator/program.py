@@ -9,6 +9,8 @@ import sys
 from reference_operator import controller, leadership, metrics, pytorch, webhook
 from reference_operator.api import Api
 
+_IS_LEADING = "leader_election_master_status"
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="These flags are among those of Kubeflow's operator.")
@@ -21,8 +23,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
     api = Api()
+    if flags.leader_elect:
+        metrics.samples[_IS_LEADING] = lambda: 0
     metrics.start()
     webhook.start(api, os.environ["POD_NAMESPACE"])
     if flags.leader_elect:
         leadership.wait_to_lead(api, os.environ["POD_NAMESPACE"])
+        metrics.samples[_IS_LEADING] = lambda: 1
     controller.Controller(api).run()

@@ -26,7 +26,14 @@ _UPSTREAM_TLS = ssl.create_default_context(cafile="/var/run/secrets/kubernetes.i
 # Some clusters' authorities are older than the extensions that Python 3.13 demands.
 _UPSTREAM_TLS.verify_flags &= ~ssl.VERIFY_X509_STRICT
 _OF_ONE_HOP = ("connection", "content-length", "host", "keep-alive", "transfer-encoding")
-_REASONS = {403: "Forbidden", 409: "Conflict", 410: "Expired", 429: "TooManyRequests", 503: "ServiceUnavailable"}
+_REASONS = {
+    403: "Forbidden",
+    409: "Conflict",
+    410: "Expired",
+    429: "TooManyRequests",
+    503: "ServiceUnavailable",
+    504: "Timeout",
+}
 _faults = FaultTable()
 
 
@@ -120,9 +127,15 @@ class _ApiHandler(_Handler):
             # A client sends nothing during a watch, so a socket that can be read has been closed.
             return not select.select([self.connection], [], [], 0)[0]
 
+        def has_unread() -> bool:
+            # The socket may have been closed.
+            with contextlib.suppress(OSError, ValueError):
+                return bool(select.select([upstream], [], [], 0)[0])
+            return False
+
         # A pod can vanish without closing its connections, and TCP would then go on sending for minutes.
         self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNACKNOWLEDGED_MILLISECONDS)
-        watch = Watch(request.client, request.resource, cut, is_client_connected, self._send_chunk)
+        watch = Watch(request.client, request.resource, cut, is_client_connected, self._send_chunk, has_unread)
         _faults.add_watch(watch)
         try:
             self.close_connection = True

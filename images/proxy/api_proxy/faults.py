@@ -53,6 +53,8 @@ class Session:
     faults: list[Fault] = field(default_factory=list)
     writes: list[Json] = field(default_factory=list)
     in_flight: int = 0
+    delayed: int = 0
+    events_delivered: int = 0
     last_active_at: float = 0
     is_lifted: bool = False
     # An operator that is at work for other tests may not have come to this job, so its quiet is divided by this.
@@ -85,7 +87,9 @@ class FaultTable:
 
     def command(self, name: str, namespace: str, arguments: Json) -> Json:
         """Carry out one of the harness's commands, and return the session's state."""
+        is_flushed = name != "poll" or self._flush_watches()
         state = self._carry_out(name, namespace, arguments)
+        state["is_answering"] = state["is_answering"] or not is_flushed
         with self.changed:
             # Sending to a pod that has been deleted can block.
             watches = [each for each in self._watches if name in _RELEASING and each.is_client_connected()]
@@ -93,6 +97,21 @@ class FaultTable:
             with contextlib.suppress(OSError):
                 self.deliver(watch)
         return state
+
+    def _flush_watches(self) -> bool:
+        """Wait until each watch has been seen with nothing left to pass on, and return whether all have."""
+        give_up_at = time.monotonic() + _LONGEST_WAIT_SECONDS
+        with self.changed:
+            behind = set(self._watches)
+            while behind := {watch for watch in behind & self._watches if self._is_behind(watch)}:
+                if time.monotonic() > give_up_at:
+                    return False
+                self.changed.wait(0.002)
+        return True
+
+    def _is_behind(self, watch: Watch) -> bool:
+        is_held = any(not hold.is_local for _, hold in self._list_holds(watch))
+        return not is_held and (watch.is_sending or watch.has_unread()) and watch.is_client_connected()
 
     def _carry_out(self, name: str, namespace: str, arguments: Json) -> Json:
         with self.changed:
@@ -141,6 +160,9 @@ class FaultTable:
         return {
             "writes": [write | {"at": now - write["at"]} for write in session.writes[writes_seen:]],
             "injected": [fault.was_injected for fault in session.faults],
+            "is_answering": bool(session.in_flight),
+            "is_delaying": bool(session.delayed),
+            "events_delivered": session.events_delivered,
             "quiet_seconds": self._measure_quiet(session),
             "killed": [client for client in self._killed_at if self.is_dead(client)],
             "is_recovering": bool(self._unwatched) or any(map(self.is_dead, self._lease_holders.values())),
@@ -163,7 +185,9 @@ class FaultTable:
             if chosen:
                 chosen.was_injected = True
             if chosen and chosen.kind == "delay":
+                session.delayed += 1
                 self.changed.wait_for(lambda: session.is_lifted, chosen.seconds)
+                session.delayed -= 1
             session.in_flight += 1
             self._everything.in_flight += 1
             return chosen
@@ -229,6 +253,8 @@ class FaultTable:
             for namespace, session in self._sessions.items():
                 if any(namespace.encode() in event for event in events):
                     session.last_active_at = time.monotonic()
+                    if watch.resource != "events":
+                        session.events_delivered += 1
         watch.deliver(events, lambda: [namespace for namespace, hold in self._list_holds(watch) if hold.is_local])
 
     def _list_holds(self, watch: Watch) -> list[tuple[str, Fault]]:

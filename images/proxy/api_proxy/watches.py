@@ -14,9 +14,15 @@ class Watch:
     cut: Callable[[], None]
     is_client_connected: Callable[[], bool]
     send: Callable[[bytes], object]
+    # This says whether the API server has sent something that has not been read.
+    has_unread: Callable[[], bool] = bool
     has_expired: bool = False
     _backlog: list[bytes] = field(default_factory=list)
     _sending: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def is_sending(self) -> bool:
+        return self._sending.locked()
 
     def deliver(self, events: Collection[bytes], list_held: Callable[[], Collection[str]]) -> None:
         """Send these events and those that were kept back, in order, but for any that names a held namespace."""
