@@ -57,6 +57,11 @@ def list_operator_pods(kube: Kube, installation: Installation) -> list[Json]:
     return [pod for pod in pods if not dig(pod, "metadata", "deletionTimestamp")]
 
 
+def list_running_pods(kube: Kube, workload_path: str) -> list[Json]:
+    pods = list_operator_pods(kube, Installation(found=(workload_path,)))
+    return [pod for pod in pods if dig(pod, "status", "phase") == "Running"]
+
+
 def count_restarts(pod: Json) -> int:
     return sum(status.get("restartCount", 0) for status in list_container_statuses(pod))
 

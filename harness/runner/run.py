@@ -86,7 +86,7 @@ def _run_if_possible(kube: Kube, spec: Spec, nodes: list[Json], context: RunCont
     spec = manifests.render_manifests(spec, context)
     operator = OperatorControl(
         kube, context.installation, scope.shared_namespace or "default", scope.site,
-        context.images, context.remember_operator, context.operator_logs,
+        context.images, context.remember_operator, context.operator_logs, context.queues,
     )  # fmt: skip
     try:
         return _run_and_undo(kube, spec, nodes, context, operator)
@@ -152,7 +152,7 @@ def _record_and_judge(
 ) -> RunResult:
     scope = context.scope
     expect = spec.declared.expect
-    waiter = Waiter(kube, recorder, scope, spec, operator.read_log)
+    waiter = Waiter(kube, recorder, scope, spec, operator.read_log, operator.read_queues)
     disruptions = Disruptions(kube, context.node_faults, f"{scope.namespace}/{scope.test}")
     unmet = incomplete = None
     others = []
@@ -188,7 +188,11 @@ def _record_and_judge(
     measured = metrics.measure(record, spec.declared.metrics)
     failure = judging.explain(unmet, record, spec, kube.deadline.seconds) if unmet else measured.failure
     failure = failure and blame_description(failure, record)
-    unchecked = [*gpu_use.list_caveats(record, spec), *health.list_caveats(record, spec)]
+    unchecked = [
+        *gpu_use.list_caveats(record, spec),
+        *health.list_caveats(record, spec),
+        *waiter.progress.list_caveats(),
+    ]
     outcome = Outcome(
         failure=failure and stack_report.add_stacks(failure, record.stacks),
         sections=stack_report.make_sections(record.stacks),

@@ -340,6 +340,9 @@ class JobKind:
     def make_suspend_patch(self, *, suspend: bool) -> Json:
         return predicates.nest(self.description.policy.suspend, suspend)
 
+    def make_deadline_patch(self, seconds: int) -> Json:
+        return predicates.nest(self.description.policy.deadline, seconds)
+
     def make_dry_run_objects(self) -> list[Json]:
         """Return a job whose dry run shows that the operator's webhooks answer, if the description has one."""
         if (spec := self.operator.smallest_spec) is None:

@@ -23,6 +23,7 @@ from harness.model.kinds.base import JobKind
 from harness.model.outcomes import Case, Outcome, Status
 from harness.model.verdict import Verdict
 from harness.operators import sources
+from harness.operators.work_queues import WorkQueues
 from harness.pipeline.builds import directory
 from harness.pipeline.builds.cases import load_specs
 from harness.pipeline.builds.connections import ConnectionPool
@@ -50,6 +51,7 @@ class Build:
         self.task_files = TaskFiles()
         self.watches = SharedWatches(cluster_wide=plan.cluster.capabilities.exclusive)
         self.connections = ConnectionPool(plan.cluster)
+        self.queues = WorkQueues(self.connections.connect)
         self.state = StepState(self.folder)
         self.outcomes = OutcomeFiles(self.folder, plan.cases)
 

@@ -267,9 +267,7 @@ def _install(
 def wait_ready(build: Build, deadline: Deadline) -> Outcome:
     provider, installed = build.provider, build.state.installation()
     kube = provider.connect(deadline)
-    gate.wait_until_ready(
-        kube, installed, build.settings.namespace or "default", gate.list_dry_runs(installed, build.settings.site)
-    )
+    gate.wait_until_acting(kube, installed, build.settings.namespace or "default", build.settings.site, build.queues)
     pods = [pod for pod in inspection.list_operator_pods(kube, installed) if dig(pod, "status", "phase") == "Running"]
     build.state.store(installed.with_ready(pods))
     # Someone else's cluster may grow, or fill up, at any time.

@@ -54,6 +54,7 @@ def run_spec(
     context = RunContext(
         scope=guard.scope,
         watches=build.watches,
+        queues=build.queues,
         images=build.state.loaded_images(),
         installation=build.state.installation(),
         required=settings.required,

@@ -50,6 +50,7 @@ class Recorder:
         is_shared: bool,
     ) -> None:
         self._operator = operator
+        self.namespace = namespace
         self._shared = is_shared
         self._kube = kube
         self._submitted = spec.job

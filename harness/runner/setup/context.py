@@ -7,6 +7,7 @@ from harness.containers.image_map import ImageMap
 from harness.host.deadline import Deadline
 from harness.operators.installation import Installation
 from harness.operators.logs import OperatorLogs
+from harness.operators.work_queues import WorkQueues
 from harness.runner.recording.watches import SharedWatches
 from harness.runner.setup.guard import GuardedMachines
 from harness.runner.setup.namespaces import NamespaceScope
@@ -19,6 +20,7 @@ from harness.specs.fitting.target import FitTarget
 class RunContext:
     scope: NamespaceScope
     watches: SharedWatches
+    queues: WorkQueues
     images: ImageMap
     installation: Installation
     required: Collection[str]

@@ -19,6 +19,8 @@ class RunnerPolicy(NamedTuple):
     hold_only_own_events: bool = False
     # Answer the operator's Events slowly, which leaves its rate limit to its real work.
     slow_down_events: bool = False
+    # Spare the second for which Kubernetes' Job controller waits, by giving the job's batch Jobs a TTL of 63 years.
+    hurry_job_controller: bool = False
     # While the operator works for other tests, it must leave this job alone this many times as long to count as idle.
     busy_operator_factor: float = 20
 

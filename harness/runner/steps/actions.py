@@ -20,6 +20,7 @@ from harness.runner.setup.manifests import expect_refusal
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.steps import played_pods
 from harness.runner.steps.api_faults import ApiFaults
+from harness.runner.steps.deadlines import pass_deadline
 from harness.runner.steps.disruptions import Disruptions, explain_miss
 from harness.runner.steps.flood import run_flood
 from harness.runner.steps.http_calls import wait_for_answer
@@ -78,6 +79,8 @@ class StepRunner:
             self._play(where, step.play, step.within)
         elif step.pause:
             self.kube.deadline.pause(step.pause)
+        elif step.deadline:
+            pass_deadline(where, step.deadline, self.kube, self.waiter, self.recorder, self._job_path)
         elif step.resubmit:
             self._resubmit()
         elif step.train and self.training:
@@ -86,7 +89,7 @@ class StepRunner:
             self.training.recover(where, step.recover, self._resubmit)
         elif step.wait:
             self.waiter.wait(where, step.wait, step.within)
-        elif step.hold and step.seconds:
+        elif step.hold:
             self.waiter.hold(where, step.hold, step.seconds)
         elif step.http:
             wait_for_answer(self.kube, self.waiter, self.operator, where, step.http, step.within)

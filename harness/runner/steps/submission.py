@@ -20,6 +20,7 @@ _CACHE_LAG_SECONDS = 8
 def submit_and_run_steps(spec: Spec, runner: StepRunner, policy: RunnerPolicy) -> None:
     scope = runner.scope
     declared = spec.declared
+    runner.waiter.progress.hurries_job_controller = policy.hurry_job_controller
     for companion in spec.companions:
         scope.create(companion)
     jobs = spec.job_kind.get_path(scope.namespace)
@@ -31,6 +32,7 @@ def submit_and_run_steps(spec: Spec, runner: StepRunner, policy: RunnerPolicy) -
         account = paths.core("serviceaccounts", scope.namespace, "default")
         runner.kube.deadline.wait_for("the namespace's service account", lambda: runner.kube.find(account))
         runner.waiter.on_poll = runner.faults.poll
+        runner.waiter.progress.faults = runner.faults
         for fault in declared.api:
             runner.faults.inject(fault)
     runner.recorder.note_action("submitted the job", "submit")

@@ -22,7 +22,7 @@ from harness.specs.schema.training import Recover, Train
 
 _VERBS = (
     *("wait", "hold", "exit", "delete", "patch", "scale", "suspend", "create", "http", "operator"),
-    *("node", "evict", "partition", "heal", "api", "play", "pause", "resubmit", "flood"),
+    *("node", "evict", "partition", "heal", "api", "play", "pause", "deadline", "resubmit", "flood"),
     *("signal", "wait_for_save", "train", "recover"),
 )
 _OPTIONS = {
@@ -125,7 +125,9 @@ def _check_object(obj: Json) -> Json:
 
 class SpecStep(SpecModel, frozen=True):
     wait: Checks | None = Field(default=None, description="Wait until this is true, or has been since the last step.")
-    hold: Checks | None = Field(default=None, description="This stays true `for` some seconds.")
+    hold: Checks | None = Field(
+        default=None, description="This stays true until the operator has caught up, and `for` some seconds more."
+    )
     exit: Exit | None = Field(default=None, description="End a replica that runs the probe.")
     delete: (
         Annotated[Delete, BeforeValidator(_read_delete_target, json_schema_input_type=Delete | Literal["job"])] | None
@@ -155,6 +157,9 @@ class SpecStep(SpecModel, frozen=True):
     api: ApiFault | None = Field(default=None, description="Inject a fault between the operator and the API server.")
     play: Play | None = Field(default=None, description="Act as the kubelet of the job's played pods.")
     pause: Seconds | None = Field(default=None, description="Do nothing for so many seconds.")
+    deadline: Seconds | None = Field(
+        default=None, description="Give the job a deadline this many seconds away, and wait until it has passed."
+    )
     resubmit: Literal[True] | None = Field(default=None, description="Delete the job, and submit it again.")
     flood: Flood | None = Field(default=None, description="Measure the operator under many copies of the job.")
     signal: Signal | None = Field(default=None, description="Send a signal to one process of a replica.")
@@ -176,8 +181,6 @@ class SpecStep(SpecModel, frozen=True):
         refuse_misplaced(self, self.verb, _OPTIONS)
         if self.replica and self.object:
             raise ValueError("a patch is for a replica or an object, not both")
-        if self.hold and not self.seconds:
-            raise ValueError("hold needs `for`, in seconds")
         return self
 
     @property

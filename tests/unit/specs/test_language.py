@@ -82,7 +82,6 @@ CONTAINERS = ROLE % "{template: {spec: {containers: %s}}}"
         ("steps: [{wait: {condition: Running, phase: Running}}]", "phase goes with replica, object, not condition"),
         ("steps: [{wait: {job: {a: {$regexp: x}}}}]", "did you mean $regex?"),
         ("steps: [{wait: []}]", "at least 1"),
-        ("steps: [{hold: {condition: Running}}]", "hold needs `for`"),
         ("steps: [{suspend: true, for: 1}]", "for goes with hold, not suspend"),
         ("steps: [{operator: reboot}]", "cannot reboot the operator"),
         ("steps: [{scale: {PS: 1}}]", "the job has no role PS to scale"),
