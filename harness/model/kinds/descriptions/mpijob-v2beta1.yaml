@@ -14,7 +14,8 @@ pods:
   index_in_name: true
   start_in_stages_if: spec.launcherCreationPolicy=WaitForWorkersReady
   train_together: true
-  longest_name: "{job}-{role}-{index}"
+  # The launcher's host name is as long as that of worker 0.
+  longest_name: "{job}-worker-{index}"
 status:
   states: {Created: Created, Running: Running, Succeeded: Succeeded, Failed: Failed, Suspended: Suspended}
   counts: status.replicaStatuses
