@@ -36,6 +36,8 @@ test-upstream: $(INSTALLED)
 	$(BIN)/tfjob-harness run conformance pytorch other-kinds resilience queueing \
 		--operator kubeflow@v1.9.4 --addon kueue --addon volcano $(ARGS)
 	$(BIN)/tfjob-harness run trainjob --operator kubeflow@v2.3.0 --addon kueue $(ARGS)
+	$(BIN)/tfjob-harness run jobset $(ARGS)
+	$(BIN)/tfjob-harness run mpijob --addon volcano $(ARGS)
 
 fault-matrix: $(INSTALLED)
 	$(BIN)/pytest -m '' tests/e2e -k 'fault_matrix or huge_log' $(ARGS)

@@ -17,7 +17,7 @@ class ExploreCommand(run.RunCommand):
         return {
             "minutes": Annotated[str | None, Option(metavar="N", help=minutes_help)],
             "seed": Annotated[str | None, Option(metavar="S", help="Choose the same scenarios again.")],
-            **run.make_annotations(hidden=unused, default_specs="conformance, or trainjob for Kubeflow Trainer"),
+            **run.make_annotations(hidden=unused, default_specs="the operator's suite, such as conformance"),
             "airflow": run.AIRFLOW_FLAG,
         }
 

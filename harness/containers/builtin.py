@@ -10,6 +10,7 @@ from harness.containers.layers import (
     PREFIX,
     CommandLayer,
     CondaLayer,
+    FilesLayer,
     Layer,
     PackagesLayer,
     ProgramsLayer,
@@ -110,6 +111,7 @@ _CUDA_GIGABYTES = 15
 _PROBE = ProgramsLayer("probe/probe")
 _WORKLOADS = ProgramsLayer("tensorflow/workloads")
 _TORCH_WORKLOADS = ProgramsLayer("pytorch/torch_workloads")
+_MPI_WORKLOADS = ProgramsLayer("mpi/mpi_workloads")
 # Only the embedded cluster itself runs these two.
 PAUSE = Image("pause", ("sleep", "infinity"))
 GPU_PLUGIN = Image(
@@ -151,6 +153,11 @@ IMAGES = {
             (_make_cuda_layer("pytorch/requirements-gpu.lock", "PyTorch"), _PROBE, _TORCH_WORKLOADS),
             needs_gpu=True,
             stock=_STOCK_PYTORCH,
+        ),
+        Image(
+            "mpi",
+            ("python",),
+            (CondaLayer("mpi/conda.lock", "Open MPI"), FilesLayer("mpi/files"), _PROBE, _MPI_WORKLOADS),
         ),
         # These two stand in for the images that Kubeflow's operator adds to a job's pods.
         Image("nslookup", ("sh",), (CommandLayer("nslookup/nslookup"),), stock="alpine:3.10"),

@@ -220,6 +220,27 @@ class CommandLayer(Layer):
             layer.add_text(f"{PREFIX[1:]}/bin/{source.name}", source.read_text(), 0o755)
 
 
+@dataclass(frozen=True)
+class FilesLayer(Layer):
+    """This layer holds a folder under images/, whose files keep their paths below it. Scripts can be run."""
+
+    name = "files"
+    folder: str
+
+    def _read(self) -> dict[str, str]:
+        source = dirs.get_bundled("images", self.folder)
+        return {str(path.relative_to(source)): path.read_text() for path in sorted(source.rglob("*")) if path.is_file()}
+
+    @property
+    def key(self) -> str:
+        return cache.make_key(_LAYER_FORMAT, repr(self._read()))
+
+    def fill(self, target: Path, downloads: Path, deadline: Deadline) -> None:
+        with oci.write_layer(target, deadline) as layer:
+            for name, text in self._read().items():
+                layer.add_text(name, text, 0o755 if text.startswith("#!") else 0o644)
+
+
 def announce_download(line: bytes) -> None:
     """Pass on what uv says as it begins to fetch a large package."""
     found = re.match(r"Downloading (\S+) \(([\d.]+)([MG])iB\)", line.decode(errors="replace"))

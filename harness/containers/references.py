@@ -8,7 +8,7 @@ BUILTIN_IMAGES = tuple(
     BUILTIN_SCHEME + name
     for name in (
         "probe", "tensorflow", "tensorflow-gpu", "pytorch", "pytorch-gpu", "operator", "s3", "nslookup",
-        "kubectl-delivery",
+        "kubectl-delivery", "mpi",
     )
 )  # fmt: skip
 BUILD_SCHEME = "build:"

@@ -84,11 +84,20 @@ class OperatorSuite(NamedTuple):
     first_test: str
 
 
+_SUITES = {
+    "training-operator": OperatorSuite("builtin:conformance", "a-job-managed-by-the-operator-runs"),
+    "jobset": OperatorSuite("builtin:jobset", "jobset-makes-jobs-that-it-owns"),
+    "mpi-operator": OperatorSuite("builtin:mpijob", "mpijob-makes-objects-that-it-owns"),
+}
+
+
 def choose_suite(source: str) -> OperatorSuite:
-    """Return the bundled suite for the kind of job that this operator serves."""
+    """Return the bundled suite for the kind of job that this operator serves, judging by its source's name."""
     if is_trainer(source):
         return OperatorSuite("builtin:trainjob", "trainjob-makes-a-jobset-that-it-owns")
-    return OperatorSuite("builtin:conformance", "a-job-managed-by-the-operator-runs")
+    # A branch may have any name, and the last folder says the most.
+    named = re.findall(rf"\b({'|'.join(_SUITES)})\b", re.sub(r"@[^:#]*(#|$)", "/", source))
+    return _SUITES[named[-1] if named else "training-operator"]
 
 
 def is_address(source: str) -> bool:

@@ -164,6 +164,13 @@ def merge(base: Any, patch: Any, *, can_remove: bool = True) -> Any:
     return patch
 
 
+def complete_lists(patch: Any, base: Any) -> Any:
+    """Return the JSON merge patch that has the effect of `merge`. Such a patch must give each list whole."""
+    if isinstance(patch, dict) and isinstance(base, dict):
+        return {key: complete_lists(value, base.get(key)) for key, value in patch.items()}
+    return merge(base, patch) if isinstance(patch, list) else patch
+
+
 def _has_names(items: Any) -> bool:
     return isinstance(items, list) and bool(items) and all(isinstance(dig(item, "name"), str) for item in items)
 

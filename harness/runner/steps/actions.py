@@ -27,6 +27,7 @@ from harness.runner.steps.http_calls import wait_for_answer
 from harness.runner.steps.process_faults import ProcessFaults
 from harness.runner.steps.training import TrainingSteps
 from harness.runner.steps.waits import Waiter
+from harness.specs import jobs
 from harness.specs.schema.checks import Check
 from harness.specs.schema.fault_steps import Play
 from harness.specs.schema.steps import Delete, Exit, Http, NodeFault, OperatorStep, SpecStep
@@ -186,6 +187,8 @@ class StepRunner:
             self._record_action(f"{'suspended' if step.suspend else 'resumed'} the job", "suspend")
         else:
             self._record_action(f"patched the job with {format_value(patch)}", "patch")
+        if step.by_name:
+            patch = jobs.complete_lists(patch, self.kube.request("GET", path))
         self.kube.patch(path, patch)
         # The API server ignores a status that is sent to the object itself. A job's is left to its operator.
         if "status" in patch and path != self._job_path:

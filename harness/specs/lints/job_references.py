@@ -37,8 +37,13 @@ def _find_unsupported(spec: Spec) -> Iterator[FieldProblem]:
 def _find_unknown_replicas(spec: Spec) -> Iterator[FieldProblem]:
     declared = spec.declared
     written = [*jobs.get_rules(spec.job).count_replicas(spec.job, spec.companions).items()]
-    for patch in filter(None, (step.job_patch for step in declared.steps)):
-        written += [(name, role.replicas) for name, role in spec.job_kind.get_roles(patch).items()]
+    for step in declared.steps:
+        if not (patch := step.job_patch):
+            continue
+        if step.by_name:
+            written += jobs.get_rules(spec.job).count_replicas(jobs.merge(spec.job, patch), spec.companions).items()
+        else:
+            written += [(name, role.replicas) for name, role in spec.job_kind.get_roles(patch).items()]
     scaled = [item for step in declared.steps for item in (step.scale or {}).items()]
     most: dict[str, int] = {}
     for name, count in (*written, *scaled):

@@ -28,7 +28,7 @@ _VERBS = (
 _OPTIONS = {
     "within": ("wait", "http", "exit", "play", "signal", "wait_for_save", "train"),
     "seconds": ("hold",),
-    **dict.fromkeys(("refused", "replica", "object"), ("patch",)),
+    **dict.fromkeys(("refused", "replica", "object", "by_name"), ("patch",)),
 }
 _OperatorVerb = Literal["restart", "start", "stop", "upgrade"]
 _OPERATOR_VERBS = get_args(_OperatorVerb)
@@ -175,6 +175,7 @@ class SpecStep(SpecModel, frozen=True):
     refused: Pattern | None = Field(default=None, description="The patch is refused, with a message like this.")
     replica: Replica | None = Field(default=None, description="Patch this replica's pod, and not the job.")
     object: ObjectName | None = Field(default=None, description="Patch this object, and not the job.")
+    by_name: Literal[True] | None = Field(default=None, description="The items of the patch's lists merge by name.")
 
     @model_validator(mode="after")
     def _check_verb(self) -> Self:
