@@ -13,7 +13,7 @@ def main() -> None:
     harness("run", "--airflow")
     plain = {"baseline: run": lambda: harness("run").seconds}
     alone, cold = compare(plain | {"run --airflow": lambda: harness("run", "--airflow").seconds}).values()
-    judge("added, starting Airflow too", cold - alone, 25, "s")
+    judge("as long, starting Airflow too", cold / alone, 1.4, "times")
 
     with Service(Path.cwd()).running() as service:
         service.ended(scheduled_jobs.JANITOR)

@@ -25,3 +25,7 @@ BISECT_XCOM = "bisect"
 TRIGGERER_VARIABLE = "_TFJOB_HARNESS_TRIGGERER"
 # This path answers once the API server can serve tasks.
 TASK_API_HEALTH = "/execution/health"
+# This tells the keeper to start one run, given as its DAG, a space and its id, and to serve nothing but its tasks.
+RUN_VARIABLE = "_TFJOB_HARNESS_RUN"
+# This gives tasks the folder with the step server's socket.
+STEP_SERVER_VARIABLE = "_TFJOB_HARNESS_STEP_SERVER"

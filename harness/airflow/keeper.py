@@ -17,28 +17,66 @@ from pathlib import Path
 
 import psutil
 
-from harness.airflow.contract import TASK_API_HEALTH, TRIGGERER_VARIABLE
+from harness.airflow.contract import RUN_VARIABLE, TASK_API_HEALTH, TRIGGERER_VARIABLE
 
 # The log servers would listen on every interface.
-_SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])
+_SERVICES = (["scheduler", "--skip-serve-logs"], ["dag-processor"])
 _TRIGGERER = ["triggerer", "--skip-serve-logs"]
 # Importing these takes seconds, so the services inherit them where a process can be copied.
-SHARED_MODULES = ("airflow.__main__", "airflow.models.dagrun", "airflow.sdk.execution_time.supervisor")
+SHARED_MODULES = (
+    *("airflow.__main__", "airflow.models.dagrun", "airflow.models.serialized_dag"),
+    *("airflow.sdk.execution_time.supervisor", "airflow.api_fastapi.execution_api.app"),
+)
 
 
 def _serve(arguments: list[str]) -> None:
-    with Path(os.environ["AIRFLOW_HOME"], f"{arguments[0]}.log").open("wb") as log, Path(os.devnull).open() as nothing:
+    name = arguments[0]
+    with Path(os.environ["AIRFLOW_HOME"], f"{name}.log").open("wb") as log, Path(os.devnull).open() as nothing:
         for number, file in enumerate((nothing, log, log)):
             os.dup2(file.fileno(), number)
     from airflow.__main__ import main
 
-    if arguments[0] != "api-server":
+    is_one_run = RUN_VARIABLE in os.environ
+    if name != "api-server":
         _outwait_database_locks()
-    if arguments[0] == "scheduler":
-        # It starts whatever is due at once, and a task fails if it cannot reach the API.
+    if name == "scheduler" and is_one_run:
+        _prepare_for_tasks()
+    if name == "dags":
+        _wait_for_dag(arguments[-1])
+    # A task fails if it cannot reach the API. A service's scheduler starts whatever is due at once.
+    if name == ("dags" if is_one_run else "scheduler"):
         _wait_for_task_api(int(os.environ["AIRFLOW__API__PORT"]))
     sys.argv = ["airflow", *arguments]
     main()  # type: ignore[no-untyped-call]
+
+
+def _list_commands() -> list[list[str]]:
+    if run := os.environ.get(RUN_VARIABLE):
+        dag, run_id = run.split()
+        # Nobody visits this Airflow, and building its pages and its REST API would take seconds.
+        return [["api-server", "--apps", "execution"], *_SERVICES, ["dags", "trigger", "--run-id", run_id, dag]]
+    return [["api-server"], *_SERVICES, *([_TRIGGERER] if os.environ.get(TRIGGERER_VARIABLE) else [])]
+
+
+def _prepare_for_tasks() -> None:
+    """Load what every task would load again, since tasks are forks of the scheduler."""
+    from airflow.sdk.api.client import Client
+
+    from harness.airflow.dag import make_dags
+
+    for dag in make_dags(Path.cwd()).values():
+        dag.params.validate()
+    # This sends nothing. The first client reads every certificate authority, which later ones share.
+    Client(base_url=os.environ["AIRFLOW__API__BASE_URL"], token="").close()
+
+
+def _wait_for_dag(dag: str) -> None:
+    """Wait until the DAG has been parsed. The launcher ends us if that fails."""
+    from airflow.models.serialized_dag import SerializedDagModel
+
+    importlib.import_module("airflow.cli.commands.dag_command")
+    while not SerializedDagModel.has_dag(dag):
+        time.sleep(0.1)
 
 
 def _outwait_database_locks() -> None:
@@ -79,12 +117,13 @@ def _main() -> None:
     gc.freeze()
     copying, starting = multiprocessing.get_context("fork"), multiprocessing.get_context("spawn")
     kind = copying.Process if sys.platform == "linux" else starting.Process
-    wanted = (*_SERVICES, _TRIGGERER) if os.environ.get(TRIGGERER_VARIABLE) else _SERVICES
-    services = {arguments[0]: kind(target=_serve, args=[arguments]) for arguments in wanted}
+    services = {arguments[0]: kind(target=_serve, args=[arguments]) for arguments in _list_commands()}
     for service in services.values():
         service.start()
     while not select.select([sys.stdin], [], [], 0.2)[0]:
-        if dead := [name for name, service in services.items() if not service.is_alive()]:
+        # Only the command that starts the run is meant to end.
+        ended = {name: each.exitcode for name, each in services.items() if not each.is_alive()}
+        if dead := [name for name, exit_code in ended.items() if exit_code or name != "dags"]:
             Path(os.environ["AIRFLOW_HOME"], "died.txt").write_text(dead[0])
             break
     while remaining := _find_descendants():

@@ -1,14 +1,17 @@
 """`run --airflow` opens a build, has a local Airflow run the DAG on it, and shows its progress."""
 
+import contextlib
 import logging
 import shutil
+import sqlite3
 import time
 import uuid
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness.airflow import rest, server
-from harness.airflow.contract import BUILD_VARIABLE, PARALLEL_VARIABLE
+from harness.airflow import rest, server, step_server
+from harness.airflow.contract import BUILD_VARIABLE, PARALLEL_VARIABLE, RUN_VARIABLE
 from harness.config.settings import Settings
 from harness.formats import prow
 from harness.host import dirs, terminal
@@ -18,9 +21,10 @@ from harness.model.failures import error
 from harness.pipeline.builds.build import Build
 from harness.pipeline.drivers import in_process
 from harness.pipeline.engine import executor
-from harness.service import scheduled_jobs
+from harness.service.scheduled_jobs import ON_DEMAND
 
 _START_SECONDS = 300
+_POLL_SECONDS = 0.1
 _KEEP_HOMES_SECONDS = 3 * 24 * 3600
 
 
@@ -48,18 +52,25 @@ def _drive(run_id: str, tail: "_LogTail", build: Build) -> None:
         CORE__PARALLELISM=build.settings.parallel,
         SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME=0.2,
         DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL=3600,
-    ) | {BUILD_VARIABLE: str(build.folder.artifacts), PARALLEL_VARIABLE: str(build.settings.parallel)}
-    with server.run_services(home, server.find_free_port(), variables, starting) as api:
-        dag = rest.make_dag_path(scheduled_jobs.ON_DEMAND)
-        run = rest.make_dag_path(scheduled_jobs.ON_DEMAND, run_id)
-        api.call("POST", f"{dag}/dagRuns", {"dag_run_id": run_id, "logical_date": None}, allow=[409])
+    ) | {
+        BUILD_VARIABLE: str(build.folder.artifacts),
+        PARALLEL_VARIABLE: str(build.settings.parallel),
+        RUN_VARIABLE: f"{ON_DEMAND} {run_id}",
+    }
+    with (
+        step_server.run(home) as step_variables,
+        server.run_keeper(home, server.find_free_port(), variables | step_variables) as check_alive,
+        contextlib.closing(sqlite3.connect(home / server.DATABASE, timeout=_START_SECONDS)) as database,
+    ):
+        while not _read_state(database, check_alive):
+            starting.pause(_POLL_SECONDS)
+            starting.check("Airflow to start the run", cause="airflow-failed")
         terminal.show(f"PASS {'starting Airflow':<28} {time.monotonic() - began:5.1f} s  run {run_id}")
         # By then every step has had its time.
         whole_run = Deadline(build.plan.longest_run, build.stop)
-        while (final := api.call("GET", run)["state"]) not in rest.ENDED:
-            for _ in range(4):
-                whole_run.pause(0.15)
-                tail.show_new_lines(build.folder.log)
+        while (final := _read_state(database, check_alive)) not in rest.ENDED:
+            whole_run.pause(_POLL_SECONDS)
+            tail.show_new_lines(build.folder.log)
             whole_run.check("the Airflow run to end", cause="airflow-failed")
         tail.show_new_lines(build.folder.log)
 
@@ -68,6 +79,15 @@ def _drive(run_id: str, tail: "_LogTail", build: Build) -> None:
         raise error("airflow-failed", f"the Airflow run ended as {final} without closing the build")
     if build.verdict().passed != (final == "success"):
         raise error("airflow-failed", f"the Airflow run ended as {final}, against the build's verdict")
+
+
+def _read_state(database: sqlite3.Connection, check_alive: Callable[[], None]) -> str | None:
+    """Return the state of this Airflow's only run, if it has begun. This Airflow has no REST API to ask."""
+    check_alive()
+    if broken := database.execute("SELECT filename, stacktrace FROM import_error").fetchall():
+        raise error("airflow-failed", f"{broken[0][0]} does not load", [broken[0][1]])
+    runs = database.execute("SELECT state FROM dag_run").fetchall()
+    return runs[0][0] if runs else None
 
 
 def _make_home(run_id: str) -> Path:

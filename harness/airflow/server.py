@@ -12,7 +12,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from harness.airflow.contract import TRIGGERER_VARIABLE
@@ -26,7 +26,7 @@ from harness.service import scheduled_jobs
 from harness.service.scheduled_jobs import ON_DEMAND
 
 PASSWORDS = "passwords.json"
-_DATABASE = "airflow.db"
+DATABASE = "airflow.db"
 _USER = "harness"
 _START_SECONDS = 600
 _PORT_FILE = "port"
@@ -76,7 +76,7 @@ def create_database(home: Path, deadline: Deadline) -> None:
     template = cache.ensure_entry(
         name, lambda target, _downloads: migrate(make_environment(target), deadline), deadline
     )
-    for part in template.glob(f"{_DATABASE}*"):
+    for part in template.glob(f"{DATABASE}*"):
         shutil.copy(part, home)
 
 
@@ -100,12 +100,29 @@ def run_services(home: Path, port: int, variables: Mapping[str, str], deadline: 
     """Start Airflow, and yield its API once it has the DAGs. Every call first checks that no service has died."""
     login = load_login(home, port)
     began = time.time()
+
+    def has_dags() -> bool:
+        # The database may still have the errors and the DAGs of an earlier start.
+        api.check_dags_load(since=began)
+        dag = api.call("GET", make_dag_path(ON_DEMAND), allow=[404])
+        return parse_timestamp(dag.get("last_parsed_time")) > began
+
+    with run_keeper(home, port, variables) as check_alive:
+        api = AirflowApi(login, deadline.seconds, deadline.stop, check_alive)
+        api.wake_task_api()
+        deadline.wait_for("Airflow to load the DAGs", has_dags, cause="airflow-failed")
+        yield api
+
+
+@contextlib.contextmanager
+def run_keeper(home: Path, port: int, variables: Mapping[str, str]) -> Iterator[Callable[[], None]]:
+    """Start Airflow, and yield at once a function that raises if one of its services has died."""
     (home / "died.txt").unlink(missing_ok=True)
     with (
         (home / "keeper.log").open("wb") as log,
         subprocess.Popen(
             processes.make_python_command("harness.airflow.keeper"),
-            env={**variables, "AIRFLOW__API__PORT": str(port), "AIRFLOW__API__BASE_URL": login.url},
+            env={**variables, "AIRFLOW__API__PORT": str(port), "AIRFLOW__API__BASE_URL": f"http://127.0.0.1:{port}"},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -120,16 +137,7 @@ def run_services(home: Path, port: int, variables: Mapping[str, str], deadline: 
                 said = get_last_lines(files.read_end(home / f"{service}.log"), 15)
                 raise error("airflow-failed", f"Airflow's {service} stopped", said)
 
-        def has_dags() -> bool:
-            # The database may still have the errors and the DAGs of an earlier start.
-            api.check_dags_load(since=began)
-            dag = api.call("GET", make_dag_path(ON_DEMAND), allow=[404])
-            return parse_timestamp(dag.get("last_parsed_time")) > began
-
-        api = AirflowApi(login, deadline.seconds, deadline.stop, check_alive)
-        api.wake_task_api()
-        deadline.wait_for("Airflow to load the DAGs", has_dags, cause="airflow-failed")
-        yield api
+        yield check_alive
 
 
 @contextlib.contextmanager
@@ -180,7 +188,7 @@ def serve(port: int, database: str | None, stop: threading.Event) -> None:
     variables = make_environment(home, **config) | {TRIGGERER_VARIABLE: "1"}
     starting = Deadline(_START_SECONDS, stop)
     terminal.show(f".... {'starting Airflow':<28} up to {_START_SECONDS} s")
-    if database or (home / _DATABASE).exists():
+    if database or (home / DATABASE).exists():
         # It may be from an earlier release of Airflow.
         migrate(variables, starting)
     else:

@@ -25,6 +25,7 @@ from harness.airflow.contract import (
     NOT_RUN_AGAIN_XCOM,
     NOTE_XCOM,
     REPORT_XCOM,
+    STEP_SERVER_VARIABLE,
     VERDICT_XCOM,
 )
 from harness.config.layers import AIRFLOW_URL, PREFIX, WEBHOOK
@@ -175,9 +176,9 @@ class Worker:
         request: StepRequest | None = None,
     ) -> None:
         terminal.set_level()
-        command = self.options.command or processes.make_python_command("harness")
+        command = self.options.command or _make_own_command()
         # A build command could print its variables into the results.
-        hidden: tuple[str, ...] = ("AIRFLOW_", "_AIRFLOW", f"{PREFIX}AIRFLOW_")
+        hidden: tuple[str, ...] = ("AIRFLOW_", "_AIRFLOW", f"{PREFIX}AIRFLOW_", STEP_SERVER_VARIABLE)
         if request and request.action not in ("finish", "bisect"):
             hidden += (WEBHOOK,)
         if self.options.command:
@@ -216,6 +217,12 @@ class _StepOutput:
 
     def parse_reply(self) -> StepReply:
         return StepReply.from_bytes(self.reply, "the reply of `tfjob-harness step`")
+
+
+def _make_own_command() -> list[str]:
+    if home := os.environ.get(STEP_SERVER_VARIABLE):
+        return processes.make_python_command("harness.airflow.step_client", home)
+    return processes.make_python_command("harness")
 
 
 def _abridge(reply: StepReply) -> dict[str, Any]:

@@ -229,6 +229,7 @@ ALLOWED = {
     "host/patterns.py": "Its child only matches text.",
     "host/processes.py": "It starts the guardian, which reads the build's settings, and slirp4netns when online.",
     "airflow/server.py": "It starts Airflow, whose steps read the build's settings.",
+    "airflow/step_server.py": "It starts steps, which read the build's settings.",
     "airflow/keeper.py": "It starts Airflow's services.",
     "clusters/embedded/namespaces.py": "It starts the cluster in a network of its own.",
     "clusters/embedded/inside/": "It runs in that network.",
