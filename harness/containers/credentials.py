@@ -1,5 +1,7 @@
 """Recognise the files that hold a user's credentials, which must not go into an image by accident."""
 
+import fnmatch
+import functools
 import re
 import tomllib
 from pathlib import Path
@@ -44,12 +46,12 @@ _CONTENTS = (
 
 def is_credential(path: Path) -> bool:
     """Say whether a folder or a link has a credential's name, or a file has such a name or such content."""
-    if any(map(path.match, _FOLDERS)):
+    if _has_name(path, _FOLDERS):
         return True
     if path.is_dir() or (path.name.endswith(HARMLESS_SUFFIXES) and path.name != ".env.sh"):
         return False
     original = path.parent / _BACKUP_SUFFIX.sub("", path.name.lower())
-    if any(map(original.match, _FILES)):
+    if _has_name(original, _FILES):
         return True
     if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
         return False
@@ -70,4 +72,14 @@ def _has_secret_setting(content: bytes) -> bool:
 
 
 def is_in_credential_folder(path: Path) -> bool:
-    return any(parent.match(name) for parent in path.parents for name in _FOLDERS)
+    return any(_has_name(parent, _FOLDERS) for parent in path.parents)
+
+
+def _has_name(path: Path, names: tuple[str, ...]) -> bool:
+    # Trying every name in turn is slow, and the last part alone rules out almost every path.
+    return bool(_compile_last_parts(names).match(path.name)) and any(map(path.match, names))
+
+
+@functools.cache
+def _compile_last_parts(names: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(name.rpartition("/")[2]) for name in names))

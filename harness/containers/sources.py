@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 import pathspec
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from harness.containers import builtin, credentials, layers, oci
 from harness.host import cache, files
@@ -32,9 +33,12 @@ class _IgnoreFile:
     """Docker's Python library is not used, as it ignores case, and always keeps Dockerfile and .dockerignore."""
 
     def __init__(self, path: Path, folder: Path) -> None:
-        self._folder = folder
-        # Each pattern is paired with whether it excludes. One that starts with `!` does not.
-        self._patterns = []
+        self._prefix = f"{folder}/".replace("//", "/")
+        patterns = []
+        # This says of each pattern whether it excludes. One that starts with `!` does not.
+        self._verdicts: list[bool] = []
+        # This gives each folder the number of the last pattern that matches it, or a folder above it.
+        self._last_matches = {"": -1}
         self.has_nested_exception = False
         for number, line in enumerate(read_text(path).splitlines(), 1):
             text = line.strip().removeprefix("!").strip()
@@ -45,17 +49,25 @@ class _IgnoreFile:
             self.has_nested_exception |= not excludes and ("/" in text or "**" in text)
             try:
                 # Unlike git's, Docker's patterns always start at the top of the folder.
-                self._patterns.append((pathspec.PathSpec.from_lines("gitignore", [f"/{text}"]), excludes))
+                patterns.append(GitIgnoreBasicPattern(f"/{text}"))
             except (ValueError, re.error) as problem:
                 raise bad_input(f"{path}:{number}: {line} is not a pattern", remedy="Correct it.") from problem
+            self._verdicts.append(excludes)
+        self._patterns = pathspec.PathSpec(patterns)
 
     def excludes(self, path: Path) -> bool:
         """Let the last pattern that matches the path, or a folder above it, decide."""
-        if not path.is_relative_to(self._folder):
+        if not str(path).startswith(self._prefix):
             return False
-        relative = path.relative_to(self._folder)
-        names = [each.as_posix() for each in (relative, *relative.parents) if each.name]
-        return next((verdict for spec, verdict in reversed(self._patterns) if any(map(spec.match_file, names))), False)
+        last = self._find_last_match(str(path).removeprefix(self._prefix))
+        return last >= 0 and self._verdicts[last]
+
+    def _find_last_match(self, name: str) -> int:
+        if (folder := name.rpartition("/")[0]) not in self._last_matches:
+            self._last_matches[folder] = self._find_last_match(folder)
+        # RE2 refuses a name that is not UTF-8.
+        own = self._patterns.check_file(os.fsencode(name).decode(errors="replace")).index
+        return max(self._last_matches[folder], -1 if own is None else own)
 
 
 def read_text(path: Path) -> str:
@@ -90,9 +102,8 @@ class SourcesLayer(layers.Layer):
 
     def list_entries(self) -> dict[PurePosixPath, Path]:
         """Return each file, link and folder by its path in the image."""
-        hidden = set(self.credential_files)
-        candidates = self._list_candidates()
-        return {name: path for name, path in candidates.items() if hidden.isdisjoint((path, *path.parents))}
+        hidden = tuple(f"{path}/" for path in self.credential_files)
+        return {name: path for name, path in self._list_candidates().items() if not f"{path}/".startswith(hidden)}
 
     @cached_property
     def credential_files(self) -> list[Path]:
@@ -123,7 +134,8 @@ class SourcesLayer(layers.Layer):
         ignore_files = [_IgnoreFile(path, self.find_ignore_root(path)) for path in self.ignore_paths if path.is_file()]
         target = PurePosixPath(self.target)
         if self.source.is_dir():
-            return {target / path.relative_to(self.source): path for path in self._walk(self.source, ignore_files)}
+            depth = len(self.source.parts)
+            return {target.joinpath(*path.parts[depth:]): path for path in self._walk(self.source, ignore_files)}
         if not self.source.is_file() or any(each.excludes(self.source) for each in ignore_files):
             return {}
         return {target / self.source.name if self.target.endswith("/") else target: self.source.resolve()}

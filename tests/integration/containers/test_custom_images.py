@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import tarfile
 from pathlib import Path
 
@@ -80,6 +81,14 @@ def test_dockerignore_is_read_as_docker_reads_it(patterns, kept):
     write("src/.dockerignore", text=f"{patterns}\n.dockerignore")
 
     assert list_files(make_image('copy = {src = "/app"}')) == {f"app/{name}" for name in kept.split()}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf_8_is_matched_like_any_other():
+    write("src/caf\udce9.py", "src/caf\udce9.log")
+    write("src/.dockerignore", text="*.log\n.dockerignore")
+
+    assert list_files(make_image('copy = {src = "/app"}')) == {"app/caf\udce9.py"}
 
 
 def test_the_dockerignore_beside_the_settings_applies_too():
