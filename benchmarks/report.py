@@ -2,14 +2,17 @@
 
 import hashlib
 import random
+import shutil
 import sys
 from pathlib import Path
 
 from benchmarks.measuring import compare, harness, timed
+from harness.model.outcomes import Outcome
 from harness.stores.local import LocalStore
 from tests.support import histories
 
 BUILDS, TESTS = 1000, 70
+BUILDS_WITH_METRICS, METRICS = 100, 20
 BASELINE = """
 import json, pathlib
 from xml.etree import ElementTree
@@ -36,8 +39,26 @@ def make_builds(results: Path) -> None:
         histories.publish(LocalStore(results), number, tests, facts=facts)
 
 
+def make_builds_with_metrics(results: Path) -> None:
+    generator = random.Random(1)
+
+    def measure() -> Outcome:
+        return Outcome(seconds=5, metrics={f"metric_{n}": generator.random() for n in range(METRICS)})
+
+    for number in range(BUILDS_WITH_METRICS):
+        histories.publish(LocalStore(results), number, {f"test-{n}": measure() for n in range(TESTS)})
+
+
 def main() -> None:
     make_builds(Path("results"))
+    time_reports()
+    shutil.rmtree("results")
+    print(f"  {BUILDS_WITH_METRICS} builds, with {METRICS} metrics for each test:")
+    make_builds_with_metrics(Path("results"))
+    time_reports()
+
+
+def time_reports() -> None:
     compare(
         {
             "baseline: only parse the JSON and JUnit": lambda: timed(sys.executable, "-c", BASELINE).seconds,

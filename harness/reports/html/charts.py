@@ -12,6 +12,8 @@ from harness.model.outcomes import REPEAT_SIGN, Outcome
 _MOST_BUILDS = 100
 # Every test has timings, so their charts are kept smaller.
 _MOST_BUILDS_OF_TIMINGS = 20
+# A page with more dots than this is slow to write and to open.
+_MOST_DOTS = 10_000
 
 
 class _Sample(NamedTuple):
@@ -26,9 +28,18 @@ class MetricPoint(NamedTuple):
     # These are percentages of the chart, from its top left corner.
     x: float
     y: float
-    value: str
+    number: float
+    # If it was out of range, this is the value as it was judged.
+    judged: str | None
     tested_at: float | None
-    has_failed: bool
+
+    @property
+    def value(self) -> str:
+        return self.judged or format_number(self.number)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.judged is not None
 
 
 class MetricChart(NamedTuple):
@@ -40,6 +51,13 @@ class MetricChart(NamedTuple):
     # These compare the latest value with the median that it was judged by, if there was one.
     comparison: str
     median_y: float | None
+
+    @property
+    def line(self) -> str:
+        return "".join(f"{point.x},{point.y} " for point in self.points)
+
+    def list_marked_points(self, every_point: bool) -> list[MetricPoint]:
+        return [each for each in self.points if every_point or each.has_failed or each is self.points[-1]]
 
 
 class Charts(NamedTuple):
@@ -61,6 +79,10 @@ def chart_history(tests: Sequence[str], builds: Sequence[BuildSummary]) -> dict[
     charted = [build for build in builds if build.has_verdict][:_MOST_BUILDS]
     samples = {test: list(_list_samples(test, charted)) for test in tests}
     return {test: _make_charts(found, _find_medians(test, charted)) for test, found in samples.items() if found}
+
+
+def can_mark_every_point(charts_by_test: Mapping[str, Charts]) -> bool:
+    return sum(len(chart.points) for each in charts_by_test.values() for chart in each.from_logs) <= _MOST_DOTS
 
 
 def _find_medians(test: str, builds: Sequence[BuildSummary]) -> dict[str, float]:
@@ -102,9 +124,9 @@ def _make_chart(name: str, newest_first: Sequence[_Sample], median: float | None
         MetricPoint(
             x=round(100 * index / (len(values) - 1), 1) if values[1:] else 100,
             y=locate(value),
-            value=sample.failed.get(name) or format_number(value),
+            number=value,
+            judged=sample.failed.get(name),
             tested_at=sample.tested_at,
-            has_failed=name in sample.failed,
         )
         for index, (sample, value) in enumerate(zip(samples, values, strict=True))
     ]

@@ -46,6 +46,7 @@ def _get_environment() -> "jinja2.Environment":
     environment.filters.update({function.__name__: function for function in (*filters, pluralise)})
     environment.globals.update(signs=formatting.SIGNS, list_sentences=streaks.list_sentences, make_anchor=make_anchor)
     environment.globals["sparkline"] = charts.make_sparkline
+    environment.globals["can_mark_every_point"] = charts.can_mark_every_point
     environment.globals["lay_out_curves"] = curves.lay_out
     return environment
 
