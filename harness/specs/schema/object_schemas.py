@@ -1,5 +1,6 @@
 """Check an object against its kind's schema. What only another release of its operator takes gets a note."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -91,6 +92,7 @@ def list_templates(obj: Json, own: OwnSchemas) -> Iterator[tuple[Location, Json]
                 yield at[:-1], parts[at[:-1]][0]
 
 
+@functools.cache
 def get_spec_shape(api_version: str, kind: str) -> Any:
     """Return the shape of a kind's `spec` in any release, as kube/schemas.py has shapes."""
     releases = list_releases({"apiVersion": api_version, "kind": kind}, {})
@@ -106,4 +108,5 @@ def _make_shape(alternatives: list[Schema | None]) -> Any:
     if "types" not in known[0]:
         return str
     fields = [rules.get("types", {}) for rules in known]
-    return {key: _make_shape([each.get(key) for each in fields]) for types in fields for key in types}
+    keys = dict.fromkeys(key for types in fields for key in types)
+    return {key: _make_shape([each.get(key) for each in fields]) for key in keys}
