@@ -4,6 +4,7 @@ import http.client
 import re
 import ssl
 import threading
+import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -109,6 +110,7 @@ class _Endpoint:
         self._http = http.client.HTTPConnection("localhost", port)
         # It must never connect by itself, which would be to this host.
         self._http.auto_open = 0
+        self.close = weakref.finalize(self, self._http.close)
         self._http.sock = forward_port(kube.connection, pod, port, _SCRAPE_SECONDS)
         if is_tls:
             # The API server vouches for the pod, whose certificate is self-signed as a rule.
@@ -123,9 +125,6 @@ class _Endpoint:
         if answer.status != 200:
             raise (PermissionError if answer.status == 401 else OSError)(f"HTTP {answer.status}")
         return queue_metrics.parse(text)
-
-    def close(self) -> None:
-        self._http.close()
 
 
 def list_metrics_ports(pod: Json) -> list[int]:

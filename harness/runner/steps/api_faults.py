@@ -16,8 +16,6 @@ from harness.runner.setup.policy import RunnerPolicy
 from harness.specs.schema.fault_steps import JOB, ApiFault
 
 _RECOVERY_POLL_SECONDS = 0.05
-# A controller that has begun to watch needs about this long to fill its cache and look at every job.
-_WARM_UP_SECONDS = 0.3
 
 
 class ApiFaults:
@@ -102,7 +100,7 @@ class ApiFaults:
             cause="operator-not-ready",
             slowest=_RECOVERY_POLL_SECONDS,
         )
-        self._kube.deadline.pause(_WARM_UP_SECONDS)
+        self.releases += 1
         return 0
 
     def find_missed(self) -> Failure | None:

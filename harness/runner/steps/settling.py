@@ -18,6 +18,8 @@ _RETRY_SECONDS = (0.15, 0.6, 1.8)
 _QUEUEING_SECONDS = 20
 _POLL_SECONDS = 0.15
 _FIRST_ANSWER_SECONDS = 15
+# After this, the evidence is asked whether an answer is still to come.
+_USUAL_ANSWER_SECONDS = 2
 # A deadline or a TTL that falls within this is waited for.
 _TIMER_SECONDS = 10
 _INJECTION_SECONDS = 5
@@ -39,8 +41,11 @@ class Settler:
     def wait_for_first_answer(self) -> None:
         # An operator that has not yet come to a new job is quiet too.
         limit = self.kube.deadline.at_most(_FIRST_ANSWER_SECONDS)
+        usual = limit.at_most(_USUAL_ANSWER_SECONDS)
         while limit.remaining and not self._has_answered():
-            limit.pause(0.03)
+            if not usual.remaining and (caught_up := self.progress.poll()) and caught_up.is_proven:
+                return
+            limit.pause(0.03 if usual.remaining else _POLL_SECONDS)
 
     def _has_answered(self) -> bool:
         if self.faults and self.faults.may_have_killed:

@@ -1,0 +1,137 @@
+"""When an operator counts as caught up, on scripted metrics and a virtual clock."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from harness.host.deadline import Deadline
+from harness.model.record import Action, Change, Record
+from harness.operators import queue_metrics
+from harness.operators.queue_metrics import ProgramMetrics, Queue
+from harness.operators.work_queues import QueueSample, list_metrics_ports
+from harness.runner.checks.job_controller import is_up_to_date
+from harness.runner.steps.catching_up import OperatorProgress
+from tests.support.records import job
+
+
+@pytest.fixture
+def watch(virtual_clock, monkeypatch):
+    """Wait for an operator whose programs' queues are functions of the time. Return the answer and its time."""
+    monkeypatch.setattr("time.time", virtual_clock.now)
+    start = virtual_clock.now()
+
+    def wait(*programs, changes=lambda _: 0):
+        def snapshot():
+            seen = [Change(at=start, object={})] * changes(virtual_clock.now() - start)
+            return Record(job=job(), actions=[Action(at=start, text="submitted", verb="submit")], changes=seen)
+
+        def read():
+            virtual_clock.advance(0.001)
+            queues = [program(virtual_clock.now() - start) for program in programs]
+            pods = [{f"p{n}": ProgramMetrics({"tfjob": each})} if each else {} for n, each in enumerate(queues)]
+            return QueueSample(virtual_clock.now(), dict(enumerate(pods)))
+
+        recorder = SimpleNamespace(snapshot=snapshot, catch_up=lambda *_: None)
+        progress = OperatorProgress(SimpleNamespace(deadline=Deadline(300)), recorder, read)
+        return progress.wait().is_proven, virtual_clock.now() - start, progress.list_caveats()
+
+    return wait
+
+
+def idle(_):
+    return Queue(5, 5)
+
+
+def test_an_idle_operator_is_not_waited_for(watch):
+    is_proven, seconds, caveats = watch(idle)
+    assert (is_proven, caveats) == (True, [])
+    assert seconds < 0.3
+
+
+@pytest.mark.parametrize(
+    "slow",
+    [
+        lambda now: Queue(5, 4 if now < 40 else 5, workers=1),
+        # Other workers go on finishing later jobs.
+        lambda now: Queue(5 + now * 10 // 1, 4 + (now + 0.1) * 10 // 1 - 0.5, 4, now if now < 40 else 0),
+        # The queue is never empty, and the job is at its back.
+        lambda now: Queue(20 + now // 1, now // 1, workers=1),
+    ],
+    ids=["one long pass", "a pass that is overtaken", "a long queue"],
+)
+def test_a_slow_program_is_waited_for_however_quiet_it_is(watch, slow):
+    is_proven, seconds, _ = watch(idle, slow)
+    assert is_proven
+    assert 40 <= seconds < 45
+
+
+def test_a_controller_that_has_met_no_job_proves_nothing(watch):
+    assert not watch(lambda _: Queue(0, 0))[0]
+
+
+def test_without_metrics_quiet_stands_in_and_the_result_says_so(watch):
+    is_proven, seconds, caveats = watch(idle, lambda _: None)
+    assert not is_proven
+    assert seconds >= 3
+    assert "shows no work queue" in caveats[0]
+
+
+def test_an_operator_in_a_loop_ends_the_wait_unproven(watch):
+    is_proven, seconds, _ = watch(idle, changes=lambda now: int(now * 1000))
+    assert not is_proven
+    assert seconds < 5
+
+
+def test_only_the_queues_of_controllers_are_read():
+    text = """# TYPE workqueue_adds_total counter
+controller_runtime_max_concurrent_reconciles{controller="jobset"} 1
+controller_runtime_reconcile_errors_total{controller="jobset"} 2
+leader_election_master_status{name="6d4f6a47.jobset.x-k8s.io"} 0
+workqueue_adds_total{controller="jobset",name="jobset"} 1.5e+06
+workqueue_adds_total{controller="certificates",name="certificates"} 1
+workqueue_work_duration_seconds_count{controller="jobset",name="jobset"} 7
+"""
+    assert queue_metrics.parse(text) == ProgramMetrics({"jobset": Queue(1_500_000, 7, 1, 0, 2)}, is_leading=False)
+    assert queue_metrics.parse("<html>") == ProgramMetrics({})
+
+
+@pytest.mark.parametrize(
+    ("container", "pod", "ports"),
+    [
+        ({"ports": [{"name": "webhook", "containerPort": 9443}, {"name": "metrics", "containerPort": 1}]}, {}, [1]),
+        ({"args": ["--metrics-bind-address", "127.0.0.1:2"]}, {}, [2]),
+        ({}, {}, [8080]),
+        ({}, {"hostNetwork": True}, []),
+    ],
+)
+def test_metrics_are_sought_where_the_pod_says(container, pod, ports):
+    assert list_metrics_ports({"spec": {"containers": [container], **pod}}) == ports
+
+
+def batch_pod(phase, *, ready=False, restarts=0, **metadata):
+    status = {"phase": phase, "conditions": [{"type": "Ready", "status": str(ready)}]}
+    status["containerStatuses"] = [{"restartCount": restarts}]
+    return {"metadata": {"ownerReferences": [{"uid": "j", "controller": True}], **metadata}, "status": status}
+
+
+STARTED = {"startTime": "2026-01-01T00:00:00Z", "ready": 0, "terminating": 0}
+IN_PLACE = {"backoffLimit": 1, "template": {"spec": {"restartPolicy": "OnFailure"}}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "status", "pods", "is_seen"),
+    [
+        ({}, {}, [], False),
+        ({}, STARTED | {"active": 1}, [batch_pod("Pending")], True),
+        ({}, STARTED | {"active": 1}, [batch_pod("Running", ready=True)], False),
+        ({}, STARTED | {"active": 1}, [batch_pod("Running", deletionTimestamp="now")], False),
+        ({}, STARTED, [batch_pod("Failed", finalizers=["batch.kubernetes.io/job-tracking"])], False),
+        ({}, STARTED | {"failed": 1}, [batch_pod("Failed")], True),
+        ({"suspend": True}, STARTED, [], False),
+        ({"suspend": True}, {"conditions": [{"type": "Suspended", "status": "True"}]}, [], True),
+        (IN_PLACE, STARTED | {"active": 1}, [batch_pod("Running", restarts=1)], False),
+        ({}, {"conditions": [{"type": "FailureTarget", "status": "True"}]}, [batch_pod("Failed")], False),
+    ],
+)
+def test_a_batch_jobs_status_shows_whether_its_controller_has_seen_it(spec, status, pods, is_seen):
+    assert is_up_to_date({"metadata": {"uid": "j"}, "spec": spec, "status": status}, pods) is is_seen
