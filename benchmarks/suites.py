@@ -11,6 +11,6 @@ def main() -> None:
     build = latest_build()
     tests = [case for case in build.cases.values() if case.get("classname") == "tests"]
     print(f"  {len(tests)} tests, {len(build.skipped)} skipped")
-    judge("conformance", seconds, 90, "s")
+    judge("conformance", seconds, 45, "s")
     (seconds,) = compare({"run races": lambda: harness("run", "races", "--cluster", "embedded").seconds}).values()
     judge("races", seconds, 120, "s")
