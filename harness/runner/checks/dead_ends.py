@@ -18,8 +18,10 @@ from harness.model.objects import Json, dig, find_condition, list_container_stat
 from harness.model.pods import get_controller, is_played
 from harness.model.record import Change, Record
 from harness.runner.checks.evaluate import Observed, get_log_owner
+from harness.runner.checks.judging import check_outcome, is_outcome_confirmed
 from harness.runner.checks.replay import JobView
 from harness.specs.schema.checks import Check
+from harness.specs.schema.spec import TestDocument
 
 # This is the time of something that may happen at any moment.
 ANY_TIME = float("inf")
@@ -33,6 +35,8 @@ UNSEEN_SECONDS = 20
 _EVENT_SECONDS = 3
 # client-go's first retry comes after this, and each later one takes twice as long.
 _FIRST_RETRY_SECONDS = 0.005
+# The watch on pods may be this far behind that on jobs.
+_PODS_LAG_SECONDS = 5
 # Times in a status are whole seconds.
 _ROUNDING_SECONDS = 1
 
@@ -53,6 +57,21 @@ def has_ended(record: Record) -> bool:
     return bool(record.final_condition or record.job_deleted)
 
 
+def has_ended_wrongly(observed: Observed, declared: TestDocument) -> bool:
+    """Return whether the job's outcome already fails the test, and its pods have had the time to show why."""
+    record, expect = observed.record, declared.expect
+    may_run_again = any(step.resubmit or step.recover for step in declared.steps)
+    # A strict test goes on, since the invariant that it then names says more.
+    is_final = (
+        expect.invariants in (None, "basic")
+        and "an-outcome-is-final" not in record.job_kind.description.skip_invariants
+    )
+    if may_run_again or not (is_final and record.final_condition and check_outcome(record, expect)):
+        return False
+    ended_at = next(change.at for change in record.changes if record.job_kind.find_final_condition(change.object))
+    return is_outcome_confirmed(observed) or (record.ended_at or 0) > ended_at + _PODS_LAG_SECONDS
+
+
 def describe_dead_end(record: Record) -> str:
     """Say what the job and its pods have done instead."""
     kind = record.job_kind
@@ -62,7 +81,8 @@ def describe_dead_end(record: Record) -> str:
     states = [f"{kind.get_replica(pod)} {_describe_pod(pod)}" for pod in _view(record).children("Pod")]
     more = f" and {len(states) - 8} more" if states[8:] else ""
     pods = ", ".join(sorted(states)[:8]) or "no pod"
-    return f"The job {job}, with {pods}{more}. The operator is idle, and nothing is due that could change this."
+    why = "Waiting longer would not help" if record.outcome else "The operator is idle, and nothing else is due"
+    return f"The job {job}, with {pods}{more}. {why}."
 
 
 def _describe_pod(pod: Json) -> str:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from harness.diagnosis.pod_history import is_finished
 from harness.host import clock
 from harness.kube.client import Kube
-from harness.model.objects import Json
 from harness.runner.checks import dead_ends
 from harness.runner.checks.evaluate import Observed, find_mismatches, get_log_owner
 from harness.runner.recording.children import fetch_children
 from harness.runner.recording.recorder import Recorder
 from harness.runner.steps.catching_up import OperatorProgress
 from harness.specs.schema.checks import Check
+from harness.specs.schema.spec import Spec
 
 _LOOK_SECONDS = 0.5
 # The operator must be seen idle twice, this far apart. That covers a requeue that it has put off without an error.
@@ -23,22 +23,28 @@ _CONFIRM_SECONDS = 3
 
 
 class DeadEndWatch:
-    def __init__(self, kube: Kube, recorder: Recorder, progress: OperatorProgress, submitted: Json) -> None:
+    def __init__(self, kube: Kube, recorder: Recorder, progress: OperatorProgress, spec: Spec) -> None:
         self._kube = kube
         self._recorder = recorder
         self._progress = progress
-        self._submitted = submitted
+        self._spec = spec
         self._next_look = 0.0
         # These are the last chance as it was when the operator was first seen idle after it, and the time of that.
         self._first_idle: tuple[float, float] | None = None
 
     def is_reached(self, observed: Observed, awaited: Sequence[Check]) -> bool:
-        """Return whether these checks can no longer come true. With none, return whether the whole job is at rest."""
+        """Return whether these checks can no longer come true. With none, return whether the whole job is at rest.
+
+        No wait is of use either, once the job has ended otherwise than the test expects.
+        """
         record = observed.record
+        # This also leaves a moment for the pods' statuses that follow a job's end.
         is_active = record.changes and time.time() - record.changes[-1].at < _LOOK_SECONDS
         if is_active or clock.now() < self._next_look or self._recorder.get_watch_error():
             return False
         self._next_look = clock.now() + _LOOK_SECONDS
+        if dead_ends.has_ended_wrongly(observed, self._spec.declared):
+            return True
         state = observed.new_state().at_end_of(record.changes)
         unmet = [check for check in awaited if find_mismatches([check], state, observed)]
         if awaited and not unmet:
@@ -57,7 +63,7 @@ class DeadEndWatch:
 
     def _find_last_chance(self, observed: Observed, unmet: Sequence[Check]) -> float:
         time_limit = time.time() + self._kube.deadline.remaining
-        return dead_ends.find_last_chance(observed, unmet, self._submitted, time_limit)
+        return dead_ends.find_last_chance(observed, unmet, self._spec.job, time_limit)
 
     def _is_operator_idle(self, observed: Observed, unmet: Sequence[Check], last_chance: float) -> bool:
         if not (caught_up := self._progress.poll()):

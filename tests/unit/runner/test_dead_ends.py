@@ -186,6 +186,18 @@ def test_a_killed_node_is_the_cause_at_any_step(end):
     assert failure.headline == "node-lost: worker-0 cannot go on, because its node n is down: step 1 killed it"
 
 
+def test_no_wait_goes_on_after_an_outcome_that_fails_the_test():
+    def is_hopeless(seen, **test):
+        return dead_ends.has_ended_wrongly(Observed(seen), specs.loaded(**test).declared)
+
+    failed = record(pod(), pod("worker-1", exited(1)), job("Failed"))
+    assert is_hopeless(failed)
+    assert not is_hopeless(failed, expect={"outcome": "Failed"})
+    assert not is_hopeless(failed, steps=[{"resubmit": True}])
+    assert not is_hopeless(record(pod(), job("Failed"), ended_at=21))
+    assert is_hopeless(record(pod(), job("Failed"), ended_at=26))
+
+
 def count_looks(monkeypatch, clock, seen, answers, *, unseen=()):
     """Return after how many looks, a second apart, the watch gives up on the job's end."""
     monkeypatch.setattr(dead_end_watch, "fetch_children", lambda *_: ())
@@ -197,7 +209,7 @@ def count_looks(monkeypatch, clock, seen, answers, *, unseen=()):
         snapshot=lambda: seen.model_copy(update={"changes": (*seen.changes, *unseen)}),
     )
     progress = SimpleNamespace(poll=iter(answers).__next__)
-    watch = dead_end_watch.DeadEndWatch(SimpleNamespace(deadline=Deadline(LIMIT)), recorder, progress, job())
+    watch = dead_end_watch.DeadEndWatch(SimpleNamespace(deadline=Deadline(LIMIT)), recorder, progress, specs.loaded())
     for look in range(len(answers)):
         if watch.is_reached(Observed(seen), ()):
             return look
