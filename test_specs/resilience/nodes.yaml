@@ -90,11 +90,13 @@ roles:
     restartPolicy: OnFailure
     template:
       spec:
-        terminationGracePeriodSeconds: 5
+        terminationGracePeriodSeconds: 60
         containers: [{name: tensorflow, env: [{name: PROBE_LINGER, value: "yes"}]}]
 steps:
   - wait: {job: {status: {replicaStatuses: {Worker: {active: 2}}}}}
   - node: {drain: worker-1}
+  - wait: {condition: Failed}
+  - delete: {replica: worker-1, grace: 1}
 expect:
   outcome: Failed
   never: [{replica: worker-0, replaced: true}]
