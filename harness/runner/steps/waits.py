@@ -55,7 +55,7 @@ class Waiter:
         self._expect = spec.declared.expect
         self.progress = OperatorProgress(kube, recorder, read_queues)
         self._fail_fast = FailFast(kube, recorder, spec.declared, self.progress)
-        self.dead_ends = DeadEndWatch(kube, recorder, self.progress, spec.job)
+        self.dead_ends = DeadEndWatch(kube, recorder, self.progress, spec)
         self.stall_watch = StallWatch(kube, recorder.logs)
         self._health = HealthWatch(kube, recorder, spec)
         self._collections: dict[str, str] = {}
