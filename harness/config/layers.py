@@ -137,7 +137,7 @@ def normalise_table(model: type[BaseModel], table: Mapping[str, Any]) -> dict[st
 
 def parse_text(model: type[BaseModel], name: str, text: str, source: str) -> Any:
     """Parse a setting's value from text, where a list is separated by commas and a table is JSON."""
-    if text.startswith(("[", "{")) and name != "operator_build":
+    if text.startswith(("[", "{")) and name not in ("operator_build", "upgrade_from_build"):
         try:
             return json.loads(text)
         except (ValueError, RecursionError) as problem:

@@ -222,6 +222,17 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         "PATH",
         see="operators.md#coverage-and-profiles",
     )
+    upgrade_from: fields.OperatorLocation | None = setting(
+        None,
+        OPERATOR,
+        "First install this earlier release, and apply the operator over it. The suite upgrade needs this.",
+        "SOURCE",
+        see="upgrades.md",
+    )
+    upgrade_from_image: fields.Text | None = setting(None, OPERATOR, "The earlier release's image.", "REF")
+    upgrade_from_build: fields.Command | None = setting(
+        None, OPERATOR, "A command that writes the earlier release's image archive or program to $OUTPUT.", "COMMAND"
+    )
     addon: tuple[fields.AddonLocation, ...] = setting(
         (),
         OPERATOR,
@@ -357,17 +368,33 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
             raise ValueError("--operator-save needs an --operator to install, since it adds a volume to it")
         if self.operator_fault and source != sources.REFERENCE:
             raise ValueError("--operator-fault is only for --operator reference")
-        if image and command:
-            raise ValueError("give --operator-image or --operator-build, not both")
-        is_git = sources.parse_git_source(source) is not None
-        if is_git and not (image or command or sources.is_release(source)):
-            raise ValueError(
-                f"the manifests of {source} name a fixed image, so its code would go untested; give --operator-image "
-                "'REPO:{sha}' or --operator-build COMMAND, or --operator-image pinned to test only the manifests"
-            )
-        if re.search("[{}]", re.sub(r"\{(short_)?sha\}", "", image or "") if is_git else image or ""):
-            raise ValueError("--operator-image can hold {sha} and {short_sha}, and only for an operator from git")
+        sources.check_code("--operator", source, image, command)
         return self
+
+    @model_validator(mode="after")
+    def _check_upgrade(self) -> Self:
+        source, image, command = self.upgrade_from, self.upgrade_from_image, self.upgrade_from_build
+        if not source:
+            if image or command:
+                raise ValueError("--upgrade-from-image and --upgrade-from-build need --upgrade-from")
+            return self
+        if sources.NONE in (source, self.operator_source):
+            raise ValueError("an upgrade installs both releases, so --upgrade-from and --operator must each name one")
+        sources.check_code("--upgrade-from", source, image, command)
+        return self
+
+    def for_earlier_release(self) -> Self:
+        """Return the settings whose operator is the release to upgrade from."""
+        own = {
+            "operator": self.upgrade_from,
+            "operator_image": self.upgrade_from_image,
+            "operator_build": self.upgrade_from_build,
+        }
+        return self.model_copy(update=own | {"operator_fault": None, "operator_save": None})
+
+    @property
+    def builds_operator(self) -> bool:
+        return bool(self.operator_build or self.upgrade_from_build)
 
     def _list_provider_settings(self) -> list[str]:
         """Return the settings that are set, and that only some providers take."""
@@ -411,6 +438,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", validate_default=True, co
         }
         # That step also waits until each add-on is ready.
         limits[DEPLOY_OPERATOR.name] += len(self.addon) * limits[WAIT_READY.name]
+        if self.upgrade_from:
+            # It may wait for each of the two releases too.
+            limits[DEPLOY_OPERATOR.name] += 2 * limits[WAIT_READY.name]
         if "gke.zones" in self.provider_info.settings:
             # Each zone can take most of that time to report a stock-out.
             limits[PROVISION.name] *= len(self.gke.zones)

@@ -35,7 +35,7 @@ class Step(NamedTuple):
 _ROWS = [
     Step("plan", 0, 600, "plan_check:check_plan"),
     Step("provision", 10, 2400, "provision:provision"),
-    Step("build-operator", 10, 1800, "operator:build_operator", lambda settings: bool(settings.operator_build)),
+    Step("build-operator", 10, 1800, "operator:build_operator", lambda settings: settings.builds_operator),
     Step("load-images", 20, 1800, "images:load_images"),
     Step("deploy-operator", 30, 300, "operator:deploy_operator"),
     # The last stage of the set-up must have only one step, because Airflow maps the exclusive tests over its result.

@@ -4,14 +4,23 @@ Settings and plans hold only that name. Plans come from buckets, and must not ch
 """
 
 import importlib
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from harness.containers.references import BUILTIN_SCHEME
 from harness.model.failures import bad_input
 
 ToolName = Annotated[str, Field(pattern=r"^[a-z]+$")]
+# Each of these has no command. It runs when the bundled suite of its name is given to `run`.
+WITH_A_SUITE = ("upgrade",)
+
+
+def find_for_suites(specs: Iterable[str]) -> str | None:
+    names = (source.removeprefix(BUILTIN_SCHEME) for source in specs)
+    return next((name for name in names if name in WITH_A_SUITE), None)
 
 
 def import_part(name: str, part: Literal["options", "cases"]) -> ModuleType:

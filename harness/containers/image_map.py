@@ -28,6 +28,13 @@ class ImageMap(Stored, frozen=True):
     stock_user: int | None = None
     # These flags have the operator inject other images than it would.
     operator_flags: tuple[str, ...] = ()
+    # The release that the build upgrades from may have other code under the same names.
+    built_earlier: str | None = None
+    earlier_replacements: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    def for_earlier_release(self) -> "ImageMap":
+        own = {"replacements": self.earlier_replacements, "built_operator": self.built_earlier, "operator_flags": ()}
+        return self.model_copy(update=own)
 
     def apply(self, manifest: Json) -> Json:
         resolved = copy.deepcopy(manifest)

@@ -25,6 +25,7 @@ _SET_UP = (
     "operator-manifests",
     "operator-image",
     "operator-image-digest",
+    "upgrade-from",
     "addons",
     "provider",
     "kubernetes-version",

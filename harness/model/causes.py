@@ -34,6 +34,9 @@ _REMEDIES = {
         "control-plane-maintenance": "Run again, or use --retries. A regional cluster stays up through such work.",
         "cpu-unsupported": "Use CPUs that have AVX, or a TensorFlow built without it.",
         "download-failed": "Check this host's network and proxy, then run again.",
+        "earlier-release-failed": (
+            "This says nothing of the release under test. Check --upgrade-from, or start from another release."
+        ),
         "evicted-or-preempted": "Request what a replica really uses, and let it restart.",
         "gang-unschedulable": "Compare minMember with the job's pods, and with what the nodes can hold at once.",
         "gke-failed": "Read GKE's message, and the cluster's entries in Cloud Logging.",
@@ -81,6 +84,9 @@ _REMEDIES = {
         "operator-misbehaved": "Read the operator's log in artifacts/operator/.",
         "operator-not-ready": "Read artifacts/operator/, or raise --ready-timeout.",
         "operator-source-failed": "Run the command shown, and fix what it reports.",
+        "upgrade-broke-job": (
+            "Compare what the upgrade changed with the operator's log, and keep the earlier release's jobs working."
+        ),
         "webhook-unavailable": "Check the webhook's pod, Service and certificate.",
     },
     Blame.WORKLOAD: {

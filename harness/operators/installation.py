@@ -45,6 +45,8 @@ class Installation(Stored, frozen=True):
     served_kinds: tuple[str, ...] = ()
     # This has, by each add-on's name, those of `paths` that are its.
     addons: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    # This is the release that the build upgrades from, and the one under test is yet to be applied.
+    is_earlier_release: bool = False
 
     def get_addon(self, name: str) -> "Installation":
         """Return an add-on as if it were the operator, so that it is gated and inspected in the same way."""

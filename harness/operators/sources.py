@@ -110,6 +110,20 @@ def is_release(source: str) -> bool:
     return name in KNOWN and bool(re.fullmatch(r"v\d+\.\d+\.\d+(-rc\.\d+)?", ref))
 
 
+def check_code(flag: str, source: str, image: str | None, command: str | None) -> None:
+    """Check that the source of this flag is given its code in one way, and that an image's name can be filled in."""
+    if image and command:
+        raise ValueError(f"give {flag}-image or {flag}-build, not both")
+    is_git = parse_git_source(source) is not None
+    if is_git and not (image or command or is_release(source)):
+        raise ValueError(
+            f"the manifests of {source} name a fixed image, so its code would go untested; give {flag}-image "
+            f"'REPO:{{sha}}' or {flag}-build COMMAND, or {flag}-image pinned to test only the manifests"
+        )
+    if re.search("[{}]", re.sub(r"\{(short_)?sha\}", "", image or "") if is_git else image or ""):
+        raise ValueError(f"{flag}-image can hold {{sha}} and {{short_sha}}, and only for an operator from git")
+
+
 def find_release_image(source: str) -> str | None:
     """Return the image of a release whose manifests in git do not name it."""
     name, _, ref = source.partition("@")

@@ -23,7 +23,7 @@ from harness.pipeline.builds.build import Build
 from harness.pipeline.builds.plan import Plan
 from harness.pipeline.builds.shared_build import SharedBuild
 from harness.pipeline.engine import executor, finalize, timed_attempt
-from harness.pipeline.steps.operator import OperatorSource
+from harness.pipeline.steps.operator_source import OperatorSource
 from harness.reports import console
 from harness.service import (
     alerts,
@@ -243,7 +243,7 @@ def _upload_for_next_task(build: Build, case: Case) -> None:
     """Upload the build, since the next task may run on another host."""
     if not build.is_shared:
         return
-    if not build.settings.operator_build:
+    if not build.settings.builds_operator:
         OperatorSource(build, Deadline(0)).clean_up()
     try:
         bucket_sync.BucketSync(build, _BUCKET_RETRY_TIMEOUT).push()

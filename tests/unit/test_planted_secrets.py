@@ -32,7 +32,7 @@ HOLD_NO_SECRET = {
         specs select tag exclude_tag require rerun_failed kubeconfig context namespace kind_node_image
         kubernetes_version gpus mount operator operator_image operator_fault operator_values operator_namespace
         operator_save addon load_image image_registry docker_base_image results job_name repo base_ref base_sha pull_sha
-        tool tool_options baseline claim against scratch kind
+        tool tool_options baseline claim against scratch kind upgrade_from upgrade_from_image
     """,
     "GkeOptions": "project zones machine_type gpu gpu_machine_type network subnetwork service_account cluster endpoint",
     "Site": "node_selector gpu_node_selector priority_class service_account pull_secrets labels gpu_resource",
@@ -44,7 +44,8 @@ def test_every_field_that_can_hold_a_secret_has_one_planted():
     Path("harness.toml").write_text(planted.SETTINGS)
     tests = planted.make_tests()
     assert len(loading.load([specs.write("tests.yaml", *tests)])) == len(tests)
-    models = [settings.load({"operator_build": planted.BUILD_COMMAND}), *map(schema.TestDocument.model_validate, tests)]
+    commands = dict.fromkeys(("operator_build", "upgrade_from_build"), planted.BUILD_COMMAND)
+    models = [settings.load(commands | {"upgrade_from": "reference"}), *map(schema.TestDocument.model_validate, tests)]
 
     fields = {*list_text_fields(schema.TestDocument), *list_text_fields(settings.Settings)}
     declared = {f"{model}.{field}" for model, names in HOLD_NO_SECRET.items() for field in names.split()}

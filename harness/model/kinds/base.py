@@ -155,6 +155,10 @@ class JobKind:
         """Return a job that has no template of its own, with these fields for its pods."""
         return job
 
+    def add_other_pod_settings(self, job: Json, template: Json, author: str, objects: Iterable[Json]) -> Json:
+        """Do the same for the roles that only the job's runtime, among these objects, knows of."""
+        return job
+
     def find_runtime(self, job: Json, objects: Iterable[Json]) -> Json | None:
         """Return the object among these that the job takes its pods from."""
         return None

@@ -33,8 +33,15 @@ class TrainJob(JobKind):
         return [container for container in found if not (has_own and container.get("name") == NODE)]
 
     def add_pod_settings(self, job: Json, template: Json, author: str) -> Json:
-        replicated = {"name": NODE, "template": {"spec": {"template": template}}}
-        runtime = {"template": {"spec": {"replicatedJobs": [replicated]}}}
+        return self._patch_roles(job, template, author, [NODE])
+
+    def add_other_pod_settings(self, job: Json, template: Json, author: str, objects: Iterable[Json]) -> Json:
+        others = [each["name"] for each in list_replicated_jobs(job, objects) if each.get("name", NODE) != NODE]
+        return self._patch_roles(job, template, author, others) if others else job
+
+    def _patch_roles(self, job: Json, template: Json, author: str, roles: Iterable[str]) -> Json:
+        replicated = [{"name": role, "template": {"spec": {"template": copy.deepcopy(template)}}} for role in roles]
+        runtime = {"template": {"spec": {"replicatedJobs": replicated}}}
         patched = copy.deepcopy(job)
         present = dig(job, "spec", "runtimePatches", default=[])
         # Later patches win, and so the job's own do.

@@ -193,4 +193,6 @@ class Build:
     def facts(self) -> dict[str, str]:
         fault = f" with the fault {self.settings.operator_fault}" if self.settings.operator_fault else ""
         known = {"provider": self.plan.cluster.provider, "operator": self.settings.operator_source + fault}
+        if self.settings.upgrade_from:
+            known["upgrade-from"] = self.settings.upgrade_from
         return known | self.plan.facts

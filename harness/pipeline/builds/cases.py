@@ -55,6 +55,8 @@ class CaseNeeds(BaseModel, frozen=True):
     # Without real pods, the specs need no images, nodes or capacity.
     real_pods: bool = True
     retries: bool = True
+    # The set-up ends with the earlier release installed, and a case applies the one under test.
+    upgrades: bool = False
 
 
 class Tool(ABC):

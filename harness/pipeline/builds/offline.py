@@ -12,6 +12,8 @@ from harness.operators import addons, sources
 
 def check_sources(settings: Settings) -> None:
     named = {"the operator": settings.operator_source}
+    if settings.upgrade_from:
+        named["the earlier release"] = settings.upgrade_from
     named |= {f"the add-on {given}": addons.split(given)[1] for given in settings.addon}
     for purpose, source in named.items():
         git = sources.parse_git_source(source)

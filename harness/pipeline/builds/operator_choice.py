@@ -21,7 +21,7 @@ class ChosenOperator(NamedTuple):
 def choose_release(settings: Settings, specs: Sequence[Spec]) -> ChosenOperator | None:
     """Return the pinned release that serves all of these jobs, unless the settings have decided."""
     changes_reference = settings.operator_image or settings.operator_build or settings.operator_fault
-    if settings.operator or changes_reference or settings.operator_source != sources.REFERENCE:
+    if settings.operator or settings.upgrade_from or changes_reference or settings.operator_source != sources.REFERENCE:
         return None
     given = {addons.split(each)[0] for each in settings.addon}
     kinds = dict.fromkeys(spec.job_kind for spec in specs if spec.needs_operator)

@@ -15,7 +15,7 @@ from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 from harness.clusters import providers, reused
 from harness.clusters.handle import ClusterHandle, EmbeddedOptions, KindOptions, ProviderName, make_cluster_name
 from harness.clusters.provider_table import LOCAL_PROVIDERS, PROVIDERS
-from harness.config import former_keys
+from harness.config import former_keys, tools
 from harness.config.fields import split_baseline
 from harness.config.layers import compare_with_file
 from harness.config.settings import Settings
@@ -163,6 +163,7 @@ def make_plan(settings: Settings, facts: dict[str, str]) -> Plan:
     problem = None
     is_operator_implied = not settings.operator
     try:
+        settings = settings.model_copy(update={"tool": settings.tool or tools.find_for_suites(settings.specs)})
         specs = _choose_specs(settings, notices)
         if facts.get("driver") != "pytest" and (release := choose_release(settings, specs)):
             settings = settings.model_copy(update={"operator": release.source})
@@ -254,7 +255,8 @@ def _choose_embedded_options(settings: Settings, specs: Sequence[Spec], *, is_op
     """Leave out what no test will use, so that it is neither fetched nor started."""
     needs = {capability for spec in specs if not spec.unset for capability in spec.requires}
     least_nodes = max((_LEAST_NODES.get(capability, 1) for capability in needs), default=1)
-    may_use_services = is_open_ended or settings.operator_source != sources.REFERENCE or bool(settings.addon)
+    releases = {settings.operator_source, settings.upgrade_from or sources.REFERENCE}
+    may_use_services = is_open_ended or releases != {sources.REFERENCE} or bool(settings.addon)
     gpus = choose_gpus(settings, specs, is_open_ended=is_open_ended)
     return EmbeddedOptions(
         nodes=settings.nodes or least_nodes,

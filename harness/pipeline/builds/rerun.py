@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.clusters.provider_table import PROVIDERS
+from harness.config import tools
 from harness.config.fields import get_declarations, list_flags
 from harness.config.layers import PREFIX
 from harness.config.settings import Settings, load
@@ -209,7 +210,7 @@ def _format_command(plan: Plan, selection: Sequence[str], place: Sequence[str], 
     if settings.tool:
         for name, value in settings.tool_options.items():
             words += _format_flag(f"--{name.replace('_', '-')}", value)
-    verb = settings.tool or "run"
+    verb = settings.tool if settings.tool and settings.tool not in tools.WITH_A_SUITE else "run"
     command = shlex.join(["tfjob-harness", verb, *(_make_relative(word, plan.working_folder) for word in words)])
     return " ".join([*_format_variables(plan), command])
 

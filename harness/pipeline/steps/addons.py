@@ -7,6 +7,7 @@ from harness.host.deadline import Deadline
 from harness.kube.client import Kube
 from harness.model.causes import CAUSES, Blame
 from harness.model.failures import Failure, HarnessError, bad_input
+from harness.model.kinds.registry import list_operated_kinds
 from harness.model.objects import Json
 from harness.operators import addons, gate, inspection, manifests, sources
 from harness.operators.addons import Addon
@@ -37,7 +38,8 @@ def render(build: Build, kube: Kube | None, deadline: Deadline) -> list[Addon]:
         name = name or addons.choose_name(source, objects)
         if name in (each.name for each in rendered):
             raise bad_input(f"two add-ons are named {name}", remedy="Name one of them, as in --addon NAME=SOURCE.")
-        addons.enable_kinds(objects, build.kinds)
+        # The kinds that an upgrade carries are known only once both releases have been rendered.
+        addons.enable_kinds(objects, list_operated_kinds() if build.plan.needs.upgrades else build.kinds)
         addons.drop_system_priority(objects)
         rendered.append(Addon(name, source, objects))
     return rendered

@@ -22,8 +22,8 @@ from harness.model.outcomes import Outcome
 from harness.operators import api_proxy, saved_folder, served_kinds
 from harness.operators.manifests import list_running_objects
 from harness.pipeline.builds.build import Build
-from harness.pipeline.steps import addons, unmapped_images
-from harness.pipeline.steps.operator import OperatorSource
+from harness.pipeline.steps import addons, unmapped_images, upgrade
+from harness.pipeline.steps.operator_source import OperatorSource
 from harness.specs.problems import suggest
 from harness.specs.schema.spec import Spec
 
@@ -43,6 +43,7 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
     of_addons = [obj for addon in addons.render(build, kube, deadline) for obj in addon.objects]
     operator_names = find_image_names(list_running_objects([*objects, *of_addons]))
     also_built = operator.find_other_built_images([*objects, *of_addons])
+    earlier = upgrade.find_earlier_images(build, kube)
     test_names = find_test_images(specs, settings, has_gpu=has_gpu, installed=objects)
     injected = _choose_injected_images(specs, objects, settings)
     test_names.update(injected.values())
@@ -51,15 +52,18 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
     if settings.operator_save:
         test_names.add(saved_folder.READER_IMAGE)
     if not can_load:
-        check_needs_no_loading(settings, operator_names, test_names)
+        check_needs_no_loading(settings, operator_names | earlier.names, test_names)
 
-    written = sorted(operator_names | test_names)
+    own_names = operator_names | test_names
+    written = sorted(own_names | earlier.names)
     ours = select_builtin(written, settings) | select_custom(written, settings, build.plan.working_folder, deadline)
     recipes = {name: choose_recipe(image, settings, deadline) for name, image in ours.items() if can_load}
     replacements = {name: resolve_in_registry(name, settings) for name in written}
     if settings.image_registry:
         replacements |= {name: image.reference_in(settings.image_registry) for name, image in ours.items()}
     replacements |= {name: recipe.reference for name, recipe in recipes.items()}
+    of_earlier = {name: replacements[name] for name in earlier.names}
+    of_earlier |= {name: image.reference for name, image in earlier.also_built.items()}
     replacements |= {name: image.reference for name, image in also_built.items()}
     as_built = ours if can_load or settings.image_registry else {}
     # CUDA is gigabytes, and with no GPU the pod that wants it is never scheduled.
@@ -68,14 +72,15 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
     loading = [
         *{recipes[name].reference: recipes[name] for name in needed}.values(),
         *map(archives.from_archive, settings.load_image),
-        *filter(None, [built]),
-        *also_built.values(),
+        *filter(None, [built, earlier.built]),
+        *{image.reference: image for image in (*also_built.values(), *earlier.also_built.values())}.values(),
     ]
     for loadable in loading:
         provider.load_image(loadable, deadline)
 
     loaded = {name for image in loading for name in (image.reference, *image.aliases)}
-    elsewhere = {normalise(to) for name, to in replacements.items() if to and name not in recipes} - loaded
+    used = (*(each for each in replacements.items() if each[0] in own_names), *of_earlier.items())
+    elsewhere = {normalise(to) for name, to in used if to and name not in recipes} - loaded
     fetching = sorted(elsewhere) if can_load else []
     unfetched = _fetch(fetching, lambda image: provider.load_image(image, deadline), deadline, offline=settings.offline)
     unfetched = unmapped_images.add_suggestions(unfetched, specs, settings, build.plan.working_folder, deadline)
@@ -88,6 +93,8 @@ def load_images(build: Build, deadline: Deadline, more: Iterable[Spec] = ()) -> 
             # A node with no way out would take minutes to say that it cannot pull.
             offline=settings.offline or not provider.reaches_registries(deadline),
             built_operator=built_name,
+            built_earlier=earlier.built.reference if earlier.built else None,
+            earlier_replacements=of_earlier,
             operator_flags=tuple(
                 f"{image.flag}={replacements[name]}"
                 for image, name in injected.items()
@@ -243,7 +250,7 @@ def check_needs_no_loading(settings: Settings, operator_names: set[str], test_na
     if built and not settings.image_registry:
         remedy = "Run `tfjob-harness images push REGISTRY`, and set image_registry in harness.toml."
         raise bad_input(f"{summary}, and {BUILD_SCHEME}{built[0]} is in no registry", remedy=remedy)
-    if settings.load_image or settings.operator_build:
+    if settings.load_image or settings.builds_operator:
         remedy = "Push the image to a registry, and name it in the spec or with --operator-image."
         raise bad_input(f"{summary}, so --load-image and --operator-build cannot work", remedy=remedy)
     if any(resolve_in_registry(name, settings) in builtin.IMAGES for name in operator_names):

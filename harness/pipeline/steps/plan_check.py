@@ -12,8 +12,8 @@ from harness.operators.charts import NeedsCluster
 from harness.operators.manifests import list_running_objects
 from harness.pipeline.builds import offline, supplies
 from harness.pipeline.builds.build import Build
-from harness.pipeline.steps import addons, images, known_failures
-from harness.pipeline.steps.operator import OperatorSource
+from harness.pipeline.steps import addons, images, known_failures, upgrade
+from harness.pipeline.steps.operator_source import OperatorSource
 from harness.pipeline.steps.results import publish
 
 
@@ -32,6 +32,7 @@ def check_plan(build: Build, deadline: Deadline) -> Outcome:
         said = " ".join(problem.failure.evidence[1:2])
         log.info("     note: the chart asks about its cluster, so it will be tried again with one. Helm said: %s", said)
         operator_images = set()
+    facts = upgrade.check_plan(build, deadline)
     test_images = images.find_test_images(build.specs.values(), build.settings, has_gpu=True)
     images.select_custom(operator_images | test_images, build.settings, build.plan.working_folder, deadline)
     if not build.plan.cluster.capabilities.loads_images:
@@ -47,5 +48,5 @@ def check_plan(build: Build, deadline: Deadline) -> Outcome:
     publish(build, deadline)
     note = f"{pluralise(len(build.plan.tests), 'test')}, build {build.plan.build_id}"
     if operator.commit:
-        return Outcome(note=f"{note}, operator at {operator.commit[:12]}", facts={COMMIT_KEY: operator.commit})
-    return Outcome(note=note)
+        return Outcome(note=f"{note}, operator at {operator.commit[:12]}", facts=facts | {COMMIT_KEY: operator.commit})
+    return Outcome(note=note, facts=facts)

@@ -18,7 +18,7 @@ from harness.model.text import pluralise
 from harness.operators.addons import is_harmless
 from harness.pipeline.builds.build import Build
 from harness.pipeline.steps import addons
-from harness.pipeline.steps.operator import OperatorSource
+from harness.pipeline.steps.operator_source import OperatorSource
 from harness.specs.schema.site import Site
 from harness.specs.schema.steps import SpecStep
 

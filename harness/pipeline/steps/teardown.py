@@ -19,7 +19,7 @@ from harness.model.objects import get_label
 from harness.model.outcomes import Outcome
 from harness.pipeline.builds import undo
 from harness.pipeline.builds.build import Build
-from harness.pipeline.steps.operator import OperatorSource
+from harness.pipeline.steps.operator_source import OperatorSource
 
 _FINALIZER_SECONDS = 300
 _SEARCH_SECONDS = 60

@@ -68,6 +68,8 @@ class Recorder:
         self._actions: list[Action] = []
         self._events: dict[str, Json] = {}
         self._gaps: list[Gap] = []
+        # The test has the watches on these kinds cut, and makes up for what they miss.
+        self.kinds_with_gaps: set[str] = set()
         self._writes: list[Write] = []
         self.measurements: dict[str, float] = {}
         # The actions that are noted from now on belong to this step.
@@ -102,7 +104,7 @@ class Recorder:
 
     def _see_gap(self, kind: str, reason: str) -> None:
         # There is nothing to miss before the job is submitted.
-        if self._actions:
+        if self._actions and kind not in self.kinds_with_gaps:
             self._gaps.append(Gap(at=time.time(), kind=kind, reason=reason))
 
     def _store(self, kind: str, obj: Json, deleted: bool) -> None:

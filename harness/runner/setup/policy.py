@@ -1,9 +1,12 @@
 """What a caller may ask of the runner. The defaults are those of an ordinary test."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 
 class RunnerPolicy(NamedTuple):
+    # This is given the test's StepRunner once the job is submitted, to do what written steps cannot.
+    script: Callable[[Any], None] | None = None
     save_artifacts: bool = True
     # Print how the job was fitted or changed.
     announce_changes: bool = True

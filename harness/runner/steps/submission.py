@@ -43,6 +43,8 @@ def submit_and_run_steps(spec: Spec, runner: StepRunner, policy: RunnerPolicy) -
     try:
         _submit(spec, scope)
         runner.waiter.wait_for_job()
+        if policy.script:
+            policy.script(runner)
         run_steps(runner, declared, policy)
     except ApiError as refusal:
         # On someone's own installation, a policy of the cluster may be what refuses it.

@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import yaml
+
 from harness.model.kinds import predicates
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.roles import WrittenRole
@@ -186,6 +188,28 @@ class KindRules:
             self.kind.resize(simpler, None, sizes | {name: sizes[name] - 1})
             if simpler != job:
                 yield simpler
+
+    def list_smallest_jobs(self, name: str, installed: Sequence[Json]) -> dict[str, Json]:
+        """Return jobs of this name that run on an operator with these objects, by the runtime that each uses."""
+        smallest = self.kind.make_dry_run_objects()
+        return {"": smallest[0] | {"metadata": {"name": name}}} if smallest else {}
+
+    def make_lasting(self, job: Json, *, is_suspended: bool) -> Json:
+        """Return the job without the timers that would end it or remove it."""
+        job, policy = copy.deepcopy(job), self.described.policy
+        for path in filter(None, (policy.deadline, policy.ttl)):
+            predicates.write(job, path, None)
+        if policy.suspend:
+            predicates.write(job, policy.suspend, is_suspended or None)
+        return job
+
+    def make_failure_final(self, job: Json) -> Json:
+        """Return the job with the fields under which the first pod that fails must fail it."""
+        job = copy.deepcopy(job)
+        for term in predicates.parse(next(iter(self.described.failure.final_if), predicates.ALWAYS)):
+            if term.sign in ("=", "unset") and term.path.startswith(("spec.", "role.")) and term.path != "role.name":
+                _set_everywhere(self.kind, job, term.path, yaml.safe_load(term.right))
+        return job
 
     def get_shape(self, roles: Collection[str]) -> Json:
         """Return the shapes of the `spec` and the `status` of a job with these roles, as kube/schemas.py has shapes."""

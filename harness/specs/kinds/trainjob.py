@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Sequence
 
 from harness.model.kinds import trainjob
-from harness.model.objects import Json, dig
+from harness.model.objects import Json, dig, get_name
 from harness.specs.kinds.base import KindRules
 
 # The runtime decides how many pods such a role has.
@@ -19,6 +19,14 @@ class TrainJobRules(KindRules):
 
     def draw_roles(self, job: Json, chance: random.Random) -> Json:
         return job | {"spec": {"runtimeRef": job["spec"]["runtimeRef"]}}
+
+    def list_smallest_jobs(self, name: str, installed: Sequence[Json]) -> dict[str, Json]:
+        head = {"apiVersion": self.kind.api_version, "kind": self.kind.name, "metadata": {"name": name}}
+        jobs = {
+            get_name(obj): head | {"spec": {"runtimeRef": {"name": get_name(obj)}, "trainer": {"numNodes": 1}}}
+            for obj in installed
+        }
+        return {runtime: job for runtime, job in jobs.items() if self.kind.find_runtime(job, installed)}
 
     def get_shape(self, roles: Collection[str]) -> Json:
         counts = dict.fromkeys(("name", "ready", "succeeded", "failed", "active", "suspended"), str)

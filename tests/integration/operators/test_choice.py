@@ -19,7 +19,7 @@ from harness.pipeline.builds import operator_choice, rerun
 from harness.pipeline.builds.plan import make_plan
 from harness.pipeline.engine import finalize
 from harness.pipeline.steps import images
-from harness.pipeline.steps.operator import OperatorSource
+from harness.pipeline.steps.operator_source import OperatorSource
 from tests.support import builds, packaging, specs
 from tests.support.repository import Repository
 

@@ -17,7 +17,7 @@ from harness.model.failures import Failure, HarnessError, error
 from harness.model.outcomes import Outcome
 from harness.operators import build_cache, commit_ranges
 from harness.pipeline.steps.metrics import compare_with_history
-from harness.pipeline.steps.operator import OperatorSource
+from harness.pipeline.steps.operator_source import OperatorSource
 from harness.reports import table
 from harness.reports.html import site
 from harness.service import alerts, bisect_requests, scheduled_jobs

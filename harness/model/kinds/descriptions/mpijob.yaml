@@ -6,6 +6,8 @@ roles: {at: spec.mpiReplicaSpecs, names: [Launcher, Worker], required: Launcher,
 pods: {needs_index: false, have_services: false}
 success: {leaders: Launcher}
 operator:
+  # Kueue manages only MPI Operator's MPIJob.
+  is_known_to_kueue: false
   injected_images:
     - name: ghcr.io/kubeflow/training-v1/kubectl-delivery:latest
       flag: --mpi-kubectl-delivery-image
