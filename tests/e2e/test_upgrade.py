@@ -24,6 +24,7 @@ def test_a_sound_upgrade_passes_and_one_that_disturbs_running_jobs_is_caught():
     published.assert_green()
     assert not published.skipped
     assert "upgrading, with 5 jobs" in said
+    assert "The upgrade changed nothing (5 jobs)." in said
     assert "replaced 1 of 1 pod; left, as kubectl would: configmaps/retired" in said
 
     said, published = upgrade("bad", "--operator-fault", "duplicate-pods-after-restart", "--select", RUNNING)

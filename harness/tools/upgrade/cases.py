@@ -70,8 +70,10 @@ class _UpgradeRun:
                 work.ends_within(None)
 
         results = [(case, self._describe(each, running[each].result(), crossings)) for case, each in planned]
+        if results and all(result.outcome.skip_reason and not result.outcome.known_failure for _, result in results):
+            raise error("no-tests-ran", f"no job was carried across, because {results[0][1].outcome.skip_reason}")
         lines = findings.list_change_lines([result for _, result in results])
-        _show(lines or ["The upgrade changed nothing in the jobs' objects."])
+        _show(lines)
         handover = {
             case: findings.combine([result for own, result in results if own == case]).model_dump(mode="json")
             for case in (test.name for test in build.plan.exclusive if _is_carried(build.specs[test.name]))
@@ -96,8 +98,11 @@ class _UpgradeRun:
             is_new: list(carried_jobs.list_smallest(kinds, after if is_new else before, tests[State.NEW]))
             for is_new in (False, True)
         }
-        for kind in (kind for kind in kinds if all(each.spec.job_kind != kind for each in smallest[False])):
-            self._warnings.append(f"no {kind.title} is carried, for lack of a stock runtime or a `smallest_spec`")
+        own = [spec for spec in build.specs.values() if spec.is_plain]
+        covered = {spec.job_kind for spec in (*own, *(each.spec for each in smallest[False]))}
+        if lacking := next((kind for kind in kinds if kind not in covered), None):
+            summary = f"there is no {lacking.title} to carry across, for lack of a stock runtime or a `smallest_spec`"
+            raise bad_input(summary, remedy="Name a job of that kind too: tfjob-harness run upgrade JOB.yaml")
         has_kueue = bool(kube.resource_of(KNOWN["kueue"].dry_run))
         for case in (test.name for test in build.plan.exclusive if _is_carried(build.specs[test.name])):
             spec = build.specs[case]
@@ -126,20 +131,22 @@ class _UpgradeRun:
         spec, is_new = crossing.spec, crossing.state is State.NEW
         title = f"the {crossing.state} {crossing.sample.title}"
         name, before, after = crossing.sample.name, crossing.before, crossing.after
+        twins = [each for each in crossings if each.sample.name == name and each.state is not State.NEW]
         if is_new:
-            before = {each.sample.name: each.before for each in crossings if each.state is State.RUNNING}.get(name)
-        found = changes.list_changes(before, after, is_same_job=not is_new) if before and after else ()
+            before = next((each.before for each in twins if each.state is State.RUNNING), None)
+        found = tuple(changes.list_changes(before, after, is_same_job=not is_new)) if before and after else None
         if (failure := outcome.failure) and crossing.earlier_rejection:
             failure = findings.explain_doomed(failure, title, crossing.earlier_rejection)
         elif failure:
+            may_be_invalid = not (spec.is_bundled or any(each.has_crossed for each in twins))
             failure = findings.explain(
-                failure, title, crossing.aim, is_after_upgrade=crossing.has_crossed, is_own_job=not spec.is_bundled
+                failure, title, crossing.aim, is_after_upgrade=crossing.has_crossed, may_be_invalid=may_be_invalid
             )
         note = outcome.note
         if crossing.state is State.QUEUED:
             note += "; queued in Kueue" if spec.job_kind.is_queued(spec.job) else "; submitted suspended, without Kueue"
         outcome = known_failures.apply(outcome.model_copy(update={"failure": failure, "note": note}), spec, self._build)
-        return JobResult(name=spec.name, title=title, outcome=outcome, changes=tuple(found), is_new=is_new)
+        return JobResult(name=spec.name, title=title, outcome=outcome, changes=found, is_new=is_new)
 
 
 def _show(lines: list[str]) -> None:

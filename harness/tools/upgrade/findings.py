@@ -23,17 +23,18 @@ class JobResult(BaseModel, frozen=True):
     # This is such as "the suspended TrainJob on the runtime torch-distributed".
     title: str
     outcome: Outcome
-    changes: tuple[ObjectChange, ...] = ()
+    # This is None if there were no two snapshots to compare.
+    changes: tuple[ObjectChange, ...] | None = None
     # The changes are between a job of each release, and not within one job.
     is_new: bool = False
 
 
-def explain(failure: Failure, title: str, aim: str, *, is_after_upgrade: bool, is_own_job: bool) -> Failure:
+def explain(failure: Failure, title: str, aim: str, *, is_after_upgrade: bool, may_be_invalid: bool) -> Failure:
     """Blame the release that was running. What it accepted and ran is a valid job for the next one too."""
     is_of_cluster = failure.blame in (Blame.INFRASTRUCTURE, Blame.HARNESS) and failure.cause not in _OF_A_RELEASE
     when = "after the upgrade" if is_after_upgrade else "on the earlier release"
     summary = f"{when}, {title} did not {aim}"
-    if is_of_cluster or (is_own_job and failure.blame is Blame.SPEC and not is_after_upgrade):
+    if is_of_cluster or (may_be_invalid and failure.blame is Blame.SPEC):
         return failure.model_copy(update={"summary": f"{summary}: {failure.summary}"})
     cause = "upgrade-broke-job" if is_after_upgrade else EARLIER_RELEASE_FAILED
     return Failure.of(cause, summary, [failure.summary, *failure.evidence])
@@ -47,8 +48,9 @@ def explain_doomed(failure: Failure, title: str, rejection: str) -> Failure:
 def list_change_lines(results: Sequence[JobResult]) -> list[str]:
     lines = []
     for is_new, heading in ((False, "The upgrade changed"), (True, "A new job differs from the earlier release's in")):
-        if rows := _group_changes([each for each in results if each.is_new == is_new]):
-            lines.append(f"{heading}:")
+        if compared := [each for each in results if each.is_new == is_new and each.changes is not None]:
+            rows = _group_changes(compared)
+            lines.append(f"{heading}:" if rows else f"{heading} nothing ({pluralise(len(compared), 'job')}).")
             lines += (f"  {ObjectChange(*row[:-1]).describe()} ({row[-1]})" for row in rows)
     return lines
 
@@ -57,7 +59,7 @@ def _group_changes(results: Sequence[JobResult]) -> list[tuple[str, ...]]:
     """Return each change with the jobs that have it, the commonest first."""
     groups: dict[ObjectChange, list[str]] = defaultdict(list)
     for result in results:
-        for change in result.changes:
+        for change in result.changes or ():
             groups[change].append(result.name)
     rows: list[tuple[str, ...]] = [
         (*change, ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} others")
@@ -81,7 +83,7 @@ def combine(results: Sequence[JobResult]) -> Outcome:
     # A known failure is shown as one, even among passes.
     excuse = (known or skipped)[0].outcome.skip_reason if known or len(skipped) == len(results) else None
     changes = list_change_lines(results)
-    count = len({change for each in results for change in each.changes})
+    count = len({change for each in results for change in each.changes or ()})
     notes = dict.fromkeys(note for each in results for note in each.outcome.note.split("; ") if note)
     summary = f"{pluralise(len(results) - len(skipped), 'job')}, {pluralise(count, 'change')}"
     return Outcome(

@@ -110,18 +110,21 @@ def test_changes_name_fields_and_replacements_and_leave_times_out():
 
 
 @pytest.mark.parametrize(
-    ("cause", "is_after", "is_own", "becomes"),
+    ("cause", "is_after", "may_be_invalid", "becomes"),
     [
         ("operator-misbehaved", False, False, "earlier-release-failed"),
         ("invalid-job-spec", False, False, "earlier-release-failed"),
         ("invalid-job-spec", False, True, "invalid-job-spec"),
-        ("invalid-job-spec", True, True, "upgrade-broke-job"),
+        ("invalid-job-spec", True, True, "invalid-job-spec"),
+        ("invalid-job-spec", True, False, "upgrade-broke-job"),
         ("rbac-denied", True, False, "upgrade-broke-job"),
         ("cluster-crashed", True, False, "cluster-crashed"),
     ],
 )
-def test_the_release_that_was_running_is_blamed(cause, is_after, is_own, becomes):
-    failure = findings.explain(Failure.of(cause, "why"), "it", "start", is_after_upgrade=is_after, is_own_job=is_own)
+def test_the_release_that_was_running_is_blamed(cause, is_after, may_be_invalid, becomes):
+    failure = findings.explain(
+        Failure.of(cause, "why"), "it", "start", is_after_upgrade=is_after, may_be_invalid=may_be_invalid
+    )
     assert (failure.cause, failure.blame is Blame.OPERATOR) == (becomes, becomes == "upgrade-broke-job")
     assert "why" in failure.describe()
 
