@@ -37,6 +37,7 @@ def load(old: OldFolder, today: Settings, load_settings: Callable[[], Settings])
         "specs": tuple(each if loading.names_suite(each) else str(old.locate(each)) for each in specs),
         "build": {name: _locate_recipe(old, recipe) for name, recipe in then.build.items()},
         "operator": then.operator and _locate_source(old, then.operator),
+        "upgrade_from": then.upgrade_from and _locate_source(old, then.upgrade_from),
         "addon": tuple(_locate_addon(old, each) for each in then.addon),
         "operator_values": tuple(map(old.locate, then.operator_values)),
         "kind": tuple(map(old.locate, then.kind)),
