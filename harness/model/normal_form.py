@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import yaml
+
 from harness.model.objects import Json, dig, get_name
 from harness.model.record import Record
 
@@ -15,7 +17,7 @@ _IDS_AND_TIMES = re.compile(
     r"""
     (?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d))
     | [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}
-    | \b[0-9a-f]{16,64}\b
+    | \b[0-9a-f]{16,64}\b | \b0x[0-9a-f]{8,16}\b
     """,
     re.VERBOSE,
 )
@@ -26,9 +28,9 @@ _METADATA = ("name", "generateName", "labels", "annotations", "ownerReferences",
 _LEFT_OUT = re.compile(
     r"""
     uid | nodeName | nodePort | clusterIPs | suspend | observedGeneration | lastReconcileTime | discover_hosts\.sh
-    | tfjob-harness/.* | cloud\.google\.com/neg.* | cni\.projectcalico\.org/.* | topology\.kubernetes\.io/.*
+    | ca\.crt | tfjob-harness/.* | cloud\.google\.com/neg.* | cni\.projectcalico\.org/.* | topology\.kubernetes\.io/.*
     | kueue\.x-k8s\.io/(?:workload|role-hash) | jobset\.sigs\.k8s\.io/job-key
-    | (?:pod-template|controller-revision)-hash
+    | (?:pod-template|controller-revision)-hash | volumeName | (?:pv|volume|volume\.beta)\.kubernetes\.io/.*
     """,
     re.VERBOSE,
 )
@@ -66,6 +68,10 @@ class Normaliser:
             # A difference within a variable such as TF_CONFIG then has its own path.
             with contextlib.suppress(ValueError, RecursionError):
                 return json.loads(text)
+        if value.startswith("apiVersion: "):
+            # Trainer keeps a copy of the runtime in this way, with the server's own fields.
+            with contextlib.suppress(yaml.YAMLError, KeyError, TypeError, AttributeError, RecursionError):
+                return self.normalise_object(yaml.load(value, yaml.CBaseLoader))
         return text
 
     def _normalise_list(self, items: list[Any], key: str) -> Any:

@@ -60,6 +60,12 @@ class Behaviour:
     # If not, the operator may never have seen the job run.
     has_run_long: bool
     has_gaps: bool
+    # The job has a status, and the test has done nothing to it since submitting it.
+    is_untouched: bool
+    # These are the types and reasons of the job's own events.
+    events: frozenset[tuple[str, str]]
+    # These say how each request that the test meant to be refused was.
+    refusals: list[str]
 
     @property
     def has_ended(self) -> bool:
@@ -91,6 +97,8 @@ def describe_behaviour(record: Record) -> Behaviour:
             continue
         obj, changed_at = each.object, each.at
         if obj["kind"] == kind.name:
+            # This shows what its webhook has filled in.
+            objects.setdefault(ObjectKey(kind.name, ""), MadeObject([normaliser.normalise_object(obj)]))
             status = {key: value for key, value in dig(obj, "status", default={}).items() if key != "conditions"}
             if (status := normaliser.normalise(status)) != statuses[-1]:
                 statuses.append(status)
@@ -123,6 +131,13 @@ def describe_behaviour(record: Record) -> Behaviour:
         ending=ending,
         has_run_long=_has_run_long(record),
         has_gaps=bool(record.gaps),
+        is_untouched=bool(job.get("status")) and all(action.verb == "submit" for action in record.actions),
+        events=frozenset(
+            (str(event.get("type")), str(event.get("reason")))
+            for event in record.events
+            if dig(event, "involvedObject", "uid") == dig(job, "metadata", "uid")
+        ),
+        refusals=[normaliser.mask(action.text) for action in record.actions if action.verb == "refusal"],
     )
 
 

@@ -1,6 +1,7 @@
 """Find how the operator's objects and statuses differ between two builds, leaving out what timing could explain."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -15,6 +16,9 @@ from harness.tools.compare.behaviour import THE_END, Behaviour, ConditionState, 
 _MAX_VALUE_CHARACTERS = 2000
 # Comparing them takes time by the square of their number.
 _MAX_STATES = 50
+_LEAST_TESTS_WITH_EVENT = 3
+# A conflict between two writes draws a warning now and then, and more often on a busy machine.
+_LEAST_SHARE_WITH_WARNING = 0.25
 
 
 class BehaviourChange(BaseModel, frozen=True):
@@ -40,8 +44,10 @@ class _ChangedField(NamedTuple):
 def group_changes(pairs: Mapping[str, tuple[Behaviour, Behaviour]]) -> tuple[BehaviourChange, ...]:
     """Return the differences in these tests, the commonest first."""
     groups: dict[tuple[str, str, str | None, str | None], dict[str, list[str]]] = defaultdict(dict)
+    events = _compare_events(pairs)
     for test, (old, new) in pairs.items():
-        for key, field, before, after in (*_compare_objects(old, new), *_compare_statuses(old, new)):
+        found = (*_compare_objects(old, new), *_compare_statuses(old, new), *_compare_refusals(old, new), *events[test])
+        for key, field, before, after in found:
             places = groups[key.kind, field, _format_value(before), _format_value(after)].setdefault(test, [])
             if key.name and key.name not in places:
                 places.append(key.name)
@@ -74,6 +80,11 @@ def _have_come_as_far(old: Behaviour, new: Behaviour) -> bool:
 
 def _is_at_rest(run: Behaviour) -> bool:
     return run.is_quiet or run.has_ended
+
+
+def _have_just_begun(old: Behaviour, new: Behaviour) -> bool:
+    """Return whether both have what an operator makes before it writes a first status. Jobs may come later."""
+    return all(run.is_untouched and not run.has_ended for run in (old, new))
 
 
 def _have_same_phases(old: Behaviour, new: Behaviour) -> bool:
@@ -110,9 +121,35 @@ def _compare_objects(old: Behaviour, new: Behaviour) -> Iterator[_ChangedField]:
     for key in old.children | new.children:
         if key in old.children and key in new.children:
             yield from (_ChangedField(key, *each) for each in list_changed_fields(old.children[key], new.children[key]))
-        elif is_alike and old.is_quiet and new.is_quiet:
+        elif (is_alike and old.is_quiet and new.is_quiet) or (key.kind != "Job" and _have_just_begun(old, new)):
             presence = ("present" if key in children else None for children in (old.children, new.children))
             yield _ChangedField(key, "(object)", *presence)
+
+
+def _compare_events(pairs: Mapping[str, tuple[Behaviour, Behaviour]]) -> dict[str, list[_ChangedField]]:
+    """Return, by test, the events that the other build has in no test. Any one event may come late, or be dropped."""
+    tests: dict[tuple[str, str, str], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for test, runs in pairs.items():
+        for side, run in enumerate(runs):
+            for severity, reason in run.events:
+                tests[run.kind, severity, reason][side].append(test)
+    changes = defaultdict(list)
+    for (kind, severity, reason), (before, after) in tests.items():
+        share = len(before or after) / sum(new.kind == kind or old.kind == kind for old, new in pairs.values())
+        is_rare = severity != "Normal" and share < _LEAST_SHARE_WITH_WARNING
+        if not (before and after) and len(before or after) >= _LEAST_TESTS_WITH_EVENT and not is_rare:
+            values = (severity if each else None for each in (before, after))
+            change = _ChangedField(ObjectKey(kind, ""), f"(event {reason})", *values)
+            for test in before or after:
+                changes[test].append(change)
+    return changes
+
+
+def _compare_refusals(old: Behaviour, new: Behaviour) -> Iterator[_ChangedField]:
+    for before, after in zip(old.refusals, new.refusals, strict=False):
+        # Several reasons come in any order.
+        if sorted(re.findall(r"\w+", before)) != sorted(re.findall(r"\w+", after)):
+            yield _ChangedField(ObjectKey("Refusal", ""), "message", before, after)
 
 
 def _compare_statuses(old: Behaviour, new: Behaviour) -> Iterator[_ChangedField]:
