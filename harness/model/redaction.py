@@ -119,7 +119,8 @@ def protect(secret: str) -> None:
 def _spell(secret: str) -> Iterator[str]:
     stripped = secret.strip()
     yield from (stripped, json.dumps(secret)[1:-1], json.dumps(stripped)[1:-1])
-    yield from (line.strip() for line in ANSI_SEQUENCE.sub("", secret).splitlines())
+    # Flux's certificate has this word as a heading, and so has every object.
+    yield from {line.strip() for line in ANSI_SEQUENCE.sub("", secret).splitlines()} - {"metadata"}
     if "\n" not in stripped:
         yield from _escape(stripped)
     # A shell drops a value's last newline, and `echo` adds one.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import yaml
@@ -37,6 +37,11 @@ KNOWN = {
     "volcano": KnownAddon(
         "https://raw.githubusercontent.com/volcano-sh/volcano/v1.15.1/installer/volcano-development.yaml",
         {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup", "metadata": {"generateName": "readiness-"}},
+        (),
+    ),
+    "pod-groups": KnownAddon(
+        str(Path(__file__).with_name("pod_groups.yaml")),
+        {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup", "metadata": {"generateName": "readiness-"}},
         (),
     ),
 }

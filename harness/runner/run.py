@@ -26,6 +26,7 @@ from harness.runner.checks.evaluate import Observed
 from harness.runner.checks.invariants import Violation
 from harness.runner.checks.judging import CheckFailed
 from harness.runner.recording import artifacts, changes
+from harness.runner.recording.children import fetch_children
 from harness.runner.recording.recorder import Recorder
 from harness.runner.setup import capabilities, fitting, manifests
 from harness.runner.setup.context import RunContext
@@ -174,7 +175,7 @@ def _record_and_judge(
     except CheckFailed as raised:
         unmet = raised
     except BaseException:
-        _save(_finish_recording(recorder, kube), waiter, context)
+        _save(kube, _finish_recording(recorder, kube), waiter, context)
         raise
 
     record = _finish_recording(recorder, kube).model_copy(update={"stacks": waiter.stall_watch.stacks})
@@ -184,7 +185,7 @@ def _record_and_judge(
         unmet, problems = judging.judge(observed, spec, others, incomplete)
     if unmet and (context.policy.explain_violations or not unmet.violation):
         record = recorder.add_context(record)
-    _save(record, waiter, context)
+    _save(kube, record, waiter, context)
     measured = metrics.measure(record, spec.declared.metrics)
     failure = judging.explain(unmet, record, spec, kube.deadline.seconds) if unmet else measured.failure
     failure = failure and blame_description(failure, record)
@@ -246,10 +247,11 @@ def _finish_recording(recorder: Recorder, kube: Kube) -> Record:
     return recorder.finish(Deadline(0 if stop.is_set() else LOG_SECONDS, stop))
 
 
-def _save(record: Record, waiter: Waiter, context: RunContext) -> None:
+def _save(kube: Kube, record: Record, waiter: Waiter, context: RunContext) -> None:
     if not context.policy.save_artifacts:
         return
-    for name, text in artifacts.render_files(record):
+    children = fetch_children(kube.within(Deadline(5, kube.deadline.stop)), record)
+    for name, text in artifacts.render_files(record.model_copy(update={"children": children})):
         context.save(name, text)
     if fetched := list(filter(None, waiter.objects.values())):
         context.save("objects.yaml", artifacts.render_yaml(fetched))

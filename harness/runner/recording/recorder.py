@@ -21,7 +21,6 @@ from harness.model.pods import is_played
 from harness.model.record import Action, Change, ContainerLog, Gap, Record, Write
 from harness.operators import inspection
 from harness.operators.installation import Installation
-from harness.runner.recording.children import fetch_children
 from harness.runner.recording.connections import fetch_connections
 from harness.runner.recording.gpu_use import fetch_gpu_use
 from harness.runner.recording.logs import LogCollector
@@ -226,8 +225,6 @@ class Recorder:
         self._watches.leave(self._feed, self._listener)
         record = self.snapshot()
         protect_secrets_of(self._kube.within(Deadline(2)), record.pods)
-        children = fetch_children(self._kube.within(Deadline(_CONTEXT_SECONDS, deadline.stop)), record)
-        record = record.model_copy(update={"children": children})
         if self.timed_logs:
             record = record.model_copy(update={"timed_logs": self.timed_logs.finish(deadline)})
         logs = self.logs.finish(deadline)

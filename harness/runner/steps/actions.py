@@ -120,7 +120,8 @@ class StepRunner:
             self._record_action(f"created the {step.create['kind']} {get_name(step.create)}")
             self.scope.create(step.create)
         elif step.refused:
-            expect_refusal(lambda: self._patch(where, step), step.refused, where)
+            message = expect_refusal(lambda: self._patch(where, step), step.refused, where)
+            self.recorder.note_action(f"saw it refused: {message}", "refusal")
         else:
             self._patch(where, step)
 

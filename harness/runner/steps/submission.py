@@ -38,7 +38,7 @@ def submit_and_run_steps(spec: Spec, runner: StepRunner, policy: RunnerPolicy) -
     runner.recorder.note_action("submitted the job", "submit")
     if pattern := declared.expect.refused:
         message = manifests.expect_refusal(lambda: _submit(spec, scope), pattern, "expect.refused")
-        runner.recorder.note_action(f"saw it refused: {message}")
+        runner.recorder.note_action(f"saw it refused: {message}", "refusal")
         return
     try:
         _submit(spec, scope)

@@ -122,9 +122,12 @@ class Controller:
 
     def _keep_autoscaler(self, job: Job, wanted: Json) -> None:
         present = self._children(job, wanted["kind"]).get(job.name)
-        if present and job.run_policy.get("suspend"):
+        is_outdated = present and any(
+            present["spec"][key] != wanted["spec"][key] for key in ("minReplicas", "maxReplicas")
+        )
+        if present and (is_outdated or job.run_policy.get("suspend")):
             self._change(job, "Delete", present)
-        elif not (present or job.run_policy.get("suspend")):
+        if (is_outdated or not present) and not job.run_policy.get("suspend"):
             self._change(job, "Create", wanted)
 
     def _children(self, job: Job, kind: str) -> dict[str, Json]:

@@ -163,3 +163,35 @@ def test_the_last_attempt_is_compared():
 
 def test_a_damaged_record_is_not_called_the_same():
     assert "were not compared" in text.render(compare(make_record(), b"{"))
+
+
+def test_a_copy_of_an_object_in_yaml_is_compared_by_its_fields():
+    def with_copy(version, nodes):
+        copy = f"apiVersion: v1\nmetadata: {{name: a, resourceVersion: '{version}'}}\nspec: {{nodes: {nodes}}}\n"
+        return make_record(children=[{"kind": "ConfigMap", "metadata": {"name": "copy"}, "data": {"runtime": copy}}])
+
+    assert list_differences(with_copy(1, 2), with_copy(7, 3)) == [("ConfigMap", "data.runtime.spec.nodes", "2", "3")]
+
+
+def test_what_is_made_before_the_first_status_is_missed_even_in_a_short_test():
+    children = [{"kind": kind, "metadata": {"name": "a"}} for kind in ("Secret", "Job")]
+    before, after = (make_record(conditions={0.5: [RUNNING]}, end=0.6, children=each) for each in (children, []))
+
+    assert list_differences(before, after) == [("Secret", "(object)", "present", None)]
+
+
+@pytest.mark.parametrize(("tests", "found"), [("ab", []), ("abc", ["(event Started)"])])
+def test_an_event_that_one_build_never_has_counts_in_three_tests(tests, found):
+    before = make_record().model_copy(update={"events": ({"type": "Normal", "reason": "Started"},)})
+
+    assert [each.field for each in compare(before, make_record(), tests=tests).builds[1].behaviour] == found
+
+
+def test_a_refusal_is_compared_by_its_words():
+    def refused(text):
+        return Record(actions=[Action(at=1, text=text, verb="refusal")])
+
+    assert list_differences(refused("no name, no image"), refused("no image, no name")) == []
+    assert list_differences(refused("no name, no image"), refused("no name")) == [
+        ("Refusal", "message", "no name, no image", "no name")
+    ]

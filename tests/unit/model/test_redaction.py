@@ -217,3 +217,9 @@ def test_a_secret_that_is_no_plain_word_is_masked_even_in_a_label():
     pod = {"metadata": {"labels": {"a": "value4711"}}}
     redaction.protect_secrets_in(pod)
     assert "value4711" not in save_yaml([pod])
+
+
+def test_the_heading_of_a_zeromq_certificate_is_not_masked():
+    redaction.protect('metadata\n    name = "job"\ncurve\n    secret-key = "abcdefghij"\n')
+
+    assert redaction.redact('metadata.name, secret-key = "abcdefghij"') == "metadata.name, [redacted]"
