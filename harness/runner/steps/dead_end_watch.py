@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.diagnosis import grace
 from harness.diagnosis.pod_history import is_finished
 from harness.host import clock
 from harness.kube.client import Kube
@@ -11,7 +12,7 @@ from harness.runner.checks import dead_ends
 from harness.runner.checks.evaluate import Observed, find_mismatches, get_log_owner
 from harness.runner.recording.children import fetch_children
 from harness.runner.recording.recorder import Recorder
-from harness.runner.steps.catching_up import OperatorProgress
+from harness.runner.steps.catching_up import OperatorProgress, measure_answer
 from harness.specs.schema.checks import Check
 from harness.specs.schema.spec import Spec
 
@@ -56,7 +57,9 @@ class DeadEndWatch:
             if owners := {get_log_owner(check, observed) for check in unmet if check.logs}:
                 self._recorder.logs.read_to_end(owners, self._kube.deadline)
             self._first_idle = last_chance, clock.now()
-        return clock.now() - self._first_idle[1] >= _IDLE_SECONDS and self._confirm(observed, unmet)
+        # No queue shows an event that is still on its way. How late it may be is known from the first answer.
+        patience = max(_IDLE_SECONDS, measure_answer(record)) if record.pods or record.outcome else grace.SHORT
+        return clock.now() - self._first_idle[1] >= patience and self._confirm(observed, unmet)
 
     def begin_wait(self) -> None:
         self._first_idle = None

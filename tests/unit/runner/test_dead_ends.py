@@ -222,5 +222,8 @@ def test_a_wait_ends_only_on_proof_that_the_operator_is_idle_and_the_record_whol
     seen = record(probe())
     assert count_looks(monkeypatch, virtual_clock, seen, [idle] * 99) == 3
     assert count_looks(monkeypatch, virtual_clock, seen, [None] * 90 + [idle] * 9) == 93
+    slow = seen.model_copy(update={"actions": (Action(at=4, text="submitted the job", verb="submit"),)})
+    assert count_looks(monkeypatch, virtual_clock, slow, [idle] * 99) == 6
+    assert count_looks(monkeypatch, virtual_clock, record(job()), [idle] * 99) == 8
     assert count_looks(monkeypatch, virtual_clock, seen, [quiet] * 99) is None
     assert count_looks(monkeypatch, virtual_clock, seen, [idle] * 99, unseen=seen.changes[:1]) is None
