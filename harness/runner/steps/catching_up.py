@@ -179,7 +179,7 @@ class OperatorProgress:
             wanted = QUIET_BEFORE_A_STEP + kind.controller_lag
             is_quiet = min(faults.poll(wanted), quiet_for) >= wanted
         else:
-            is_quiet = quiet_for >= max(quiet, _ANSWER_FACTOR * _measure_answer(record)) + kind.controller_lag
+            is_quiet = quiet_for >= max(quiet, _ANSWER_FACTOR * measure_answer(record)) + kind.controller_lag
         return CaughtUp(since, is_proven=False) if is_quiet else None
 
     def _may_try_again(self, record: Record, sample: QueueSample) -> bool:
@@ -249,7 +249,7 @@ def _has_met_a_job(sample: QueueSample, kind: JobKind) -> bool:
     return any(queue.added for queue in own or sample.queues.values())
 
 
-def _measure_answer(record: Record) -> float:
+def measure_answer(record: Record) -> float:
     """Return how long the operator took to answer the new job, if it has."""
     answers = (each.at for each in record.changes if each.object.get("status") and each.at > (record.submitted_at or 0))
     at = next(answers, None)
