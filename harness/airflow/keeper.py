@@ -36,16 +36,18 @@ def _serve(arguments: list[str]) -> None:
             os.dup2(file.fileno(), number)
     from airflow.__main__ import main
 
-    is_one_run = RUN_VARIABLE in os.environ
+    port = int(os.environ["AIRFLOW__API__PORT"])
     if name != "api-server":
         _outwait_database_locks()
-    if name == "scheduler" and is_one_run:
-        _prepare_for_tasks()
     if name == "dags":
+        # The run is created and scheduled while the API is being built. Its first task waits for the answer.
+        _wake_task_api(port)
         _wait_for_dag(arguments[-1])
-    # A task fails if it cannot reach the API. A service's scheduler starts whatever is due at once.
-    if name == ("dags" if is_one_run else "scheduler"):
-        _wait_for_task_api(int(os.environ["AIRFLOW__API__PORT"]))
+    elif name == "scheduler" and RUN_VARIABLE in os.environ:
+        _prepare_for_tasks()
+    elif name == "scheduler":
+        # It starts whatever is due at once, and a task fails if it cannot reach the API.
+        _wait_for_task_api(port)
     sys.argv = ["airflow", *arguments]
     main()  # type: ignore[no-untyped-call]
 
@@ -87,6 +89,15 @@ def _outwait_database_locks() -> None:
     def wait_longer(connection: object, _record: object) -> None:
         if isinstance(connection, sqlite3.Connection):
             connection.execute("PRAGMA busy_timeout = 60000")
+
+
+def _wake_task_api(port: int) -> None:
+    """Send the first request, on which Airflow builds the API, as soon as the server listens."""
+    while True:
+        with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as server:
+            server.request("GET", TASK_API_HEALTH)
+            return
+        time.sleep(0.05)
 
 
 def _wait_for_task_api(port: int) -> None:
