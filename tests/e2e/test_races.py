@@ -16,12 +16,12 @@ from harness.cli import main
 from harness.tools.explore import search
 
 class FirstFinding(search.Investigator):
-    def __init__(self, build, trials, budget, *others):
-        super().__init__(build, trials, budget, *others)
+    def __init__(self, build, runner, turns, known, budget, *others):
+        super().__init__(build, runner, turns, known, budget, *others)
         self.time_to_search = budget
 
-    def investigate(self, *arguments):
-        super().investigate(*arguments)
+    def investigate(self, trial):
+        super().investigate(trial)
         if self.confirmed:
             self.time_to_search.restart(0)
 

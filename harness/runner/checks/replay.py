@@ -8,7 +8,8 @@ from functools import cached_property
 from harness.diagnosis.pod_history import get_phase, get_uid, is_terminating
 from harness.model.kinds.base import JobKind, RunPolicy
 from harness.model.kinds.registry import get_kind
-from harness.model.objects import Json, dig
+from harness.model.labels import TEST_LABEL
+from harness.model.objects import Json, dig, get_label, get_name
 from harness.model.pods import get_controller
 from harness.model.record import DISTURBING_VERBS, Action, Change, Record
 
@@ -146,6 +147,19 @@ class JobHistory:
     def list_succeeded(self, until: int | None = None) -> set[str]:
         """Return the replicas that have succeeded at any time."""
         return {self.kind.get_replica(pod) for pod in self.list_states("Pod", until) if get_phase(pod) == "Succeeded"}
+
+    @cached_property
+    def foreign_objects(self) -> set[tuple[str, str]]:
+        """Return the resource and name of each pod and service that the test made, and that no job may adopt."""
+        made = (change.object for change in self.record.changes if get_label(change.object, TEST_LABEL))
+        others = (obj for obj in made if obj["kind"] != self.kind.name and not get_controller(obj))
+        return {(f"{obj['kind'].lower()}s", get_name(obj)) for obj in others if not self.kind.find_role(obj)}
+
+    @property
+    def is_blocked_by_foreign_object(self) -> bool:
+        """Return whether the operator was refused a name that one of the test's own objects has."""
+        refused = {(write.resource, write.name) for write in self.record.writes if write.code == 409}
+        return bool(refused & self.foreign_objects)
 
     @property
     def is_blocked_by_earlier_job(self) -> bool:

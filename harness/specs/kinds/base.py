@@ -222,8 +222,10 @@ class KindRules:
 
 
 def _set_everywhere(kind: JobKind, job: Json, path: str, value: object) -> None:
-    """Set a field of the job, or of each of its roles."""
+    """Set a field of the job, or of each of its roles. A runtime is an object of its own."""
     root, _, rest = path.partition(".")
+    if root == "runtime":
+        return
     if root != "role":
         predicates.write(job, path, value)
     elif kind.description.roles.only:

@@ -9,8 +9,8 @@ from harness.model.record import Record
 from harness.model.sections import Section
 from harness.runner.checks.invariants import Violation, find_strict_violations
 from harness.runner.recording.phase_history import list_timeline_events
-from harness.tools.explore.faults import rewind
 from harness.tools.explore.findings import Sighting
+from harness.tools.explore.trimming import rewind
 
 # An operator that never comes to rest can write without end.
 _MOST_ROWS = 60

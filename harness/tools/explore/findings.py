@@ -1,10 +1,9 @@
-"""Shrink a scenario that broke an invariant, confirm it by replay, and keep one for each distinct violation."""
+"""Sort each breach of an invariant into known bugs and news. Shrink what is new, and confirm it by replay."""
 
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.host.deadline import Deadline
@@ -12,20 +11,23 @@ from harness.host.terminal import log
 from harness.model.record import Record
 from harness.pipeline.builds.build import Build
 from harness.runner.checks.invariants import Violation
-from harness.runner.run import RunResult
-from harness.tools.explore.faults import describe_faults, drop_idle_steps, drop_late_steps
-from harness.tools.explore.scenario_runner import ScenarioRunner
+from harness.runner.recording import artifacts
+from harness.tools.explore.faults import describe_faults
+from harness.tools.explore.known_bugs import KnownBug, KnownBugs, Signature
+from harness.tools.explore.scenario_runner import ScenarioRun, ScenarioRunner, Symptom
 from harness.tools.explore.scenarios import Scenario
+from harness.tools.explore.shrinking import Shrinker
+from harness.tools.explore.traits import list_traits_without_faults
+from harness.tools.explore.trimming import trim
+from harness.tools.explore.turns import Turns
 
 FOLDER = "findings"
-# A race that comes two times in three would survive three replays too often.
-_REPLAYS = 5
-_MOST_ATTEMPTS = 2
-_SHRINKING_SECONDS = 25
-
-# This has an invariant, and the way in which it was broken.
-_Symptom = tuple[str, str]
-_Reproduce = Callable[[Scenario], Scenario | None]
+# Further causes of one violation are most often the same bug again, and the search is red already.
+_MOST_FINDINGS_OF_A_SYMPTOM = 2
+_MOST_ATTEMPTS = 4
+# Each runs a few scenarios at once, and the rest of the places are left to new ones.
+_MOST_INVESTIGATIONS = 2
+_MOST_SAVED_REPEATS = 10
 
 
 class Sighting(NamedTuple):
@@ -53,132 +55,133 @@ class Finding(NamedTuple):
         return f"{self.violation.summary} ({f'with {self.faults}' if self.faults else 'with no fault'})"
 
 
-def _get_symptom(result: RunResult | None) -> _Symptom | None:
-    return result.violation.symptom if result and result.violation else None
-
-
-def _trim(scenario: Scenario, result: RunResult) -> Scenario:
-    """Drop the steps that this run shows to be needless, which costs no further run."""
-    assert result.violation
-    return drop_idle_steps(drop_late_steps(scenario, result.record, result.violation), result.record)
-
-
-def _choose_name(scenario: Scenario, symptom: _Symptom) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", " ".join([*symptom, describe_faults(scenario)]).lower())[:100].strip("-")
+def _choose_name(scenario: Scenario, symptom: Symptom) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", " ".join([*symptom, describe_faults(scenario)]).lower())[:95].strip("-")
 
 
 class Investigator:
-    def __init__(self, build: Build, runner: ScenarioRunner, budget: Deadline, test_folder: str) -> None:
-        self._build, self._runner, self._budget, self._test_folder = build, runner, budget, test_folder
+    def __init__(
+        self,
+        build: Build,
+        runner: ScenarioRunner,
+        turns: Turns,
+        known: Sequence[KnownBug],
+        budget: Deadline,
+        test_folder: str,
+    ) -> None:
+        self._build, self._budget, self._test_folder = build, budget, test_folder
+        self._shrinker = Shrinker(runner, turns, budget)
+        self._known = KnownBugs(known, self._shrinker.run)
         self._lock = threading.Lock()
-        self._attempts: Counter[tuple[_Symptom, str]] = Counter()
-        self._in_progress: set[_Symptom] = set()
-        self._unconfirmed: dict[_Symptom, Finding] = {}
-        self._found: dict[_Symptom, Finding] = {}
+        self._places = threading.Semaphore(_MOST_INVESTIGATIONS)
+        self._names: Counter[str] = Counter()
+        self._repeats: Counter[str] = Counter()
+        self._attempts: Counter[Symptom] = Counter()
+        self._symptom_locks: dict[Symptom, threading.Lock] = {}
+        self._unconfirmed: dict[Symptom, Finding] = {}
+        self._found: list[tuple[Signature, Finding]] = []
+        # Each has its first sighting.
+        self.set_aside: dict[KnownBug, Finding] = {}
 
     @property
     def confirmed(self) -> list[Finding]:
-        return sorted(self._found.copy().values())
+        return sorted((finding for _, finding in self._found), key=lambda finding: finding.name)
 
     @property
     def doubts(self) -> list[Finding]:
         """Return what was seen, and then never replayed every time."""
-        return [doubt for symptom, doubt in self._unconfirmed.items() if symptom not in self._found]
+        found = {finding.violation.symptom for finding in self.confirmed}
+        return [doubt for symptom, doubt in self._unconfirmed.items() if symptom not in found]
 
-    def investigate(self, scenario: Scenario, result: RunResult) -> None:
-        symptom, faults = _get_symptom(result), describe_faults(scenario)
-        assert symptom
-        with self._lock:
-            # Further causes of one violation are most often the same bug again, and shrinking each takes a minute.
-            if (
-                symptom in self._found
-                or symptom in self._in_progress
-                or self._attempts[symptom, faults] >= _MOST_ATTEMPTS
-            ):
-                return
-            self._attempts[symptom, faults] += 1
-            self._in_progress.add(symptom)
-        trimmed = _trim(scenario, result)
-        others = []
+    def investigate(self, trial: ScenarioRun) -> None:
+        for symptom in trial.violations:
+            if self._is_old(trial, symptom):
+                continue
+            first = self._save_breach(trial, symptom)
+            with self._symptom_locks.setdefault(symptom, threading.Lock()):
+                # The investigation that this one has waited for may have been of the same bug.
+                if not (self._find_found(trial, symptom) or self._pursue(trial, symptom)):
+                    self._unconfirmed.setdefault(symptom, first)
 
-        def reproduce(candidate: Scenario) -> Scenario | None:
-            """Return the steps that had an effect, if the same violation comes. Another violation is kept for later."""
-            outcome = self._runner.run(candidate)
-            if not (outcome and outcome.violation):
-                return None
-            if _get_symptom(outcome) == symptom:
-                return _trim(candidate, outcome)
-            others.append((candidate, outcome))
-            return None
-
-        try:
-            with self._runner.investigate():
-                if not self._pursue(trimmed, symptom, reproduce):
-                    self._note_doubt(scenario, result)
-        finally:
-            self._in_progress.discard(symptom)
-        for other, outcome in others:
-            if self._budget.remaining:
-                self._investigate_side_effect(other, outcome)
-            else:
-                self._note_doubt(other, outcome)
-
-    def _investigate_side_effect(self, scenario: Scenario, result: RunResult) -> None:
-        """Try a violation without the faults first, since those were chosen for another."""
-        if scenario.faults and _get_symptom(result) not in self._found:
-            clean = self._runner.run(scenario.drop_faults())
-            if clean and _get_symptom(clean) == _get_symptom(result):
-                scenario, result = scenario.drop_faults(), clean
-        self.investigate(scenario, result)
-
-    def _pursue(self, scenario: Scenario, symptom: _Symptom, reproduce: _Reproduce) -> bool:
-        """Return whether it became a finding. If it does not reproduce, retry with the job watch delayed."""
-
-        def list_recurring(candidates: list[Scenario]) -> Iterator[Scenario]:
-            return filter(None, (reproduce(each) for each in candidates if self._budget.remaining))
-
-        recurring = reproduce(scenario) or next(list_recurring(scenario.list_lagging()), None)
-        if not recurring:
+    def _is_old(self, trial: ScenarioRun, symptom: Symptom) -> bool:
+        """Return whether the breach is a known bug or an earlier finding, and if so count it."""
+        if bug := self._known.find(symptom, trim(trial.scenario, trial.record, trial.violations[symptom])):
+            self._set_aside(bug, trial, symptom)
+        elif found := self._find_found(trial, symptom):
+            self._save_repeat(found.name, trial, symptom)
+        else:
             return False
-        shrunk = self._shrink(recurring, reproduce)
-        candidates = shrunk.list_lagging()
-        if recurring != shrunk:
-            candidates.append(recurring)
-        fallbacks = list_recurring(candidates)
-        return any(self._confirm(each, symptom) for each in chain([shrunk], fallbacks))
-
-    def _shrink(self, scenario: Scenario, reproduce: _Reproduce) -> Scenario:
-        """Go through the simpler scenarios once, since a removal that did not work seldom does later."""
-        position, limit = 0, self._budget.at_most(_SHRINKING_SECONDS)
-        while limit.remaining and (candidate := next(islice(scenario.list_simpler(), position, None), None)):
-            if simpler := reproduce(candidate):
-                scenario = simpler
-            else:
-                position += 1
-        return scenario
-
-    def _confirm(self, scenario: Scenario, symptom: _Symptom) -> bool:
-        name = _choose_name(scenario, symptom)
-        folder = f"{self._test_folder}/{name}"
-        for _ in range(_REPLAYS):
-            replay = self._runner.run(scenario, save_in=folder)
-            if not (replay and replay.violation and _get_symptom(replay) == symptom):
-                if replay and replay.violation:
-                    self._note_doubt(scenario, replay)
-                return False
-            finding = Finding(name, replay.violation, describe_faults(scenario), f"{FOLDER}/{name}.yaml")
-            record = replay.record
-        spec = scenario.render(name, finding.summary)
-        self._build.folder.save_artifact(finding.path, spec)
-        self._found[symptom] = finding._replace(seen=Sighting(scenario, record, spec))
-        log.info("     found %s", finding.summary)
         return True
 
-    def _note_doubt(self, scenario: Scenario, first: RunResult) -> None:
-        assert first.violation
-        symptom = first.violation.symptom
-        name = _choose_name(scenario, symptom)
-        path = f"{self._test_folder}/{name}/unconfirmed.yaml"
-        seen = Sighting(scenario, first.record, scenario.render(name))
-        self._build.folder.save_artifact(path, seen.spec)
-        self._unconfirmed[symptom] = Finding(name, first.violation, describe_faults(scenario), path, seen)
+    def _find_found(self, trial: ScenarioRun, symptom: Symptom) -> Finding | None:
+        traits = list_traits_without_faults(trial.scenario)
+        return next((finding for signature, finding in self._found if signature.matches(symptom, traits)), None)
+
+    def _set_aside(self, bug: KnownBug, trial: ScenarioRun, symptom: Symptom) -> None:
+        saved = self._save_repeat(bug.test.name, trial, symptom)
+        if saved and self.set_aside.setdefault(bug, saved) is saved:
+            log.info("     met a known bug: %s", bug.reason)
+
+    def _pursue(self, trial: ScenarioRun, symptom: Symptom) -> bool:
+        """Return whether the breach has been explained."""
+        alike = sum(finding.violation.symptom == symptom for finding in self.confirmed)
+        self._attempts[symptom] += 1
+        if alike >= _MOST_FINDINGS_OF_A_SYMPTOM or self._attempts[symptom] > _MOST_ATTEMPTS:
+            return False
+        with self._places:
+            # A finding of another symptom may have shown this one too.
+            if self._find_found(trial, symptom):
+                return True
+            # Those that were still waiting when the time ran out would keep the search going for long.
+            if not self._budget.remaining and self._attempts[symptom] > 1:
+                return False
+            replays = self._shrinker.list_replays(trial, symptom)
+            replay = next(replays, None)
+        while replay:
+            # A known bug that even the smallest scenario shows first is the cause of what follows it.
+            for earlier in replay.violations:
+                if bug := self._known.find(earlier, replay.scenario):
+                    bug.signatures.append(Signature([":".join(symptom)], list_traits_without_faults(replay.scenario)))
+                    self._set_aside(bug, replay, earlier)
+                    return True
+                if earlier == symptom:
+                    break
+            if last := self._shrinker.replay_alone(replay.scenario, symptom):
+                self._keep(last, symptom)
+                return True
+            replay = next(replays, None)
+        return False
+
+    def _keep(self, trial: ScenarioRun, symptom: Symptom) -> None:
+        scenario = trial.scenario
+        name = self._make_unique(_choose_name(scenario, symptom))
+        finding = Finding(name, trial.violations[symptom], describe_faults(scenario), f"{FOLDER}/{name}.yaml")
+        spec = scenario.render(name, finding.summary)
+        self._build.folder.save_artifact(finding.path, spec)
+        self._save_record(f"{self._test_folder}/{name}", trial.record)
+        signature = Signature([":".join(each) for each in trial.violations], list_traits_without_faults(scenario))
+        self._found.append((signature, finding._replace(seen=Sighting(scenario, trial.record, spec))))
+        log.info("     found %s", finding.summary)
+
+    def _save_repeat(self, bug: str, trial: ScenarioRun, symptom: Symptom) -> Finding | None:
+        with self._lock:
+            self._repeats[bug] += 1
+            is_wanted = self._repeats[bug] <= _MOST_SAVED_REPEATS
+        return self._save_breach(trial, symptom) if is_wanted else None
+
+    def _save_breach(self, trial: ScenarioRun, symptom: Symptom) -> Finding:
+        name = _choose_name(trial.scenario, symptom)
+        folder = self._make_unique(f"{self._test_folder}/breaches/{name}")
+        seen = Sighting(trial.scenario, trial.record, trial.scenario.render(name))
+        self._build.folder.save_artifact(path := f"{folder}/unconfirmed.yaml", seen.spec)
+        self._save_record(folder, trial.record)
+        return Finding(name, trial.violations[symptom], describe_faults(trial.scenario), path, seen)
+
+    def _save_record(self, folder: str, record: Record) -> None:
+        for name, text in artifacts.render_files(record):
+            self._build.folder.save_artifact(f"{folder}/{name}", text)
+
+    def _make_unique(self, name: str) -> str:
+        with self._lock:
+            self._names[name] += 1
+            return name if self._names[name] == 1 else f"{name}-{self._names[name]}"

@@ -97,13 +97,22 @@ class Decision:
 
     def limit_exceeded(self) -> str | None:
         limit, deadline = (self.job.run_policy.get(key) for key in ("backoffLimit", "activeDeadlineSeconds"))
-        if limit is not None and sum(map(pods.restarts, self.pods.values())) >= max(limit, 1):
+        restarts = sum(map(pods.restarts, self.pods.values()))
+        if limit is not None and (restarts >= max(limit, 1) or self.count_retried() > limit):
             return "it has reached the specified backoff limit"
         if deadline is not None:
             self.again_in = deadline - self.status.seconds_since("startTime")
             if self.again_in <= 0:
                 return "it was active longer than specified deadline"
         return None
+
+    def count_retried(self) -> int:
+        """Count the failed pods that call for a replacement. The status remembers those that have gone."""
+        roles = self.job.roles.values()
+        failed = (pod["metadata"]["uid"] for r in roles for pod in self.pods_of(r) if pods.needs_replacing(pod, r))
+        retried = {*self.status.raw.get("retriedPods", []), *failed}
+        self.status.keep_list("retriedPods", retried)
+        return len(retried)
 
     def add_missing(self, role: Role) -> None:
         for index in range(role.replicas):

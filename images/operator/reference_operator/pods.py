@@ -21,8 +21,10 @@ def tally(pod: Json) -> str | None:
 
 
 def exit_code(pod: Json, container: str) -> int | None:
-    codes = (s["state"].get("terminated", {}).get("exitCode") for s in _statuses(pod) if s["name"] == container)
-    return next(codes, None)
+    """Return the container's code or, if it never ran, that of the init container that failed."""
+    codes = {s["name"]: s["state"].get("terminated", {}).get("exitCode") for s in _statuses(pod)}
+    code: int | None = codes.get(container)
+    return next(filter(None, codes.values()), None) if code is None and phase(pod) == "Failed" else code
 
 
 def is_retryable(code: int | None) -> bool:
@@ -40,7 +42,8 @@ def needs_replacing(pod: Json, role: Role) -> bool:
 
 
 def restarts(pod: Json) -> int:
-    return sum(status.get("restartCount", 0) for status in _statuses(pod)) if phase(pod) == "Running" else 0
+    is_active = phase(pod) in ("Pending", "Running")
+    return sum(status.get("restartCount", 0) for status in _statuses(pod)) if is_active else 0
 
 
 def troubles(pod: Json) -> Iterator[tuple[str, str]]:

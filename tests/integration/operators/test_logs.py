@@ -36,3 +36,12 @@ def test_a_panic_in_main_fails_the_build_if_no_test_stopped_the_pod(tmp_path):
     with FakeApi(lambda _: (200, IN_MAIN)) as api:
         logs = OperatorLogs(time.time(), lambda *_: None)
         assert logs.save_now(api.kube(tmp_path), records.pod(metadata={"namespace": "ns"})).cause == "operator-crash"
+
+
+@pytest.mark.parametrize(("log", "fails_with"), [(b"", None), (IN_A_WORKER, "nil map")])
+def test_a_known_panic_fails_nothing_and_hides_no_other(log, fails_with, tmp_path):
+    with FakeApi(lambda _: (200, b"ERROR Observed a panic: index out of range\n" + log)) as api:
+        logs = OperatorLogs(time.time(), lambda *_: None, known_panics=["index out of range"])
+        panic = logs.save_now(api.kube(tmp_path), records.pod(metadata={"namespace": "ns"}))
+
+    assert fails_with in panic.summary if fails_with else panic is None

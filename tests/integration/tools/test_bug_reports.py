@@ -1,5 +1,6 @@
 """A search's page and terminal say what it found. The operator is a record that breaks a rule after an exit."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,9 +42,11 @@ def explore(monkeypatch):
     """Return a function that searches three scenarios, each of which ends with this result."""
 
     def work(self):
-        for _ in range(3):
-            if (seen := self._runner.run(make_scenario(START, EXIT), is_urgent=False)).violation:
-                self._findings.investigate(make_scenario(START, EXIT), seen)
+        for count in (1, 2, 3):
+            manifests = ({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"number-{count}"}},)
+            self._try(replace(make_scenario(START, EXIT), manifests=manifests))
+        # A turn alone comes at once when the time is up.
+        self._budget.restart(0)
 
     def run(result):
         clusterless.replace_steps(monkeypatch.setattr)

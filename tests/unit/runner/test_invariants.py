@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.diagnosis.pod_history import parse_timestamp
+from harness.model.labels import TEST_LABEL
 from harness.model.record import Action, Change, Gap, Record, Write
 from harness.runner.checks import invariants, judging
 from tests.support import records, specs
@@ -17,9 +18,9 @@ START = parse_timestamp(at(0))
 OWNED = {"ownerReferences": [{"kind": "TFJob", "name": "j", "uid": "j", "controller": True}]}
 
 
-def job(*conditions, active=1, workers=1, restart="Never", status=None, **policy):
+def job(*conditions, active=1, workers=1, restart="Never", status=None, is_created=True, **policy):
     roles = {"Worker": {"replicas": workers, "restartPolicy": restart}}
-    made = records.job(*conditions, tfReplicaSpecs=roles, runPolicy=policy)
+    made = records.job(*(["Created"] if is_created else []), *conditions, tfReplicaSpecs=roles, runPolicy=policy)
     for condition in made.setdefault("status", {}).get("conditions", []):
         condition["lastTransitionTime"] = at(1)
     ending = {"completionTime": at(1)} if {"Succeeded", "Failed"} & set(conditions) else {}
@@ -53,6 +54,14 @@ def created(code):
     return Write(at=0, verb="create", resource="pods", name="j-worker-0", code=code)
 
 
+def deleted(resource, name="j-worker-0"):
+    return Write(at=0, verb="delete", resource=resource, name=name, code=200)
+
+
+def restarted(count, replica="worker-0"):
+    return records.pod(replica, metadata=OWNED, restartCount=count)
+
+
 def history(*entries):
     """Entries are a second apart, except that the busy ones at the end of a long history come together."""
     timed = [
@@ -81,6 +90,7 @@ def succeeded(**policy):
 
 TWO = [job(workers=2), pod(), service(), pod("worker-1"), service("worker-1"), job("Running", workers=2, active=2)]
 SUSPENDED = job("Suspended", suspend=True)
+FOREIGN = {"kind": "Service", "metadata": {"name": "theirs", "uid": "theirs", "labels": {TEST_LABEL: "t"}}}
 # Each invariant has the start of a history, an ending that keeps it, and one that breaks it.
 CASES = {
     "one-pod-for-each-replica": (running(), [], [pod(uid="twin", name="j-twin"), gone(pod(uid="twin"))]),
@@ -90,7 +100,7 @@ CASES = {
         [pod(ownerReferences=[])],
     ),
     "an-outcome-is-final": (succeeded(), [job("Succeeded")], [job("Running")]),
-    "conditions-agree": (running(), [job("Restarting")], [job("Running", "Restarting")]),
+    "conditions-agree": (running(), [job("Restarting"), job("Running")], [job("Running", "Restarting")]),
     "a-job-that-may-not-run-gets-no-pods": ([SUSPENDED], [], [pod(), gone(pod())]),
     "only-its-ttl-deletes-a-job": (running(), [did("delete-job"), gone(job())], [gone(job())]),
     "a-replica-that-has-ended-stays-ended": (
@@ -112,6 +122,20 @@ CASES = {
     ),
     "only-resuming-moves-the-start-time": (running(), [], [job("Running", status={"startTime": at(5)})]),
     "nothing-is-created-twice": ([*running(), created(201)], [did("stop-operator"), created(409)], [created(409)]),
+    "nothing-is-made-in-a-loop": ([*running(), *[created(201)] * 3], [did("play"), created(201)], [created(201)]),
+    "only-the-jobs-replicas-are-made": (
+        [*TWO, did("scale"), job("Running"), gone(pod("worker-1")), gone(service("worker-1"))],
+        [],
+        [pod("worker-1", uid="again"), gone(pod("worker-1", uid="again"))],
+    ),
+    "other-objects-are-left-alone": (
+        [FOREIGN, *running()],
+        [deleted("pods", "theirs")],
+        [deleted("services", "theirs")],
+    ),
+    "the-backoff-limit-is-kept": (running(restart="OnFailure", backoffLimit=2), [restarted(1)], [restarted(2)]),
+    "a-healthy-pod-is-left-alone": (running(), [], [deleted("pods"), gone(pod()), pod(uid="again")]),
+    "a-job-says-what-it-is": (running(), [], [job("Restarting")]),
     "touching-a-job-changes-nothing": ([job("Running"), pod()], [service(), did("poke")], [did("poke"), service()]),
     "the-operator-comes-to-rest": (running(), [job("Running")] * 20, [job("Running")] * 100),
     "timers-fire": (
@@ -141,10 +165,6 @@ def test_an_invariant_tells_a_broken_history_from_a_sound_one(name):
     assert name in list_broken(*start, *broken)
 
 
-def restarted(count, replica="worker-0"):
-    return records.pod(replica, metadata=OWNED, restartCount=count)
-
-
 def limited(limit, *pods):
     policy = {"restart": "OnFailure", "backoffLimit": limit}
     return [*running(**policy), *pods, job("Failed", **policy)]
@@ -168,6 +188,16 @@ def retried(code, **policy):
     return [*running(restart="ExitCode", **policy), pod(code=code), job("Failed", restart="ExitCode", **policy)]
 
 
+def replaced(limit):
+    return [*running(restart="ExitCode", backoffLimit=limit), pod(code=137), gone(pod(code=137)), pod(uid="again")]
+
+
+def failed_in_init(code):
+    failed = pod(code=code)
+    failed["status"]["initContainerStatuses"] = [failed["status"].pop("containerStatuses")[0] | {"name": "init"}]
+    return [*running(restart="ExitCode"), failed]
+
+
 # Each has an invariant, a history that only just keeps one of its clauses, and one that only just breaks it.
 BOUNDARIES = {
     "restarts": ("a-failure-has-a-cause", limited(3, restarted(3)), limited(3, restarted(2))),
@@ -175,6 +205,20 @@ BOUNDARIES = {
         "a-failure-has-a-cause",
         limited(3, restarted(1), restarted(2), restarted(1, "worker-1")),
         limited(3, restarted(1), restarted(2), restarted(2)),
+    ),
+    "replaced-pods": ("the-backoff-limit-is-kept", replaced(1), replaced(0)),
+    "init-container": ("a-job-ends-when-its-pods-decide", failed_in_init(128), failed_in_init(127)),
+    "created": ("a-job-says-what-it-is", [job("Failed")], [job("Failed", is_created=False)]),
+    "exit-on-sigterm": (
+        "a-success-has-a-cause",
+        [*running(), pod(code=0), pod(code=0, deletionTimestamp=at(1)), job("Succeeded")],
+        [*running(), pod(code=0, deletionTimestamp=at(1)), job("Succeeded")],
+    ),
+    "edited-ttl": ("only-its-ttl-deletes-a-job", [*running(ttlSecondsAfterFinished=0), *expired(9)[4:]], expired(9)),
+    "taken-name": (
+        "a-running-job-has-its-replicas",
+        [FOREIGN, job(), Write(at=0, verb="create", resource="services", name="theirs", code=409)],
+        [FOREIGN, job()],
     ),
     "limit-of-0": ("a-failure-has-a-cause", limited(0, restarted(1)), limited(0)),
     "failed-pods": ("a-failure-has-a-cause", retried(137, backoffLimit=0), retried(137, backoffLimit=6)),
@@ -191,7 +235,7 @@ BOUNDARIES = {
         [*succeeded(), job("Succeeded")],
         [*succeeded(), job("Succeeded", status={"completionTime": at(2)})],
     ),
-    "condition-twice": ("conditions-agree", [job("Created", "Running")], [job("Running", "Running")]),
+    "condition-twice": ("conditions-agree", [job("Running")], [job("Running", "Running")]),
     "two-outcomes": ("a-finished-job-has-one-outcome-and-its-time", [job("Failed")], [job("Failed", "Succeeded")]),
     "deciding-replica": (
         "a-success-has-a-cause",
@@ -239,6 +283,19 @@ def test_the_pods_of_a_trainjob_are_twins_only_if_they_have_one_rank(rank, is_br
     states = [train_job, *(pod(uid=name, name=name, labels=labels, ownerReferences=owners) for name in "ab")]
     record = Record(job=train_job, changes=[Change(at=0, object=state) for state in states])
     assert bool(list(invariants.find_basic_violations(record))) == is_broken
+
+
+@pytest.mark.parametrize(("owner", "is_broken"), [("old", False), ("new", True)])
+def test_a_late_pod_of_a_trainjob_is_the_operators_doing_only_if_its_owner_is_new(owner, is_broken):
+    def make(uid, by):
+        labels = {"jobset.sigs.k8s.io/jobset-name": "j", "jobset.sigs.k8s.io/replicatedjob-name": "node"}
+        return pod(uid=uid, labels=labels, ownerReferences=[{"kind": "Job", "uid": by, "controller": True}])
+
+    before, failed = (job(*conditions) | {"kind": "TrainJob"} for conditions in ([], ["Failed"]))
+    states = [before, make("first", "old"), failed, make("late", owner)]
+    record = Record(job=failed, changes=[Change(at=0, object=state) for state in states], actions=[did("submit")])
+    broken = {violation.invariant for violation in invariants.find_strict_violations(record)}
+    assert ("nothing-is-made-after-the-end" in broken) == is_broken
 
 
 def test_the_basic_invariants_leave_out_what_kubeflows_operator_breaks():
