@@ -39,6 +39,8 @@ class Installation(Stored, frozen=True):
     panic: Failure | None = None
     # This is the first panic that such a pod had only as it exited.
     exit_panic: str | None = None
+    # A line of its log that has one of these patterns is a known bug's, and counts as no panic.
+    known_panics: tuple[str, ...] = ()
     # The gate makes dry runs of these kinds of job.
     gated_kinds: tuple[str, ...] = (DEFAULT_KIND.name,)
     # This is empty if it is not known which kinds the operator serves.

@@ -1,9 +1,10 @@
 """Save the whole log of each of the operator's pods, and find panics in it."""
 
 import math
+import re
 import threading
 import time
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.diagnosis.operator import find_panic, is_first_panic_in_main
@@ -30,7 +31,8 @@ _END_TIMEOUT = 5
 class _Reader:
     """This reads one run of one container on a thread of its own."""
 
-    def __init__(self, kube: Kube, pod: Json, file: str, query: dict[str, str]) -> None:
+    def __init__(self, kube: Kube, pod: Json, file: str, query: dict[str, str], known_panics: Sequence[str]) -> None:
+        self.known_panics = known_panics
         self.is_previous = "previous" in query
         self.file = file
         self.log = BoundedLog(_KEPT_AT_EACH_END)
@@ -84,13 +86,19 @@ class FollowedPod:
             text = reader.log.text()
             self.save_file(f"{self.folder}/{reader.file}", text)
             # The saved text has whole lines and the stack, where a chunk may not.
-            reader.panic = reader.panic and (find_panic(self.name, text) or reader.panic)
+            is_known = bool(reader.known_panics) and not reader.log.has_gap
+            unknown = _drop_lines(text, reader.known_panics) if reader.panic else text
+            reader.panic = reader.panic and (find_panic(self.name, unknown) or (None if is_known else reader.panic))
             # An operator that was up leaves `main` only when it is stopped, so such a panic harmed no job.
             is_whole_last_run = not (is_running or reader.is_previous or reader.log.has_gap)
-            if reader.panic and is_whole_last_run and is_first_panic_in_main(text):
+            if reader.panic and is_whole_last_run and is_first_panic_in_main(unknown):
                 self.exit_panics.append(reader.panic.summary)
                 reader.panic = None
         return next((reader.panic for reader in self.readers if reader.panic), None)
+
+
+def _drop_lines(text: str, patterns: Sequence[str]) -> str:
+    return "".join(line for line in text.splitlines(keepends=True) if not any(re.search(p, line) for p in patterns))
 
 
 def save_followed(pods: Mapping[str, FollowedPod], running: Container[str] = ()) -> tuple[Failure | None, list[str]]:
@@ -107,6 +115,7 @@ class OperatorLogs:
     # These say which logs could not be searched for panics.
     unread: list[str] = field(default_factory=list)
     folder: str = "operator"
+    known_panics: Sequence[str] = ()
 
     def follow(self, kube: Kube, pod: Json) -> FollowedPod:
         """Start reading a pod that is about to be stopped."""
@@ -139,5 +148,5 @@ class OperatorLogs:
         readers = []
         for container, is_previous, file in list_runs(pod):
             query = {"container": container, **since} | ({"previous": "true"} if is_previous else options)
-            readers.append(_Reader(kube, pod, file, query))
+            readers.append(_Reader(kube, pod, file, query, self.known_panics))
         return FollowedPod(get_name(pod), readers, self.save_file, self.folder)

@@ -21,7 +21,7 @@ HOLD_NO_SECRET = {
     "Delete": "replica service object",
     "Http": "replica pod",
     "NodeFault": "kill restart drain",
-    "Play": "start exit linger stop",
+    "Play": "start exit fail_init evict lose linger terminate stop",
     "Signal": "replica file",
     "SaveWait": "file",
     "Flood": "scale",

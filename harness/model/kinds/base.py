@@ -270,10 +270,17 @@ class JobKind:
 
     def is_failure_final(self, job: Json, pod: Json) -> bool | None:
         """Return whether a pod that has failed must fail the job, or None if the job alone cannot tell."""
+        codes = {each["name"]: dig(each, "state", "terminated", "exitCode") for each in list_container_statuses(pod)}
+        code = codes.get(self.get_main_container(pod))
+        # The main container never starts if an init container fails.
+        return self.is_exit_final(
+            job, self.find_role(pod), next(filter(None, codes.values()), None) if code is None else code
+        )
+
+    def is_exit_final(self, job: Json, role: str, code: int | None) -> bool | None:
+        """Return the same of a pod of this role that fails with this exit code."""
         failure = self.description.failure
-        statuses = (each for each in list_container_statuses(pod) if each["name"] == self.get_main_container(pod))
-        code = next((dig(status, "state", "terminated", "exitCode") for status in statuses), None)
-        if holds(failure.final_if, self.layout.make_scope(job, self.find_role(pod)) | {"exit_code": code}):
+        if holds(failure.final_if, self.layout.make_scope(job, role) | {"exit_code": code}):
             return True
         return False if failure.otherwise_retried else None
 

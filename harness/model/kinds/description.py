@@ -26,10 +26,16 @@ Invariant = Literal[
     "a-finished-job-has-one-outcome-and-its-time",
     "only-resuming-moves-the-start-time",
     "nothing-is-created-twice",
+    "nothing-is-made-in-a-loop",
+    "only-the-jobs-replicas-are-made",
+    "other-objects-are-left-alone",
     "touching-a-job-changes-nothing",
     "the-operator-comes-to-rest",
     "timers-fire",
     "a-job-ends-when-its-pods-decide",
+    "the-backoff-limit-is-kept",
+    "a-healthy-pod-is-left-alone",
+    "a-job-says-what-it-is",
     "a-running-job-has-its-replicas",
     "a-suspended-job-has-nothing",
     "a-finished-job-keeps-what-its-policy-says",
@@ -74,6 +80,9 @@ _KEYS = r"[\w-]+(\.[\w-]+)*"
 _Path = Annotated[str, _require(_KEYS, "keys joined by dots, such as template.spec")]
 _SpecPath = Annotated[str, _require(rf"spec(\.{_KEYS})?", "keys joined by dots, starting with spec")]
 _StatusPath = Annotated[str, _require(rf"status\.{_KEYS}", "keys joined by dots, starting with status")]
+_VariedPath = Annotated[
+    str, _require(rf"(spec|role|runtime)(\.{_KEYS})?", "a path that starts with spec, role or runtime")
+]
 _JobOrRolePath = Annotated[str, _require(rf"(spec|role)(\.{_KEYS})?", "a path that starts with spec or role")]
 _NamePattern = Annotated[
     str, _require(r"([\w.-]|\{(job|role|group|index)\})+", "a name, which may hold {job}, {role}, {group} and {index}")
@@ -277,7 +286,7 @@ class Description(DescriptionPart, frozen=True):
     operator: OperatorSection = OperatorSection.model_construct()
     fit: FitFields = FitFields.model_construct()
     skip_invariants: tuple[Invariant, ...] = ()
-    vary: dict[_JobOrRolePath, Variation] = {}
+    vary: dict[_VariedPath, Variation] = {}
     # The operator takes only these values of these fields, though its CRD allows any.
     choices: dict[_JobOrRolePath, _Words] = {}
     mistakes: tuple[Mistake, ...] = ()

@@ -45,6 +45,12 @@ def find_reason(name: str, cause: str, settings: Settings) -> str | None:
     return next((entry.reason for entry in _find_in_settings(name, settings) if entry.cause == cause), None)
 
 
+def find_any_reason(spec: Spec, build: Build) -> str | None:
+    """Return why this test is expected to fail on the build's operator, if it is."""
+    entries = (*_find_in_settings(spec.name, build.settings), *_find_in_spec(spec, build))
+    return next((entry.reason for entry in entries if entry.cause), None)
+
+
 def list_notices(build: Build) -> Iterator[str]:
     """Yield a notice for each entry of harness.toml that can excuse nothing in this build."""
     settings, names = build.settings, [test.spec for test in build.plan.tests]
@@ -75,9 +81,19 @@ def _find_in_settings(name: str, settings: Settings) -> Iterator[_DeclaredFailur
             yield _DeclaredFailure(entry.reason, entry.cause)
 
 
-def _find_in_spec(spec: Spec, build: Build) -> Iterator[_DeclaredFailure]:
+def list_operator_names(build: Build) -> list[str]:
+    """Return the operator's source, its image, and the image that its manifests name."""
+    facts = _read_operator_facts(build)
+    return [build.settings.operator_source, facts.get("operator-image", ""), facts.get(PINNED_IMAGE_FACT, "")]
+
+
+def _read_operator_facts(build: Build) -> dict[str, str]:
     steps = filter(None, map(build.outcome, (DEPLOY_OPERATOR, WAIT_READY)))
-    facts = {name: value for outcome in steps for name, value in outcome.facts.items()}
+    return {name: value for outcome in steps for name, value in outcome.facts.items()}
+
+
+def _find_in_spec(spec: Spec, build: Build) -> Iterator[_DeclaredFailure]:
+    facts = _read_operator_facts(build)
     for known in spec.declared.known_failures:
         if any(
             is_found(known.operator, name) for name in (build.settings.operator_source, facts.get("operator-image", ""))

@@ -38,7 +38,7 @@ def collect(build: Build, deadline: Deadline) -> Outcome:
 
     kube = provider.connect(deadline)
     save("cluster/nodes.yaml", artifacts.render_yaml(list_nodes(kube)))
-    logs = OperatorLogs(build.plan.started_at, save)
+    logs = OperatorLogs(build.plan.started_at, save, known_panics=build.state.installation().known_panics)
     panics = [build.state.installation().panic]
     for workload in filter(None, map(kube.find, build.state.installation().workloads)):
         pods = inspection.list_workload_pods(kube, workload)

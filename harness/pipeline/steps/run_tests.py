@@ -51,18 +51,21 @@ def run_spec(
     if "node-faults" in spec.requires and build.provider.node_faults:
         site = site.model_copy(update={"node_selector": site.node_selector | {KILLABLE_LABEL: "true"}})
     guard = undo.open_guard(build, title, site, deadline)
+    installation = build.state.installation()
     context = RunContext(
         scope=guard.scope,
         watches=build.watches,
         queues=build.queues,
         images=build.state.loaded_images(),
-        installation=build.state.installation(),
+        installation=installation,
         required=settings.required,
         may_disrupt=guard.has_consent,
         keep=settings.keep,
         is_cluster_ephemeral=build.plan.cluster.capabilities.ephemeral,
         save=lambda file, text: build.folder.save_artifact(f"{folder}/{file}", text),
-        operator_logs=OperatorLogs(build.plan.started_at, build.folder.save_artifact),
+        operator_logs=OperatorLogs(
+            build.plan.started_at, build.folder.save_artifact, known_panics=installation.known_panics
+        ),
         remember_operator=build.state.store,
         undo=guard.undo,
         node_faults=guard.machines,

@@ -19,6 +19,7 @@ from harness.model.objects import Json, dig, get_name
 from harness.model.record import Record
 from harness.operators.work_queues import QueueSample
 from harness.runner.checks import job_controller
+from harness.runner.checks.history_rules import is_in_a_loop
 from harness.runner.recording.recorder import Recorder
 from harness.runner.steps.api_faults import ApiFaults
 
@@ -120,7 +121,7 @@ class OperatorProgress:
 
     def advance(self, quiet: float, *, despite_delays: bool = False) -> CaughtUp | None:
         """Poll, but stop waiting for an operator that is in a loop."""
-        if self._rounds >= _MOST_ROUNDS:
+        if self._rounds >= _MOST_ROUNDS or (self._rounds and is_in_a_loop(self._recorder.snapshot())):
             return CaughtUp(time.time(), is_proven=False)
         return self.poll(quiet, despite_delays=despite_delays)
 

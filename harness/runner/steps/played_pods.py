@@ -7,7 +7,7 @@ from harness.kube import paths
 from harness.kube.client import STRATEGIC_MERGE, Kube
 from harness.kube.errors import ApiError
 from harness.model.labels import PLAYED
-from harness.model.objects import Json, dig
+from harness.model.objects import Json, dig, list_container_statuses
 from harness.runner.checks.replay import JobView
 from harness.runner.steps.played_statuses import make_status
 from harness.specs.schema.fault_steps import ALL, Play
@@ -23,7 +23,8 @@ def can_play(verb: str, pod: Json) -> bool:
         "fail_init": phase == "Pending" and not is_deleted and bool(pod["spec"].get("initContainers")),
         "evict": phase in ("Pending", "Running") and not is_deleted,
         "lose": phase == "Running" and not is_deleted,
-        "terminate": phase == "Running" and is_deleted,
+        # Kubernetes marks a terminating pod that has no node as Failed, within 20 s, so the phase says nothing.
+        "terminate": is_deleted and any("running" in each["state"] for each in list_container_statuses(pod)),
         "linger": not (is_lingering or is_deleted),
         "stop": is_lingering,
     }[verb]

@@ -26,7 +26,7 @@ from harness.runner.checks import invariants
 from harness.runner.recording import artifacts
 from harness.specs import loading
 from harness.specs.schema.site import Site
-from harness.tools.explore import scenarios
+from harness.tools.explore import drawing
 from tests.support import specs
 
 GUIDE = (Path(__file__).parents[3] / "docs" / "kinds.md").read_text()
@@ -291,7 +291,7 @@ def test_a_record_a_plan_and_a_finding_carry_their_kind(tmp_path):
     done = spec.job | {"status": {"conditions": [{"type": "Done", "status": "True"}]}}
     saved = Record(job=done).to_bytes()
     plan = make_plan(Settings(specs=["sim.yaml"], kind=["simjob.yaml"], cluster="embedded"), {}).to_bytes()
-    Path("finding.yaml").write_text(scenarios.draw(spec, random.Random(1), Counter()).render("finding"))
+    Path("finding.yaml").write_text(drawing.draw(spec, random.Random(1), Counter()).render("finding"))
 
     forget_brought_kinds()
     (tmp_path / artifacts.RECORD).write_bytes(saved)
@@ -303,7 +303,7 @@ def test_a_record_a_plan_and_a_finding_carry_their_kind(tmp_path):
 
 @pytest.mark.parametrize("job", [jobset(), jobset(groups=2), mpijob(), volcano_job()])
 def test_a_search_draws_valid_scenarios_that_differ_and_can_be_shrunk(job):
-    drawn = [scenarios.draw(load(job)[0], random.Random(seed), Counter()) for seed in range(12)]
+    drawn = [drawing.draw(load(job)[0], random.Random(seed), Counter()) for seed in range(12)]
     assert all(scenario.load() for scenario in drawn)
     assert len({repr(scenario.job) for scenario in drawn}) > 3
     scenario = drawn[0]

@@ -46,8 +46,8 @@ vary:
   role.restartPolicy: {odds: 1, values: [Never, Never, ExitCode, ExitCode, OnFailure]}
   spec.runPolicy.cleanPodPolicy: {odds: 0.6, values: [All, All, Running]}
   spec.runPolicy.backoffLimit: {odds: 0.35, values: [0, 0, 1, 2]}
-  spec.runPolicy.ttlSecondsAfterFinished: {odds: 0.15, values: [0, 1, 2]}
-  spec.runPolicy.activeDeadlineSeconds: {odds: 0.05, values: [3]}
+  spec.runPolicy.ttlSecondsAfterFinished: {odds: 0.15, values: [0, 3]}
+  spec.runPolicy.activeDeadlineSeconds: {odds: 0.07, values: [3]}
   spec.runPolicy.suspend: {odds: 0.05, values: [true]}
 choices:
   role.restartPolicy: [Always, ExitCode, Never, OnFailure]

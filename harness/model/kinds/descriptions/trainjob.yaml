@@ -54,9 +54,14 @@ fit:
   queueing: [spec.managedBy, runtime.spec.podGroupPolicy]
   resources: [resources, resourcesPerNode]
 vary:
-  spec.activeDeadlineSeconds: {odds: 0.15, values: [5]}
+  spec.activeDeadlineSeconds: {odds: 0.2, values: [4]}
   spec.suspend: {odds: 0.15, values: [true]}
   role.numNodes: {odds: 1, values: [1, 2]}
+  runtime.spec.template.spec.failurePolicy:
+    {odds: 0.4, values: [{maxRestarts: 1}, {maxRestarts: 2}, {maxRestarts: 1, restartStrategy: BlockingRecreate}]}
+  runtime.spec.template.spec.successPolicy: {odds: 0.15, values: [{operator: Any}]}
+  runtime.spec.template.spec.network: {odds: 0.15, values: [{enableDNSHostnames: false}, {subdomain: ranks}]}
+  runtime.spec.template.spec.ttlSecondsAfterFinished: {odds: 0.1, values: [0, 2]}
 choices:
   spec.managedBy: [trainer.kubeflow.org/trainjob-controller, kueue.x-k8s.io/multikueue]
   spec.runtimeRef.apiGroup: trainer.kubeflow.org
