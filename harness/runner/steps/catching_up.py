@@ -13,6 +13,7 @@ from typing import NamedTuple
 from harness.host import clock
 from harness.kube import paths
 from harness.kube.client import Kube
+from harness.model.failures import HarnessError
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import KINDS
 from harness.model.objects import Json, dig, get_name
@@ -29,6 +30,8 @@ QUIET_BEFORE_A_VERDICT = 3
 # It must also do so for this many times as long as it took to answer the new job, which is longer on a slow machine.
 _ANSWER_FACTOR = 2
 _LONGEST_ANSWER_SECONDS = 15
+# A test has many steps, so one slow answer stretches the quiet before each by no more than this factor.
+_MOST_STRETCH = 10
 # A job that changes during a pass is queued again only after it, behind the jobs that came meanwhile.
 _DRAINS = 2
 # client-go updates the age of the oldest running pass this often.
@@ -104,11 +107,21 @@ class OperatorProgress:
         self._last_look: _Look | None = None
         self._last_sample = QueueSample(0, {})
 
-    def wait(self, quiet: float = QUIET_BEFORE_A_VERDICT, *, despite_delays: bool = False) -> CaughtUp:
-        """Wait until the operator has caught up. With `despite_delays`, a write that the test delays is left out."""
+    def wait(self, quiet: float = QUIET_BEFORE_A_VERDICT, *, is_step: bool = False) -> CaughtUp:
+        """Wait until the operator has caught up. Before a step, a write that the test delays is not waited for."""
         self.begin()
-        advance = partial(self.advance, quiet, despite_delays=despite_delays)
-        return self._kube.deadline.wait_for("the operator to catch up", advance, slowest=_POLL_SECONDS)
+        advance = partial(self.advance, quiet, is_step=is_step)
+        try:
+            return self._kube.deadline.wait_for("the operator to catch up", advance, slowest=_POLL_SECONDS)
+        except HarnessError as problem:
+            if problem.failure.cause != "timed-out":
+                raise
+            raise HarnessError(problem.failure.add_evidence(*self._describe_work())) from None
+
+    def _describe_work(self) -> list[str]:
+        awaited = self._round and self._round.awaited
+        busy = {name: queue for (_, name), queue in awaited.queues.items() if not queue.is_idle} if awaited else {}
+        return [f"Its queue {name} had {queue.added - queue.finished:.0f} unfinished." for name, queue in busy.items()]
 
     def recall(self) -> CaughtUp | None:
         """Return the last answer, if it was proven and nothing has happened since. A timer may have run out."""
@@ -119,19 +132,19 @@ class OperatorProgress:
         """Begin a wait that the caller carries on with `advance`."""
         self._round, self._rounds = None, 0
 
-    def advance(self, quiet: float, *, despite_delays: bool = False) -> CaughtUp | None:
+    def advance(self, quiet: float, *, is_step: bool = False) -> CaughtUp | None:
         """Poll, but stop waiting for an operator that is in a loop."""
         if self._rounds >= _MOST_ROUNDS or (self._rounds and is_in_a_loop(self._recorder.snapshot())):
             return CaughtUp(time.time(), is_proven=False)
-        return self.poll(quiet, despite_delays=despite_delays)
+        return self.poll(quiet, is_step=is_step)
 
-    def poll(self, quiet: float = QUIET_BEFORE_A_VERDICT, *, despite_delays: bool = False) -> CaughtUp | None:
+    def poll(self, quiet: float = QUIET_BEFORE_A_VERDICT, *, is_step: bool = False) -> CaughtUp | None:
         """Look once, and return None if the operator may still have work to do."""
         current = self._round = self._round or _Round(self._look())
         sample = self._read_queues()
         is_delayed = bool(self.faults and self.faults.is_delaying)
         # A delayed write keeps its worker, and perhaps the whole queue, waiting.
-        if not (is_delayed and despite_delays):
+        if not (is_delayed and is_step):
             current.see(sample)
             if 0 < current.drains < _DRAINS:
                 current.see(sample := self._read_queues())
@@ -145,7 +158,7 @@ class OperatorProgress:
             self._changed_at = time.time()
             self._rounds += 1
             return None
-        found = self._judge(look, sample, quiet, despite_delays=despite_delays)
+        found = self._judge(look, sample, quiet, is_step=is_step)
         if found:
             found = found._replace(began_at=current.began_at)
             self._round, self._last_look, self._last_sample = None, look, sample
@@ -155,7 +168,7 @@ class OperatorProgress:
     def list_caveats(self) -> list[str]:
         return [_NO_EVIDENCE] if self._has_lacked_evidence else []
 
-    def _judge(self, look: _Look, sample: QueueSample, quiet: float, *, despite_delays: bool) -> CaughtUp | None:
+    def _judge(self, look: _Look, sample: QueueSample, quiet: float, *, is_step: bool) -> CaughtUp | None:
         """Decide on a round that has changed nothing."""
         record, faults = self._recorder.snapshot(), self.faults
         kind = record.job_kind
@@ -165,7 +178,7 @@ class OperatorProgress:
         if look.stale_jobs and quiet_for < _JOB_CONTROLLER_SECONDS:
             self._hurry(look.stale_jobs, kind)
             return None
-        if faults and (faults.is_answering or (faults.is_delaying and not despite_delays)):
+        if faults and (faults.is_answering or (faults.is_delaying and not is_step)):
             return None
         if kind.is_built_in:
             return CaughtUp(since, is_proven=not look.stale_jobs)
@@ -180,7 +193,10 @@ class OperatorProgress:
             wanted = QUIET_BEFORE_A_STEP + kind.controller_lag
             is_quiet = min(faults.poll(wanted), quiet_for) >= wanted
         else:
-            is_quiet = quiet_for >= max(quiet, _ANSWER_FACTOR * measure_answer(record)) + kind.controller_lag
+            wanted = max(quiet, _ANSWER_FACTOR * measure_answer(record))
+            if is_step:
+                wanted = min(wanted, _MOST_STRETCH * quiet)
+            is_quiet = quiet_for >= wanted + kind.controller_lag
         return CaughtUp(since, is_proven=False) if is_quiet else None
 
     def _may_try_again(self, record: Record, sample: QueueSample) -> bool:

@@ -33,10 +33,10 @@ class Settler:
     progress: OperatorProgress
 
     def settle(self) -> CaughtUp:
-        return self.progress.wait(QUIET_BEFORE_A_STEP, despite_delays=True)
+        return self.progress.wait(QUIET_BEFORE_A_STEP, is_step=True)
 
     def settle_after_last_step(self) -> None:
-        self.progress.wait(QUIET_BEFORE_A_VERDICT, despite_delays=True)
+        self.progress.wait(QUIET_BEFORE_A_VERDICT, is_step=True)
 
     def wait_for_first_answer(self) -> None:
         # An operator that has not yet come to a new job is quiet too.

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.host.deadline import Deadline
+from harness.model.failures import HarnessError
 from harness.model.record import Action, Change, Record
 from harness.operators import queue_metrics
 from harness.operators.queue_metrics import ProgramMetrics, Queue
@@ -63,6 +64,12 @@ def test_a_slow_program_is_waited_for_however_quiet_it_is(watch, slow):
     is_proven, seconds, _ = watch(idle, slow)
     assert is_proven
     assert 40 <= seconds < 45
+
+
+def test_a_pass_that_never_ends_fails_the_test_and_is_named(watch):
+    with pytest.raises(HarnessError) as raised:
+        watch(lambda _: Queue(5, 4, workers=1))
+    assert "Its queue tfjob had 1 unfinished." in raised.value.failure.evidence
 
 
 def test_a_controller_that_has_met_no_job_proves_nothing(watch):
