@@ -39,11 +39,14 @@ _TOKEN_VOLUME = "kube-api-access-"
 
 class Normaliser:
     def __init__(self, record: Record) -> None:
-        self._is_shared = record.namespace_is_shared
+        # A job that was refused does not say what its namespace was, which has the same kind of ending.
+        self._is_shared = record.namespace_is_shared or not record.job
         names = {get_name(pod): f"{start}*" for pod in record.pods if (start := dig(pod, "metadata", "generateName"))}
         # Much else is called default.
         if (namespace := dig(record.job, "metadata", "namespace", default="default")) != "default":
             names[namespace] = "<namespace>"
+        # The name of a test's own namespace is unique, so it is masked even as part of another.
+        self._own_namespace = "" if self._is_shared or namespace == "default" else namespace
         self._names = names
         self._texts: dict[str, str] = {}
 
@@ -75,6 +78,9 @@ class Normaliser:
         return text
 
     def _normalise_list(self, items: list[Any], key: str) -> Any:
+        # JobSet merges them in any order.
+        if key == "tolerations":
+            items = sorted(items, key=lambda item: json.dumps(item, sort_keys=True))
         if not all(isinstance(item, dict) and isinstance(item.get("name"), str) for item in items):
             return [self.normalise(item) for item in items]
         named: Json = {}
@@ -91,7 +97,7 @@ class Normaliser:
 
     def mask(self, text: str) -> str:
         if text not in self._texts:
-            masked = text
+            masked = text.replace(self._own_namespace, "<namespace>") if self._own_namespace else text
             for name in (name for name in self._names if name in text):
                 masked = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self._names[name], masked)
             masked = _IDS_AND_TIMES.sub(lambda found: "<time>" if found["time"] else "<id>", masked)
@@ -117,5 +123,12 @@ def list_changed_fields(before: Any, after: Any, path: str = "") -> Iterator[tup
             yield f"{path}[]", lost or None, gained or None
         else:
             yield path, before, after
+    elif isinstance(before, str) and isinstance(after, str) and "\n" in before and "\n" in after:
+        # A script is too long to show whole.
+        old, new = before.splitlines(), after.splitlines()
+        gone, added = (
+            "\n".join(line for line in own if line not in other) for own, other in ((old, set(new)), (new, set(old)))
+        )
+        yield (f"{path} (lines)", gone or None, added or None) if gone or added else (path, before, after)
     else:
         yield path, before, after

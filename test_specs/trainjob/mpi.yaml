@@ -144,3 +144,43 @@ steps:
   - delete: {object: "${{kind}}/${{job}}${{suffix}}"}
   - {wait: {object: "${{kind}}/${{job}}${{suffix}}"}, within: 90}
 expect: {outcome: Unfinished}
+---
+kind: Test
+name: trainjob-mpi-lists-every-pod-of-every-node-job-and-no-other
+tags: [plugins, mpi]
+job: jobs/suspended.yaml
+x-pod: &pod {spec: {schedulerName: nobody, containers: [{name: node, image: "builtin:probe"}]}}
+x-passed-on: &passed-on
+  ttlSecondsAfterFinished: 600
+  failurePolicy: {maxRestarts: 2}
+  successPolicy: {operator: Any, targetReplicatedJobs: [launcher]}
+  network: {publishNotReadyAddresses: false}
+manifests:
+  - apiVersion: trainer.kubeflow.org/v1alpha1
+    kind: TrainingRuntime
+    metadata: {name: probe}
+    spec:
+      mlPolicy: {mpi: {}}
+      template:
+        spec:
+          <<: *passed-on
+          replicatedJobs:
+            - {name: exporter, template: {spec: {template: *pod}}}
+            - {name: node, replicas: 2, template: {spec: {parallelism: 2, completions: 2, template: *pod}}}
+            - {name: launcher, template: {spec: {template: *pod}}}
+patch: {spec: {trainer: null}}
+steps:
+  - wait: {job: {status: {jobsStatus: [{name: node, suspended: 2}, {name: launcher, suspended: 1}]}}}
+expect:
+  outcome: Unfinished
+  objects:
+    - object: configmap/${{job}}-mpi-hostfile
+      match:
+        data:
+          hostfile: |
+            ${{job}}-node-0-0.${{job}} slots=1
+            ${{job}}-node-0-1.${{job}} slots=1
+            ${{job}}-node-1-0.${{job}} slots=1
+            ${{job}}-node-1-1.${{job}} slots=1
+    - {object: "jobset/${{job}}", match: {spec: *passed-on}}
+    - {object: "job.batch/${{job}}-exporter-0", match: {spec: {template: {spec: {volumes: null}}}}}

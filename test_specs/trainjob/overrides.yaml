@@ -262,3 +262,41 @@ expect:
                   envFrom: {$exactly: [{configMapRef: {name: kept, optional: true}}]}
     - object: job.batch/${{job}}-node-0
       match: {spec: {template: {spec: {containers: [{name: node, envFrom: null, env: {$not: [{name: NEW}]}}]}}}}
+---
+kind: Test
+name: trainjob-overrides-reach-a-runtime-with-no-policy
+tags: [overrides]
+job: jobs/suspended.yaml
+manifests:
+  - apiVersion: trainer.kubeflow.org/v1alpha1
+    kind: TrainingRuntime
+    metadata: {name: probe}
+    spec:
+      template:
+        spec:
+          replicatedJobs:
+            - name: trainer
+              template:
+                metadata: {labels: {trainer.kubeflow.org/trainjob-ancestor-step: trainer}}
+                spec:
+                  template:
+                    spec:
+                      schedulerName: nobody
+                      containers:
+                        - name: node
+                          image: builtin:probe
+                          command: [runtime-command]
+                          env: [{name: SHARED, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
+                          volumeMounts: &mounts [{name: data, mountPath: /a, subPath: a}, {name: data, mountPath: /b, subPath: b}]
+                      volumes: [{name: data, emptyDir: {}}]
+patch: {spec: {trainer: {numNodes: 2, command: [train], env: [{name: SHARED, value: job}]}}}
+steps:
+  - wait: {job: {status: {jobsStatus: [{name: trainer, suspended: 1}]}}}
+expect:
+  outcome: Unfinished
+  objects:
+    - object: job.batch/${{job}}-trainer-0
+      match:
+        spec:
+          completions: 2
+          template: {spec: {containers: [{command: [train], env: {$exactly: [{name: SHARED, value: job}]}, volumeMounts: *mounts}]}}

@@ -108,7 +108,9 @@ def _compare_objects(old: Behaviour, new: Behaviour) -> Iterator[_ChangedField]:
         for forms in zip(before.forms, after.forms, strict=False):
             yield from (_ChangedField(key, *changed) for changed in list_changed_fields(*forms))
         # How often a failing pod is replaced depends on how long the test lasts.
-        if is_settled(len(before.forms) > 1, len(after.forms) > 1):
+        # One that has gone in both runs may have come back for a moment, while the operator's cache lagged.
+        is_gone = before.is_deleted and after.is_deleted
+        if not is_gone and is_settled(len(before.forms) > 1, len(after.forms) > 1):
             yield _ChangedField(
                 key, "(object)", *("made again" if each.forms[1:] else "made once" for each in (before, after))
             )
