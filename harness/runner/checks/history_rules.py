@@ -153,17 +153,21 @@ def _nothing_is_made_after_the_end(history: JobHistory) -> Violations:
                 yield "made", f"the {obj['kind'].lower()} {get_name(obj)} was made after the job had ended"
 
 
+def _has_go_between(history: JobHistory, obj: Json) -> bool:
+    is_job = obj["kind"] == history.kind.name
+    return not is_job and dig(get_controller(obj), "kind") not in (None, history.kind.name)
+
+
 def _is_the_operators_doing(history: JobHistory, late: Json) -> bool:
     """Return False if a controller between the job and its pods may have been at work since before the end."""
-    owner = get_controller(late) or {}
-    if owner.get("kind", history.kind.name) == history.kind.name:
+    if not _has_go_between(history, late):
         return True
     earlier = list(history.list_states("Pod", history.end))
     if _may_have_orphans(history) or any(_is_in_trouble(history, change) for change in history.changes[: history.end]):
         return False
     alike = (pod for pod in earlier if history.kind.get_replica(pod) == history.kind.get_replica(late))
     owners = {dig(get_controller(pod), "uid") for pod in alike}
-    return bool(owners) and owner.get("uid") not in owners
+    return bool(owners) and dig(get_controller(late), "uid") not in owners
 
 
 def _only_its_ttl_deletes_a_job(history: JobHistory) -> Violations:
@@ -329,7 +333,8 @@ def _touching_a_job_changes_nothing(history: JobHistory) -> Violations:
 
 def _outline(history: JobHistory, until: float) -> set[str]:
     latest = {get_uid(change.object): change for change in history.changes if change.at < until}
-    present = [change for change in latest.values() if not change.deleted]
+    # A controller between the job and its pods does not hear of the touch, and may only have been slow.
+    present = [change for change in latest.values() if not (change.deleted or _has_go_between(history, change.object))]
     jobs = (change.object for change in present if history.is_job(change))
     true = (each["type"] for job in jobs for each in history.kind.list_conditions(job) if each.get("status") == "True")
     return {*true, *(f"{change.object['kind']} {get_name(change.object)}" for change in present)}

@@ -12,7 +12,7 @@ from harness.model.objects import Json
 from harness.model.record import Change, Record
 from harness.runner.checks.replay import JobView
 from harness.specs.schema.fault_steps import JOB, WRITE_FAULTS
-from harness.tools.explore.scenarios import Scenario
+from harness.tools.explore.scenarios import Scenario, make_pause_past
 from harness.tools.explore.trimming import describe_write, find_step_starts
 
 # Every decision rests on the job, so its watch is held most often. A delay keeps the other scenarios waiting too.
@@ -20,9 +20,6 @@ _WEIGHTS = {"timer": 14, "fail": 8, "outage": 2, "hold job": 5, "hold": 2.5, "lo
 # Clients tell these from any other error: a conflict, a timeout after which the write may yet happen, and a refusal.
 _CODES = (500, 504, 409, 403)
 _OUTAGE_WRITES = 4
-# Times in a status are whole seconds, and the operator needs a moment to act on a timer.
-_PAST_A_TIMER_SECONDS = 1.5
-_LONGEST_TIMER_SECONDS = 10
 
 
 class _Variant(NamedTuple):
@@ -172,12 +169,11 @@ class _Variants:
                 yield _Variant("hold job" if resource == JOB else "hold", situation, held)
             # A timer that the operator has set may go off while it cannot see what has happened since.
             is_over = self._ended_at < self._get_start(start)
-            seconds = self._policy.ttl if is_over else self._policy.deadline
-            if resource == JOB and seconds and seconds < _LONGEST_TIMER_SECONDS and end <= start + 1:
-                waiting: list[Json] = [{"pause": seconds + _PAST_A_TIMER_SECONDS}, release]
+            pause = make_pause_past(self._policy.ttl if is_over else self._policy.deadline)
+            if resource == JOB and pause and end <= start + 1:
                 step = self._scenario.steps[start - 1] if end > start else {}
                 timer = is_over, *step
-                yield _Variant("timer", timer, self._hold(resource, start, end, waiting, goes_on=False))
+                yield _Variant("timer", timer, self._hold(resource, start, end, [pause, release], goes_on=False))
             # A new listing shows every other change, but of a deletion it shows only an absence.
             if end == start + 1 and (lost := next((change for change in changes if change.deleted), None)):
                 before = [change for change in self._record.changes if change.at <= lost.at]

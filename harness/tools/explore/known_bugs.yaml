@@ -101,7 +101,7 @@ kubeflow.org/v2beta1:
 trainer.kubeflow.org/v1alpha1:
   trainjob:
     trainjob-past-its-deadline-gets-no-jobset-while-its-watch-lags:
-      - breaks: ["nothing-is-made-in-a-loop:*", "nothing-is-made-after-the-end:made"]
+      - breaks: ["nothing-is-made-in-a-loop:*", "nothing-is-made-after-the-end:made", "one-pod-for-each-replica:twice"]
         needs: [activeDeadlineSeconds]
     trainjob-stays-failed-when-its-jobset-is-deleted:
       - breaks: ["an-outcome-is-final:*"]

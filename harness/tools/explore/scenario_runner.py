@@ -64,7 +64,9 @@ class ScenarioRunner:
     def judged(self) -> int:
         return len(self._distinct)
 
-    def run(self, scenario: Scenario, *, is_new: bool = False, is_strict: bool = False) -> ScenarioRun | None:
+    def run(
+        self, scenario: Scenario, *, is_new: bool = False, is_strict: bool = False, is_retry: bool = False
+    ) -> ScenarioRun | None:
         """Return None if the scenario cannot be judged. With `is_strict`, it is run as `run` would run it."""
         if not (spec := scenario.with_play_timeout(_PLAY_SECONDS).load()):
             return None
@@ -86,6 +88,9 @@ class ScenarioRunner:
             self.last = self.last or scenario
             raise HarnessError(failure.add_evidence("The search was running this:", scenario.render("last")))
         if failure:
+            # A timer or a retry can take a pod away just as a step comes to it.
+            if is_new and failure.cause == "expectation-unmet" and not is_retry:
+                return self.run(scenario, is_new=True, is_retry=True)
             if is_new:
                 self.errors.append(failure.headline)
             return None

@@ -17,6 +17,9 @@ from harness.specs.schema.steps import SpecStep
 
 START_ALL = {"play": {"start": ALL}}
 _FEW_STEPS = 3
+# Times in a status are whole seconds, and the operator needs a moment to act on a timer.
+_PAST_A_TIMER_SECONDS = 1.5
+_LONGEST_TIMER_SECONDS = 10
 
 
 class _NoAliasDumper(yaml.CSafeDumper):
@@ -90,9 +93,12 @@ class Scenario:
         return replace(self, api=tuple(map(soften, self.api)), steps=steps)
 
     def list_lagging(self) -> list["Scenario"]:
-        """Return it with no fault but a watch on jobs that lags from one of the last steps on."""
+        """Return it with no fault but a watch on jobs that lags from one of the last steps on, or past its deadline."""
         clean = self.drop_faults()
-        return [clean.with_fault(start, {"hold": JOB}) for start in range(len(clean.steps), 0, -1)[:_FEW_STEPS]]
+        lagging = [clean.with_fault(start, {"hold": JOB}) for start in range(len(clean.steps), 0, -1)[:_FEW_STEPS]]
+        if pause := make_pause_past(self.kind.get_run_policy(self.job).deadline):
+            lagging.append(replace(clean, steps=({"api": {"hold": JOB}}, *clean.steps, pause)))
+        return lagging
 
     def list_simpler(self) -> Iterator["Scenario"]:
         """Yield the scenarios that lack one thing: a part of the job, or a step.
@@ -106,6 +112,11 @@ class Scenario:
         yield from (each for each in shorter if each.has_fault == self.has_fault)
         for job, manifests in varying.list_simpler(self.job, self.manifests):
             yield replace(self, job=job, manifests=manifests)
+
+
+def make_pause_past(timer: int | None) -> Json | None:
+    """Return a step that lasts until a timer of so many seconds has gone off, unless that is at once or far off."""
+    return {"pause": timer + _PAST_A_TIMER_SECONDS} if timer and timer < _LONGEST_TIMER_SECONDS else None
 
 
 def is_usable(spec: Spec) -> bool:

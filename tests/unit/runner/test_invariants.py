@@ -313,3 +313,12 @@ def test_the_manual_explains_every_invariant():
     page = (Path(__file__).parents[3] / "docs/races.md").read_text()
     section = page[page.index("## Invariants") :]
     assert re.findall(r"^\| `([a-z-]+)` \|", section, re.MULTILINE) == NAMES
+
+
+def test_a_pod_that_kubernetes_makes_late_is_not_woken_by_the_touch():
+    labels = {"jobset.sigs.k8s.io/jobset-name": "j", "jobset.sigs.k8s.io/replicatedjob-name": "node"}
+    late = pod(labels=labels, ownerReferences=[{"kind": "Job", "uid": "batch", "controller": True}])
+    train_job = job() | {"kind": "TrainJob"}
+    actions = [did("submit"), Action(at=1, text="", verb="poke")]
+    record = Record(job=train_job, changes=[Change(at=0, object=train_job), Change(at=2, object=late)], actions=actions)
+    assert list(invariants.find_strict_violations(record)) == []
