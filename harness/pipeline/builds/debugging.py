@@ -30,7 +30,13 @@ def describe(build: Build, verdict: Verdict) -> str:
     ]
     if len(found) > _MOST_IN_TERMINAL:
         paragraphs.append(f"The build's page has these commands for {len(found) - _MOST_IN_TERMINAL} more.")
-    failed = [test.spec for test in build.plan.tests if verdict.outcomes[test.case].mark is Mark.FAILED]
+    ended = ((test, verdict.outcomes[test.case]) for test in build.plan.tests)
+    # A failure that brings commands of its own, as a search's does, is not about the spec that it was planned from.
+    failed = [
+        test.spec
+        for test, outcome in ended
+        if outcome.mark is Mark.FAILED and not any(section.is_command for section in outcome.sections)
+    ]
     cluster_stays = build.settings.reuse or not build.plan.cluster.capabilities.exclusive
     if failed and cluster_stays and not build.settings.keep:
         command = rerun.format_command(build.plan, "--select", failed[0], "--keep")

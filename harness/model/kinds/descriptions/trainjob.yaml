@@ -53,6 +53,8 @@ fit:
   bounds: [runtime.spec.mlPolicy.torch.elasticPolicy.minNodes, runtime.spec.mlPolicy.torch.elasticPolicy.maxNodes]
   queueing: [spec.managedBy, runtime.spec.podGroupPolicy]
   resources: [resources, resourcesPerNode]
+# JobSet names each Job after its place, and lets the API server refuse a second one.
+skip_invariants: [nothing-is-created-twice]
 vary:
   spec.activeDeadlineSeconds: {odds: 0.2, values: [4]}
   spec.suspend: {odds: 0.15, values: [true]}
