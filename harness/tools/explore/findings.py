@@ -17,7 +17,7 @@ from harness.tools.explore.known_bugs import KnownBug, KnownBugs, Signature
 from harness.tools.explore.scenario_runner import ScenarioRun, ScenarioRunner, Symptom
 from harness.tools.explore.scenarios import Scenario
 from harness.tools.explore.shrinking import Shrinker
-from harness.tools.explore.traits import list_traits_without_faults
+from harness.tools.explore.traits import list_traits, list_traits_without_faults
 from harness.tools.explore.trimming import trim
 from harness.tools.explore.turns import Turns
 
@@ -28,6 +28,8 @@ _MOST_ATTEMPTS = 4
 # Each runs a few scenarios at once, and the rest of the places are left to new ones.
 _MOST_INVESTIGATIONS = 2
 _MOST_SAVED_REPEATS = 10
+# The second creation is refused, so nothing else can follow from it.
+_HARMLESS = "nothing-is-created-twice"
 
 
 class Sighting(NamedTuple):
@@ -138,18 +140,21 @@ class Investigator:
             replays = self._shrinker.list_replays(trial, symptom)
             replay = next(replays, None)
         while replay:
-            # A known bug that even the smallest scenario shows first is the cause of what follows it.
-            for earlier in replay.violations:
-                if bug := self._known.find(earlier, replay.scenario):
-                    bug.signatures.append(Signature([":".join(symptom)], list_traits_without_faults(replay.scenario)))
-                    self._set_aside(bug, replay, earlier)
-                    return True
-                if earlier == symptom:
-                    break
             if last := self._shrinker.replay_alone(replay.scenario, symptom):
-                self._keep(last, symptom)
+                if not self._set_aside_as_effect(last, symptom):
+                    self._keep(last, symptom)
                 return True
             replay = next(replays, None)
+        return False
+
+    def _set_aside_as_effect(self, smallest: ScenarioRun, symptom: Symptom) -> bool:
+        """Return whether the symptom cannot be had without a known bug that does harm, and so follows from it."""
+        for other, violation in smallest.violations.items():
+            may_be_cause = other == symptom or not (violation.may_clear or violation.invariant == _HARMLESS)
+            if may_be_cause and (bug := self._known.find(other, smallest.scenario)):
+                bug.signatures.append(Signature([":".join(symptom)], list_traits(smallest.scenario)))
+                self._set_aside(bug, smallest, other)
+                return True
         return False
 
     def _keep(self, trial: ScenarioRun, symptom: Symptom) -> None:

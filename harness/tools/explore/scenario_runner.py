@@ -18,6 +18,8 @@ from harness.tools.explore.trimming import drop_idle_steps
 _SCENARIO_SECONDS = 120
 # A replay whose pod does not come has gone another way, and the whole search may be waiting for it.
 _PLAY_SECONDS = 2
+# The quiet that such a kind must keep has its lag in it already.
+_BUSY_FACTOR_WITH_LAG = 1.5
 # These end the search, since no later scenario could be judged either.
 _FATAL_CAUSES = ("operator-crash", "operator-not-ready", "crd-not-served", "cluster-crashed", "addon-failed")
 # A search can afford to miss a late answer, and a test cannot.
@@ -74,6 +76,8 @@ class ScenarioRunner:
             self.runs += 1
             name = f"{self._prefix}-{self.runs}"
         policy = DEFAULT_POLICY._replace(save_artifacts=False) if is_strict else _SEARCH_POLICY
+        if scenario.kind.controller_lag and not is_strict:
+            policy = policy._replace(busy_operator_factor=_BUSY_FACTOR_WITH_LAG)
         deadline = self._deadline.at_most(_SCENARIO_SECONDS)
         try:
             result = run_spec(spec, name, self._build, deadline, policy=policy)

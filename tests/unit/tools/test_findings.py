@@ -105,6 +105,16 @@ def test_a_known_bug_does_not_hide_another_in_the_same_run():
     assert Search(operator, [make_known(EXIT)]).meet(EXIT, SCALE) == [[SCALE]]
 
 
+@pytest.mark.parametrize(("rule", "findings"), [("a-rule", []), ("nothing-is-created-twice", [[EXIT]])])
+def test_what_always_follows_a_known_bug_is_its_effect_unless_that_bug_changes_nothing(rule, findings):
+    def operator(steps, _):
+        return [(rule, "way"), ("another-rule", "way")] if EXIT in steps else []
+
+    known = make_known(EXIT, signatures=[Signature([f"{rule}:way"])])
+
+    assert Search(operator, [known]).meet(START, EXIT) == findings
+
+
 def test_a_known_bug_whose_test_now_passes_excuses_nothing():
     fixed = make_known(START, signatures=[Signature(["a-rule:*"], ["fail"])])
 
