@@ -86,7 +86,7 @@ def test_an_earlier_releases_plan_keeps_its_meaning_and_can_be_closed():
 
 def test_the_help_of_a_search_is_grouped_and_has_only_what_applies():
     text = CliRunner().invoke(app, ["explore", "--help"]).output
-    assert "Default: conformance" in " ".join(text.split())
+    assert "Default: the operator's suite" in " ".join(text.split())
     assert text.index("--minutes") < text.index("\nCluster:\n") < text.index("--nodes") < text.index("\nOperator:\n")
     assert not [flag for flag in ("--timeout", "--repeat", "--retries") if flag in text]
 
