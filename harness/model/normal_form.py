@@ -61,6 +61,9 @@ class Normaliser:
     def normalise(self, value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
             fields = {name: self.normalise(each, name) for name, each in value.items() if not _LEFT_OUT.fullmatch(name)}
+            # In the pass that ends a job, Training Operator gives only some roles theirs, by chance.
+            if isinstance(fields.get("selector"), str):
+                del fields["selector"]
             return {name: each for name, each in fields.items() if each or name not in _METADATA}
         if isinstance(value, list):
             return self._normalise_list(value, key)

@@ -147,3 +147,36 @@ job: ${{kind}}/jobs/idle.yaml
 roles: ${{roles}}
 patch: ${{more}}
 expect: {refused: "${{says}}"}
+---
+kind: Test
+name: ${{kind}}-starts-suspended-and-misses-its-deadline-once-resumed
+tags: [suspension, limits, "${{kind}}"]
+parameters: [{kind: jaxjob}, {kind: xgboostjob}, {kind: paddlejob}, {kind: mpijob}]
+job: ${{kind}}/jobs/idle.yaml
+patch: {spec: {runPolicy: {suspend: true, activeDeadlineSeconds: 1, cleanPodPolicy: All}}}
+steps:
+  - wait: [{condition: Created}, {condition: Suspended}, {pods: []}, {job: {status: {startTime: null}}}]
+  - suspend: false
+  - wait: {job: {status: {startTime: {$not: null}}}}
+  - {hold: {job: {}}, for: 2}
+  # Kubeflow's v1.9.4 sets no timer for a deadline.
+  - patch: {metadata: {annotations: {touched: "yes"}}}
+  - wait: [{condition: Failed}, {pods: []}, {job: {status: {completionTime: {$not: null}}}}]
+expect: {outcome: Failed}
+---
+kind: Test
+name: ${{kind}}-grows-shrinks-and-has-a-selector-for-its-workers
+tags: [scaling, "${{kind}}"]
+parameters: [{kind: jaxjob}, {kind: paddlejob}]
+job: ${{kind}}/jobs/idle.yaml
+roles: {Worker: 1}
+steps:
+  - wait: {pods: [worker-0]}
+  - scale: {Worker: 2}
+  - wait: [{pods: &two [worker-0, worker-1]}, {services: *two}]
+  - scale: {Worker: 1}
+  - wait: [{pods: [worker-0]}, {services: [worker-0]}]
+expect:
+  outcome: Unfinished
+  objects: [{job: {status: {replicaStatuses: {Worker: {selector: {$regex: "job-name=${{job}},.*replica-type=worker"}}}}}}]
+  never: [{replica: worker-0, replaced: true}]

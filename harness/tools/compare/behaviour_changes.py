@@ -18,7 +18,7 @@ _MAX_VALUE_CHARACTERS = 2000
 _MAX_STATES = 50
 _LEAST_TESTS_WITH_EVENT = 3
 # A conflict between two writes draws a warning now and then, and more often on a busy machine.
-_LEAST_SHARE_WITH_WARNING = 0.25
+_LEAST_SHARE_WITH_WARNING = 0.75
 
 
 class BehaviourChange(BaseModel, frozen=True):

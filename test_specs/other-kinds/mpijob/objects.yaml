@@ -89,3 +89,32 @@ steps:
   - play: {exit: launcher-0, code: 0}
   - wait: {pods: []}
 expect: {outcome: Succeeded}
+---
+kind: Test
+name: mpijob-with-${{case}}-is-warned-of-and-gets-no-pods
+tags: [mpijob, api]
+parameters:
+  - {case: no-launcher, roles: {Worker: 1}}
+  - {case: two-launchers, roles: {Launcher: 2, Worker: 1}}
+lint: false
+tolerates: [invalid-job-spec]
+job: jobs/idle.yaml
+roles: ${{roles}}
+steps:
+  - wait: {event: MPIJobFailedValidation}
+expect:
+  outcome: Unfinished
+  objects: [{pods: []}]
+---
+kind: Test
+name: mpijob-fails-with-a-worker-that-failed
+tags: [mpijob, outcome]
+played: true
+job: jobs/idle.yaml
+roles: {Launcher: 1, Worker: 2}
+steps:
+  - play: {start: all}
+  - play: {exit: worker-1, code: 1}
+expect:
+  outcome: Failed
+  objects: [{job: {status: {completionTime: {$not: null}, replicaStatuses: {Worker: {failed: 1, active: 1}}}}}]
