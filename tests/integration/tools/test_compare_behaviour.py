@@ -195,3 +195,21 @@ def test_a_refusal_is_compared_by_its_words():
     assert list_differences(refused("no name, no image"), refused("no name")) == [
         ("Refusal", "message", "no name, no image", "no name")
     ]
+
+
+def test_neither_a_name_made_of_the_namespace_nor_the_order_of_tolerations_differs():
+    def make(*keys):
+        record = make_record()
+        spec = {"from": f"{record.job['metadata']['namespace']}-job", "tolerations": [{"key": key} for key in keys]}
+        return record.model_copy(update={"children": ({"kind": "Job", "metadata": {"name": "a"}, "spec": spec},)})
+
+    assert list_differences(make("a", "b"), make("b", "a")) == []
+
+
+def test_only_the_changed_lines_of_a_script_are_shown():
+    def with_script(text):
+        return make_record(children=[{"kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"run": text}}])
+
+    assert list_differences(with_script("set -e\nexit 0\n"), with_script("set -e\nexit 1\n")) == [
+        ("ConfigMap", "data.run (lines)", "exit 0", "exit 1")
+    ]
