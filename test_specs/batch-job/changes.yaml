@@ -1,15 +1,20 @@
 kind: Test
 name: job-can-wait-until-a-deleted-pod-has-stopped
+description: The probe ignores SIGTERM, so its pod goes only at the second deletion.
 tags: [restarts]
-played: true
 job: jobs/indexed.yaml
-patch: {spec: {backoffLimit: 1, podReplacementPolicy: Failed}}
+patch:
+  spec:
+    completions: 1
+    parallelism: 1
+    podReplacementPolicy: Failed
+    template: {spec: {terminationGracePeriodSeconds: 300, containers: [{name: main, env: [{name: PROBE_LINGER, value: "yes"}]}]}}
 steps:
-  - play: {linger: worker-1}
-  - delete: {replica: worker-1}
-  - wait: {job: {status: {terminating: 1, active: 1, failed: null}}}
-expect:
-  outcome: Unfinished
+  - http: {replica: worker-0, port: 8765}
+  - delete: {replica: worker-0}
+  - wait: {job: {status: {terminating: 1, failed: null}}}
+  - delete: {replica: worker-0, grace: 1}
+expect: {outcome: Failed}
 ---
 kind: Test
 name: job-suspension-keeps-what-has-succeeded
@@ -78,7 +83,7 @@ job: jobs/indexed.yaml
 patch: {spec: {completions: 1, parallelism: 1, ttlSecondsAfterFinished: 1}}
 steps:
   - play: {exit: worker-0, code: "${{code}}"}
-  - {wait: [{job: absent}, {pods: []}], within: 120}
+  - wait: [{job: absent}, {pods: []}]
 expect: {outcome: "${{outcome}}"}
 ---
 kind: Test

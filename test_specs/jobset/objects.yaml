@@ -236,7 +236,7 @@ played: true
 job: jobs/two.yaml
 patch: {spec: {managedBy: kueue.x-k8s.io/multikueue}}
 steps:
-  - {hold: [{pods: []}, {job: {status: null}}], for: 2}
+  - hold: [{pods: []}, {job: {status: null}}]
 expect:
   outcome: Unfinished
   objects: [{object: "service/${{job}}", absent: true}, {object: "job.batch/${{job}}-leader-0", absent: true}]

@@ -20,7 +20,7 @@ steps:
   - wait: &half
       - job: {status: {replicatedJobsStatus: [{name: leader, "${{counted}}": 1}]}}
       - {object: "job.batch/${{job}}-worker-0", absent: true}
-  - {hold: *half, for: 1}
+  - hold: *half
   - play: ${{both}}
   - wait: {pods: [leader-0, leader-1-0, worker-0, worker-1-0]}
   - play: {exit: worker-0, code: 1}
@@ -28,7 +28,7 @@ steps:
       - {replica: leader-0, match: &again {metadata: {labels: {jobset.sigs.k8s.io/restart-attempt: 1}}}}
       - {replica: leader-1-0, match: *again}
       - pods: [leader-0, leader-1-0]
-  - {hold: {pods: [leader-0, leader-1-0]}, for: 1}
+  - hold: {pods: [leader-0, leader-1-0]}
   - play: ${{both}}
   - wait: {replica: worker-1-0, match: *again}
 expect: {outcome: Unfinished}
@@ -65,7 +65,7 @@ steps:
   - play: {start: data}
   - play: {start: leader}
   - wait: {job: {status: {replicatedJobsStatus: [{name: data, ready: 1}, {name: leader, ready: 1}]}}}
-  - {hold: {pods: [data-0, leader-0, free-0]}, for: 1}
+  - hold: {pods: [data-0, leader-0, free-0]}
   - play: {exit: data}
   - wait: {replica: worker-0}
 expect: {outcome: Unfinished}
@@ -99,7 +99,7 @@ steps:
   - wait: [{condition: Suspended}, {job: {status: {replicatedJobsStatus: [{name: leader, suspended: 1}]}}}]
   - suspend: false
   - wait: {pods: [leader-0]}
-  - {hold: {pods: [leader-0]}, for: 1}
+  - hold: {pods: [leader-0]}
   - play: {start: leader-0}
   - wait: {pods: [leader-0, worker-0, worker-1-0]}
   - play: {start: worker}
@@ -108,7 +108,7 @@ steps:
   - wait: [{pods: []}, {job: {status: {replicatedJobsStatus: [{name: leader, ready: 0, suspended: 1}, {name: worker, ready: 0, suspended: 2}]}}}]
   - suspend: false
   - wait: {pods: [leader-0]}
-  - {hold: {pods: [leader-0]}, for: 1}
+  - hold: {pods: [leader-0]}
   - play: {start: leader-0}
   - wait: {pods: [leader-0, worker-0, worker-1-0]}
 expect: {outcome: Unfinished}

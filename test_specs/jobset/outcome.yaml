@@ -20,7 +20,7 @@ steps:
   - play: {exit: "${{first}}"}
   - wait: {job: {status: {terminalState: null, replicatedJobsStatus: [{name: "${{counted}}", succeeded: 1}]}}}
   - play: {exit: "${{last}}"}
-  - {wait: [{condition: Succeeded, match: {reason: AllJobsCompleted}}, {pods: "${{left}}"}], within: 120}
+  - wait: [{condition: Succeeded, match: {reason: AllJobsCompleted}}, {pods: "${{left}}"}]
 expect:
   outcome: Succeeded
   objects:
@@ -64,7 +64,7 @@ steps:
   - play: {exit: worker-0}
   - wait: {job: {status: {replicatedJobsStatus: [{name: worker, succeeded: 1}]}}}
   - play: {exit: worker-1-0, code: 1}
-  - {wait: [{condition: Failed}, {pods: [worker-0, worker-1-0]}], within: 120}
+  - wait: [{condition: Failed}, {pods: [worker-0, worker-1-0]}]
 expect:
   outcome: Failed
   invariants: strict
@@ -126,10 +126,10 @@ patch: {spec: {ttlSecondsAfterFinished: 3600, successPolicy: {operator: Any}}}
 steps:
   - wait: {pods: [leader-0, worker-0, worker-1-0]}
   - play: {exit: leader-0, code: "${{code}}"}
-  - {wait: [{condition: "${{outcome}}"}, {pods: [leader-0]}], within: 120}
-  - {hold: {job: {metadata: {deletionTimestamp: null}}}, for: 1}
+  - wait: [{condition: "${{outcome}}"}, {pods: [leader-0]}]
+  - hold: {job: {metadata: {deletionTimestamp: null}}}
   - patch: {spec: {ttlSecondsAfterFinished: 0}}
-  - {wait: [{job: absent}, {pods: []}, {object: "service/${{job}}", absent: true}], within: 120}
+  - wait: [{job: absent}, {pods: []}, {object: "service/${{job}}", absent: true}]
 expect: {outcome: "${{outcome}}"}
 ---
 kind: Test
@@ -145,7 +145,7 @@ steps:
   - suspend: false
   - play: {start: leader-0}
   - play: {exit: leader-0}
-  - {wait: {job: absent}, within: 120}
+  - wait: {job: absent}
 expect: {outcome: Succeeded, invariants: strict}
 ---
 kind: Test
@@ -179,7 +179,42 @@ steps:
   - delete: job
   - delete: {object: "job.batch/${{job}}-leader-0"}
   - wait: {pods: [worker-0, worker-1-0]}
-  - {hold: {object: "job.batch/${{job}}-leader-0", absent: true}, for: 1}
+  - hold: {object: "job.batch/${{job}}-leader-0", absent: true}
   - patch: {metadata: {finalizers: null}}
-  - {wait: [{job: absent}, {pods: []}], within: 120}
+  - wait: [{job: absent}, {pods: []}]
 expect: {outcome: Unfinished}
+---
+kind: Test
+name: jobset-does-not-take-the-outcome-of-an-earlier-one-of-its-name
+tags: [outcome]
+played: true
+job: jobs/two.yaml
+roles: {leader: {}}
+tolerates: [invalid-job-spec]
+steps:
+  - play: {exit: leader-0, code: 1}
+  - wait: {condition: Failed}
+  # The finalizer keeps the earlier Job while the new JobSet is looked at.
+  - {patch: {metadata: {finalizers: [example.com/keep]}}, object: "job.batch/${{job}}-leader-0"}
+  - resubmit: true
+  - wait: {event: JobCreationFailed}
+  - {patch: {metadata: {finalizers: null}}, object: "job.batch/${{job}}-leader-0"}
+  - wait: {replica: leader-0, phase: Pending}
+  - play: {exit: leader-0}
+expect: {outcome: Succeeded}
+---
+kind: Test
+name: jobset-past-its-ttl-stays-until-its-pods-have-stopped
+tags: [clean-up]
+played: true
+job: jobs/two.yaml
+patch: {spec: {ttlSecondsAfterFinished: 0, successPolicy: {operator: Any}}}
+steps:
+  - wait: {pods: [leader-0, worker-0, worker-1-0]}
+  - play: {linger: worker-0}
+  - play: {exit: leader-0}
+  - wait: [&going {job: {metadata: {deletionTimestamp: {$not: null}}}}, {pods: [worker-0]}]
+  - hold: *going
+  - play: {stop: worker-0}
+  - wait: {job: absent}
+expect: {outcome: Succeeded}

@@ -51,7 +51,7 @@ steps:
           status:
             restarts: 1
             replicatedJobsStatus: [{name: leader, ready: 0, active: 0, failed: 0}, {name: worker, active: "${{new_workers}}", failed: 0}]
-  - {hold: *stopping, for: 2}
+  - hold: *stopping
   - play: {stop: leader-0}
   - wait: {job: {status: {restarts: 1, replicatedJobsStatus: [{name: leader, active: 1}, {name: worker, active: 2}]}}}
 expect: {outcome: Unfinished}

@@ -10,7 +10,7 @@ steps:
       - {condition: Suspended, match: {reason: SuspendedJobs}}
       - job: {status: {replicatedJobsStatus: [{name: leader, suspended: 1, active: 0}, {name: worker, suspended: 2, active: 0}]}}
       - object: service/${{job}}
-  - {hold: {pods: []}, for: 1}
+  - hold: {pods: []}
   - suspend: false
   - wait:
       - {condition: Suspended, match: {status: "False", reason: ResumeJobs}}

@@ -41,9 +41,7 @@ steps:
               - {name: data, persistentVolumeClaim: {claimName: "data-${{job}}"}}
               - {name: cache, persistentVolumeClaim: {claimName: "cache-${{job}}"}}
   - delete: job
-  # The garbage collector can take 30 s to learn of a new CRD.
   - wait: [{pods: []}, {object: "service/${{job}}", absent: true}, {object: "persistentvolumeclaim/data-${{job}}", absent: "${{is_gone}}"}]
-    within: 120
 expect: {outcome: Unfinished}
 ---
 kind: Test

@@ -2,6 +2,7 @@ kind: Test
 name: mpijob-hosts-follow-its-workers
 description: The host file lists every worker that the job asks for, and discover_hosts.sh only those that run.
 tags: [scaling, hosts]
+timeout: 600
 played: true
 job: jobs/probe.yaml
 steps:
@@ -41,7 +42,7 @@ steps:
   - play: {start: all}
   - scale: {Worker: 1}
   - wait: {pods: [launcher-0, worker-0]}
-  - {hold: {replica: worker-0, phase: Running}, for: 2}
+  - hold: {replica: worker-0, phase: Running}
 expect:
   outcome: Unfinished
   never: [{replica: worker-0, replaced: true}]
@@ -57,7 +58,7 @@ steps:
       - {condition: Suspended, match: {reason: MPIJobSuspended}}
       - job: {status: {startTime: null}}
       - {object: "job.batch/${{job}}-launcher", match: {spec: {suspend: true, activeDeadlineSeconds: 3600}}}
-  - {hold: {pods: []}, for: 1}
+  - hold: {pods: []}
   - suspend: false
   - wait:
       - {condition: Suspended, match: {status: "False", reason: MPIJobResumed}}
@@ -74,6 +75,7 @@ name: mpijob-suspension-deletes-its-pods-under-${{policy}}
 description: Pods that are still stopping are not counted, and do not fail the job.
 tags: [suspension]
 parameters: [{policy: None}, {policy: Running}, {policy: All}]
+timeout: 600
 played: true
 job: jobs/probe.yaml
 patch: {spec: {runPolicy: {cleanPodPolicy: "${{policy}}", backoffLimit: 0}}}
@@ -183,7 +185,7 @@ steps:
   - wait: {condition: Suspended}
   - suspend: false
   - wait: [{replica: worker-1}, {condition: Suspended, match: {status: "False"}}]
-  - {hold: [{replica: launcher-0, absent: true}, {object: "job.batch/${{job}}-launcher", match: {spec: {suspend: false}}, absent: true}], for: 2}
+  - hold: [{replica: launcher-0, absent: true}, {object: "job.batch/${{job}}-launcher", match: {spec: {suspend: false}}, absent: true}]
   - play: {start: worker}
   - wait: {replica: launcher-0}
 expect: {outcome: Unfinished}

@@ -255,6 +255,7 @@ expect:
 kind: Test
 name: mpijob-repairs-its-objects-and-keeps-its-keys
 tags: [objects, robust_controller]
+timeout: 600
 played: true
 job: jobs/probe.yaml
 steps:
@@ -265,7 +266,7 @@ steps:
   - wait: {object: "service/${{job}}", match: {spec: {selector: {wrong: null}, publishNotReadyAddresses: null}}}
   - {patch: {data: {hostfile: wrong}}, object: "configmap/${{job}}-config"}
   - wait: {object: "configmap/${{job}}-config", match: {data: {hostfile: {$regex: worker-1}}}}
-  - {hold: {object: "secret/${{job}}-ssh", match: {data: {ssh-publickey: bWluZQ==}}}, for: 1}
+  - hold: {object: "secret/${{job}}-ssh", match: {data: {ssh-publickey: bWluZQ==}}}
   - {patch: {data: {ssh-publickey: null}}, object: "secret/${{job}}-ssh"}
   - wait: {object: "secret/${{job}}-ssh", match: {data: {ssh-publickey: {$regex: "^.{100}"}}}}
 expect: {outcome: Unfinished}
@@ -295,13 +296,11 @@ job: jobs/probe.yaml
 steps:
   - wait: {pods: [launcher-0, worker-0, worker-1]}
   - delete: job
-  # The garbage collector can take 30 s to learn of a new CRD.
   - wait:
       - pods: []
       - {object: "service/${{job}}", absent: true}
       - {object: "secret/${{job}}-ssh", absent: true}
       - {object: "configmap/${{job}}-config", absent: true}
-    within: 120
 expect: {outcome: Unfinished}
 ---
 kind: Test
@@ -315,7 +314,7 @@ steps:
   - delete: job
   - delete: {replica: worker-1}
   - wait: {pods: [launcher-0, worker-0]}
-  - {hold: {pods: [launcher-0, worker-0]}, for: 2}
+  - hold: {pods: [launcher-0, worker-0]}
   - patch: {metadata: {finalizers: null}}
 expect: {outcome: Unfinished}
 ---
@@ -326,7 +325,7 @@ played: true
 job: jobs/probe.yaml
 patch: {spec: {runPolicy: {managedBy: kueue.x-k8s.io/multikueue}}}
 steps:
-  - {hold: [{pods: []}, {job: {status: null}}], for: 2}
+  - hold: [{pods: []}, {job: {status: null}}]
 expect:
   outcome: Unfinished
   objects: [{object: "service/${{job}}", absent: true}]

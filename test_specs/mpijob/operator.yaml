@@ -25,6 +25,7 @@ description: One test covers the PodGroup's whole life, because the operator mus
 tags: [operator, volcano, gang_scheduling]
 requires: ["addon:volcano"]
 operator: {args: [--gang-scheduling=volcano]}
+timeout: 600
 played: true
 job: jobs/probe.yaml
 roles:
@@ -91,3 +92,17 @@ steps:
 expect:
   outcome: Unfinished
   objects: [{object: "job.batch/${{job}}-launcher", match: {spec: {suspend: true}}}]
+---
+kind: Test
+name: mpijob-is-counted-in-the-operators-metrics
+tags: [operator, metrics]
+operator: {args: [--monitoring-port=8081]}
+job: jobs/probe.yaml
+roles: {Launcher: 1}
+steps:
+  - exit: {replica: launcher-0, code: 0}
+  - wait: {condition: Succeeded}
+  - http: {operator: true, port: 8081, path: /metrics, matches: 'mpi_operator_jobs_created_total [1-9]'}
+  - http: {operator: true, port: 8081, path: /metrics, matches: 'mpi_operator_jobs_successful_total [1-9]'}
+  - http: {operator: true, port: 8081, path: /metrics, matches: 'mpi_operator_job_info\{launcher="${{job}}-launcher",namespace="${{namespace}}"\} 1'}
+expect: {outcome: Succeeded}

@@ -46,7 +46,7 @@ steps:
   - play: {exit: worker-3, code: 1}
   - wait: {job: {status: {completionTime: null, replicaStatuses: {Worker: {active: 1, succeeded: 1, failed: 1}}}}}
   - play: {exit: launcher-0, code: "${{code}}"}
-  - {wait: [{condition: "${{outcome}}", match: {reason: {$regex: "${{reason}}"}}}, {pods: "${{left}}"}], within: 120}
+  - wait: [{condition: "${{outcome}}", match: {reason: {$regex: "${{reason}}"}}}, {pods: "${{left}}"}]
 expect:
   outcome: ${{outcome}}
   invariants: strict
@@ -82,7 +82,7 @@ steps:
   - play: {start: all}
   - play: {exit: launcher-0, code: 1}
   - wait: {condition: Running}
-  - {hold: {condition: Running}, for: 2}
+  - hold: {condition: Running}
   - play: {exit: launcher-0, code: 1}
 expect:
   outcome: Failed
@@ -126,7 +126,7 @@ played: true
 job: jobs/probe.yaml
 patch: {spec: {runPolicy: {activeDeadlineSeconds: 2, cleanPodPolicy: Running}}}
 steps:
-  - {wait: [{condition: Failed, match: {reason: DeadlineExceeded}}, {pods: []}], within: 120}
+  - wait: [{condition: Failed, match: {reason: DeadlineExceeded}}, {pods: []}]
 expect: {outcome: Failed, invariants: strict}
 ---
 kind: Test
@@ -175,7 +175,7 @@ steps:
   - play: {exit: launcher-0, code: "${{code}}"}
   - wait: {condition: "${{outcome}}"}
   - {patch: {spec: {ttlSecondsAfterFinished: 0}}, object: "job.batch/${{job}}-launcher"}
-  - {wait: [{pods: []}, {object: "job.batch/${{job}}-launcher", absent: true}], within: 120}
+  - wait: [{pods: []}, {object: "job.batch/${{job}}-launcher", absent: true}]
   - scale: {Worker: 2}
 expect:
   outcome: ${{outcome}}
@@ -193,7 +193,7 @@ steps:
   - play: {start: worker-0}
   - {patch: {status: {phase: Running, conditions: [{type: Ready, status: "False"}]}}, replica: worker-1}
   - wait: {job: {status: {replicaStatuses: {Worker: {active: 2}}}}}
-  - {hold: [{object: "job.batch/${{job}}-launcher", absent: true}, {condition: Running, absent: true}], for: 1}
+  - hold: [{object: "job.batch/${{job}}-launcher", absent: true}, {condition: Running, absent: true}]
   - {patch: {status: {conditions: [{type: Ready, status: "True"}]}}, replica: worker-1}
   - play: {exit: launcher-0}
 expect: {outcome: Succeeded}
