@@ -1,6 +1,6 @@
 kind: Test
 name: job-can-wait-until-a-deleted-pod-has-stopped
-description: The probe ignores SIGTERM, so its pod goes only at the second deletion.
+description: The probe ignores SIGTERM, so its pod stops only when the test says.
 tags: [restarts]
 job: jobs/indexed.yaml
 patch:
@@ -13,7 +13,7 @@ steps:
   - http: {replica: worker-0, port: 8765}
   - delete: {replica: worker-0}
   - wait: {job: {status: {terminating: 1, failed: null}}}
-  - delete: {replica: worker-0, grace: 1}
+  - exit: {replica: worker-0, code: 1}
 expect: {outcome: Failed}
 ---
 kind: Test
