@@ -1,11 +1,14 @@
 """Wait until the operator is idle, and then judge the strict invariants."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from harness.kube.client import Kube
 from harness.model.failures import Failure
 from harness.model.objects import dig, get_name
+from harness.model.record import Write
 from harness.runner.checks import invariants
 from harness.runner.checks.judging import CheckFailed, find_gap_under_invariants
 from harness.runner.recording.recorder import Recorder
@@ -16,6 +19,9 @@ from harness.runner.steps.catching_up import QUIET_BEFORE_A_STEP, QUIET_BEFORE_A
 _RETRY_SECONDS = (0.15, 0.6, 1.8)
 # Without evidence there may be many tests at once, and this job may be waiting behind theirs.
 _QUEUEING_SECONDS = 20
+# client-go doubles 5 ms with each failure, and some operators count each event as one too.
+_FIRST_BACKOFF_SECONDS = 0.08
+_LONGEST_BACKOFF_SECONDS = 45
 _POLL_SECONDS = 0.15
 _FIRST_ANSWER_SECONDS = 15
 # After this, the evidence is asked whether an answer is still to come.
@@ -23,6 +29,12 @@ _USUAL_ANSWER_SECONDS = 2
 # A deadline or a TTL that falls within this is waited for.
 _TIMER_SECONDS = 10
 _INJECTION_SECONDS = 5
+
+
+def estimate_backoff(writes: Sequence[Write]) -> float:
+    """Return how long an operator whose last writes all failed may wait before it tries again."""
+    failures = len(list(takewhile(lambda write: not 200 <= write.code < 300, reversed(writes))))
+    return min(_FIRST_BACKOFF_SECONDS * 2.0 ** min(failures, 20), _LONGEST_BACKOFF_SECONDS) if failures else 0
 
 
 @dataclass(frozen=True)
@@ -96,7 +108,8 @@ class Settler:
                 self.kube.deadline.pause(seconds)
                 caught_up = self.settle()
                 found = self._find_violation()
-        limit = self.kube.deadline.at_most(0 if self.faults or caught_up.is_proven else _QUEUEING_SECONDS)
+        queueing = 0 if self.faults or caught_up.is_proven else _QUEUEING_SECONDS
+        limit = self.kube.deadline.at_most(max(queueing, estimate_backoff(self.recorder.snapshot().writes)))
         while found and found.may_clear and limit.remaining:
             limit.pause(_POLL_SECONDS)
             self.settle()

@@ -1,7 +1,8 @@
 from types import SimpleNamespace
 
 from harness.host.deadline import Deadline
-from harness.runner.steps.settling import Settler
+from harness.model.record import Write
+from harness.runner.steps.settling import Settler, estimate_backoff
 from tests.support.records import job, pod, record
 
 
@@ -14,3 +15,10 @@ def test_the_first_step_waits_for_every_pod_of_an_operator_that_makes_them_slowl
     Settler(SimpleNamespace(deadline=Deadline(60)), recorder, None, None).wait_for_first_answer()
 
     assert unseen == []
+
+
+def test_an_operator_gets_longer_to_try_again_the_more_of_its_last_writes_have_failed():
+    failed, stored = (Write(at=0, verb="update", resource="jobs", name="j", code=code) for code in (409, 200))
+
+    assert estimate_backoff([*[failed] * 8, stored]) == 0
+    assert estimate_backoff([failed]) < 1 < 10 < estimate_backoff([failed] * 8) < estimate_backoff([failed] * 5000) < 60
