@@ -10,7 +10,7 @@ from tests.support.browser import chromium, visit
 from tests.support.program import COMMAND, harness, run_as_typed
 from tests.support.results import Published
 
-# This is the real command, but its search runs out of time at its first finding, however long that takes.
+# This is the real command, but its search runs out of time at its first breach, however long that takes.
 UNTIL_A_FINDING = """
 from harness.cli import main
 from harness.tools.explore import search
@@ -21,9 +21,8 @@ class FirstFinding(search.Investigator):
         self.time_to_search = budget
 
     def investigate(self, trial):
+        self.time_to_search.restart(0)
         super().investigate(trial)
-        if self.confirmed:
-            self.time_to_search.restart(0)
 
 search.Investigator = FirstFinding
 main()
@@ -61,7 +60,7 @@ def test_the_reference_operator_survives_the_races_and_a_load_and_an_idle_fault_
 def test_a_search_finds_a_seeded_race_and_its_finding_fails_only_on_that_operator():
     fault = ["--operator-fault", "no-completion-time-after-a-restart"]
     model = ["races", "--select", "a-job-that-fails-while-restarting-*"]
-    flags = "--minutes", 10, "--seed", 1, "--retries", 1, "--results", "searched"
+    flags = "--minutes", 10, "--seed", 1, "--parallel", 1, "--retries", 1, "--results", "searched"
 
     searched = harness("explore", *model, *fault, *flags, command=[COMMAND[0], "-c", UNTIL_A_FINDING])
 
