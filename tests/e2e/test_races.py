@@ -38,8 +38,13 @@ def test_the_reference_operator_survives_the_races_and_a_load_and_an_idle_fault_
     steps = [{"play": {"start": "all"}}, {"delete": {"replica": "worker-0"}}]
     deleting = {"kind": "Test", "name": "deleting", "played": True, "job": specs.job(), "steps": steps}
     graceful = specs.write("deleting.yaml", deleting | {"expect": {"outcome": "Any", "invariants": "strict"}})
+    steps = [{"play": {"start": "all"}}, {"play": {"linger": "all"}}, {"delete": {"replica": "worker-0", "grace": 0}}]
+    # Kubernetes looks for such pods every 20 s.
+    steps.append({"hold": {"replica": "worker-0", "phase": "Running"}, "for": 21})
+    lingering = {"kind": "Test", "name": "lingering", "played": True, "job": specs.job(), "steps": steps}
+    long = specs.write("lingering.yaml", lingering | {"expect": {"outcome": "Any", "invariants": "strict"}})
 
-    done = harness("run", "races", "load", idle, graceful, "--var", "jobs=30", "--exclude-tag", "large")
+    done = harness("run", long, "races", "load", idle, graceful, "--var", "jobs=30", "--exclude-tag", "large")
 
     build = Published.only_in()
     assert (done.returncode, build.causes) == (1, {"idle": "fault-never-fired"})

@@ -36,6 +36,7 @@ from harness.host import certificates, dirs, files, packages
 from harness.host.deadline import Deadline
 from harness.host.terminal import log
 from harness.host.threads import run_parallel
+from harness.kube import admission
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.kube.nodes import are_nodes_ready, is_node_ready, list_nodes
@@ -183,6 +184,8 @@ class Boot:
         self._wait_for("the API server", lambda: kube.connection.open("GET", "/readyz", timeout=5).data)
         inside.send(FIRST, start=daemons.make_control_plane_commands(options))
         kube.create("/apis/storage.k8s.io/v1/storageclasses", daemons.STORAGE_CLASS)
+        if admission.is_served(kube):
+            admission.enforce(kube, "tfjob-harness-played-pods", daemons.KEEP_PLAYED_PODS)
 
         # A kube-proxy that starts before its node is registered waits a second to look again.
         self._wait_for("the nodes to register", lambda: len(list_nodes(kube)) == len(self._nodes))

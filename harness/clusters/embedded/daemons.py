@@ -57,6 +57,23 @@ STORAGE_CLASS = {
     "volumeBindingMode": "WaitForFirstConsumer",
 }
 
+# Every 20 s, Kubernetes marks each terminating pod that has no node as Failed. Only a test may end a played pod.
+KEEP_PLAYED_PODS = {
+    "matchConstraints": {
+        "resourceRules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods/status"]}
+        ]
+    },
+    "matchConditions": [{"name": "by-kubernetes", "expression": "request.userInfo.username == 'control-plane'"}],
+    "validations": [
+        {
+            "expression": "!has(object.metadata.deletionTimestamp) || !has(object.metadata.finalizers)"
+            f" || !('{labels.PLAYED}' in object.metadata.finalizers)",
+            "message": "a test plays this pod",
+        }
+    ],
+}
+
 # Kubernetes takes 50 s to notice a dead node. A starved host could trip these limits, so only tests that kill
 # nodes get them.
 _QUICK_LEASE = {"nodeLeaseDurationSeconds": 4}

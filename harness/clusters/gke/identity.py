@@ -1,12 +1,11 @@
 """Keep a new cluster's pods from acting as their nodes, whose account is often an Editor of the project."""
 
-from harness.kube import paths
+from harness.kube import admission, paths
 from harness.kube.client import Kube
 from harness.kube.errors import ApiError
 from harness.model.objects import Json
 
 _NAME = "tfjob-harness-host-network"
-_GROUP = "admissionregistration.k8s.io/v1"
 _LOADING_SECONDS = 120
 _REFUSAL = (
     "on GKE, a pod with hostNetwork would have its node's rights in Google Cloud; "
@@ -29,14 +28,8 @@ def name_workload_pool(project: str) -> str:
 
 def forbid_host_network(kube: Kube) -> None:
     """Refuse the pods that Workload Identity does not cover, since they reach the node's own metadata server."""
-    binding = {"policyName": _NAME, "validationActions": ["Deny"]}
-    for kind, plural, spec in (
-        ("ValidatingAdmissionPolicy", "validatingadmissionpolicies", _POLICY),
-        ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", binding),
-    ):
-        obj = {"apiVersion": _GROUP, "kind": kind, "metadata": {"name": _NAME}, "spec": spec}
-        kube.apply(f"/apis/{_GROUP}/{plural}/{_NAME}", obj)
-    # The API server loads a new policy up to a second later, and admits every pod until then.
+    admission.enforce(kube, _NAME, _POLICY)
+    # Until the policy is loaded, every pod is admitted.
     kube.deadline.at_most(_LOADING_SECONDS).wait_for(
         "the cluster to refuse pods with hostNetwork", lambda: _refuses_host_network(kube)
     )

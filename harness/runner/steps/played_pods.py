@@ -23,7 +23,7 @@ def can_play(verb: str, pod: Json) -> bool:
         "fail_init": phase == "Pending" and not is_deleted and bool(pod["spec"].get("initContainers")),
         "evict": phase in ("Pending", "Running") and not is_deleted,
         "lose": phase == "Running" and not is_deleted,
-        # Kubernetes marks a terminating pod that has no node as Failed, within 20 s, so the phase says nothing.
+        # Off the embedded cluster, Kubernetes marks a terminating pod that has no node as Failed within 20 s.
         "terminate": is_deleted and any("running" in each["state"] for each in list_container_statuses(pod)),
         "linger": not (is_lingering or is_deleted),
         "stop": is_lingering,
