@@ -22,17 +22,21 @@ _HOST = f"{NAME}.{_NAMESPACE}.svc"
 _API_PORT, _COMMAND_PORT = 8443, 8080
 _MOST_BYTES = 64 << 20
 _TRUST = "tfjob-harness-proxy-authority"
+_CLUSTER_AUTHORITY = paths.core("configmaps", "default", "kube-root-ca.crt")
 _ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
-def route(objects: list[Json], default_namespace: str, keys: dict[str, str] | None = None) -> Addon:
+def route(kube: Kube, objects: list[Json], default_namespace: str, keys: dict[str, str] | None = None) -> Addon:
     """Change the operator's objects so that it calls the proxy, and return the proxy as an add-on."""
     keys = keys or _make_keys()
     workloads = list(filter(is_workload, objects))
     for workload in workloads:
         _route_pod(workload["spec"]["template"]["spec"])
+    # An operator may also call the API server by its own name, as Trainer does for its token issuer.
+    own = kube.deadline.wait_for("the cluster's certificate authority", lambda: kube.find(_CLUSTER_AUTHORITY))
+    trusted = {"ca.crt": keys["authority"] + own["data"]["ca.crt"]}
     for namespace in sorted({dig(each, "metadata", "namespace", default=default_namespace) for each in workloads}):
-        objects.append(_make_object("v1", "ConfigMap", _TRUST, namespace, data={"ca.crt": keys["authority"]}))
+        objects.append(_make_object("v1", "ConfigMap", _TRUST, namespace, data=trusted))
     return Addon(NAME, "built in", list(_make_proxy(keys)))
 
 
@@ -53,7 +57,7 @@ def _make_keys() -> dict[str, str]:
 
 
 def _route_pod(pod: Json) -> None:
-    """Give a pod the proxy's address and certificate authority in place of the API server's. It keeps its token."""
+    """Give a pod the proxy's address in place of the API server's, and have it trust the proxy. It keeps its token."""
     namespace = {"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}
     sources = [
         {"serviceAccountToken": {"path": "token"}},

@@ -77,7 +77,7 @@ def _deploy(build: Build, kube: Kube, objects: list[Json], facts: dict[str, str]
     rendered = addon_steps.render(build, kube, kube.deadline)
     if build.uses_api_proxy:
         keys = api_proxy.find_keys(kube) if build.plan.cluster.borrows else None
-        rendered.append(api_proxy.route(objects, build.settings.operator_namespace, keys))
+        rendered.append(api_proxy.route(kube, objects, build.settings.operator_namespace, keys))
     addons = [addon._replace(objects=list(map(images.apply, addon.objects))) for addon in rendered]
 
     found: list[str] = []

@@ -110,7 +110,7 @@ def apply_release(build: Build, kube: Kube) -> Outcome:
     source = OperatorSource(build, kube.deadline)
     objects, _ = source.render_for_cluster(kube)
     if build.uses_api_proxy:
-        api_proxy.route(objects, settings.operator_namespace, api_proxy.find_keys(kube))
+        api_proxy.route(kube, objects, settings.operator_namespace, api_proxy.find_keys(kube))
     installation.keep_off_killable_nodes(objects, list_nodes(kube))
     with blame_earlier_release():
         if crash := _save_logs(build, kube, earlier):
