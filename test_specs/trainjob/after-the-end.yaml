@@ -22,7 +22,7 @@ steps:
   - play: {exit: node-0, code: "${{code}}"}
   - wait: [{condition: "${{outcome}}"}, {job: {status: {jobsStatus: [{name: node, "${{count}}": 1, active: 0}]}}}]
   - ${{step}}
-  - {hold: {condition: "${{outcome}}"}, for: 1}
+  - hold: {condition: "${{outcome}}"}
 expect:
   outcome: ${{outcome}}
   never: [{replica: node-0, replaced: true}, {condition: "${{other}}"}, {event: TrainJobResourcesCreationFailed}]
@@ -39,7 +39,7 @@ steps:
   - wait: {condition: "${{outcome}}"}
   - suspend: true
   - suspend: false
-  - {hold: {condition: "${{outcome}}"}, for: 1}
+  - hold: {condition: "${{outcome}}"}
 expect:
   outcome: ${{outcome}}
   never: [{replica: node-0, replaced: true}]
@@ -77,8 +77,9 @@ steps:
   - wait: *ended
   - patch: ${{first}}
   - patch: ${{second}}
-  - {hold: *ended, for: 1}
-expect: {outcome: Failed}
+  - hold: *ended
+# See trainjob-fails-at-its-deadline-and-loses-its-jobset.
+expect: {outcome: Failed, invariants: none}
 ---
 kind: Test
 name: trainjob-deadline-counts-from-its-resumption
@@ -92,6 +93,7 @@ steps:
   - suspend: false
 expect:
   outcome: Failed
+  invariants: none
   # The write that says that it has resumed would otherwise also say that it has failed.
   order: [{job: {status: {conditions: {$regex: '^\[\{[^}]*Resumed[^}]*\}\]$'}}}}, {condition: Failed}]
 ---

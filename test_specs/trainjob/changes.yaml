@@ -6,7 +6,7 @@ manifests: [runtimes/idle.yaml]
 patch: {spec: {suspend: true}}
 steps:
   - wait: {condition: Suspended, match: {reason: Suspended}}
-  - {hold: {pods: []}, for: 1}
+  - hold: {pods: []}
   - suspend: false
   - wait: [{condition: Suspended, match: {status: "False", reason: Resumed}}, {pods: [node-0]}]
 expect: {outcome: Unfinished}
@@ -33,9 +33,10 @@ job: jobs/plain.yaml
 manifests: [runtimes/idle.yaml]
 patch: {spec: {activeDeadlineSeconds: 3}}
 steps:
-  - {wait: {condition: Failed, match: {reason: DeadlineExceeded}}, within: 30}
+  - wait: {condition: Failed, match: {reason: DeadlineExceeded}}
   - wait: {object: "jobset/${{job}}", absent: true}
-expect: {outcome: Failed}
+# After a deadline, Trainer may by chance make the JobSet once more. races.yaml has the test that makes that certain.
+expect: {outcome: Failed, invariants: none}
 ---
 kind: Test
 name: trainjob-deadline-waits-while-it-is-suspended
@@ -49,6 +50,7 @@ steps:
   - suspend: false
 expect:
   outcome: Failed
+  invariants: none
   objects: [{condition: Failed, match: {reason: DeadlineExceeded}}]
 ---
 kind: Test

@@ -87,7 +87,7 @@ job: jobs/plain.yaml
 manifests: [runtimes/idle.yaml]
 patch: {spec: {managedBy: kueue.x-k8s.io/multikueue}}
 steps:
-  - {hold: [{pods: []}, {object: "jobset/${{job}}", absent: true}], for: 3}
+  - hold: [{pods: []}, {object: "jobset/${{job}}", absent: true}]
 expect: {outcome: Unfinished}
 ---
 kind: Test
@@ -99,5 +99,5 @@ steps:
   - wait: {pods: [node-0]}
   - delete: job
   # The garbage collector can take 30 s to learn of a new CRD.
-  - {wait: [{job: absent}, {pods: []}, {object: "jobset/${{job}}", absent: true}], within: 90}
+  - wait: [{job: absent}, {pods: []}, {object: "jobset/${{job}}", absent: true}]
 expect: {outcome: Unfinished}

@@ -7,7 +7,7 @@ patch: {spec: {trainer: {numNodes: 2}}}
 steps:
   - exit: {replica: node-0, code: 0}
   - wait: [{replica: node-0, phase: Succeeded}, {job: {status: {jobsStatus: [{name: node, active: 1}]}}}]
-  - {hold: {condition: Succeeded, absent: true}, for: 1}
+  - hold: {condition: Succeeded, absent: true}
   - exit: {replica: node-1, code: 0}
 expect:
   outcome: Succeeded
@@ -124,7 +124,7 @@ steps:
   - exit: {replica: node-0, code: 1}
   - wait: {condition: Failed}
   - delete: {object: "jobset/${{job}}"}
-  - {hold: {condition: Failed}, for: 5}
+  - hold: {condition: Failed}
 expect:
   outcome: Failed
   never: [{replica: node-0, replaced: true}]
