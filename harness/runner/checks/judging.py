@@ -279,8 +279,8 @@ def _find_cause(found: CheckFailed, record: Record, spec: Spec, seconds: float) 
     if killed_node:
         failure = failure.add_evidence(killed_node.summary)
     containers = [container for container in list_containers(spec.pod_specs) if "image" in container]
-    if declared.played or (containers and all(map(replica_health.runs_the_probe, containers))):
-        # The probe does only as it is told. That leaves the operator, or a spec that is not known to be right.
+    if declared.played or not record.pods or (containers and all(map(replica_health.runs_the_probe, containers))):
+        # No program ran, or only the probe, which does as it is told. That leaves the operator, or the spec.
         return failure.model_copy(update={"blame": Blame.OPERATOR if spec.is_bundled else Blame.UNKNOWN})
     return failure.add_evidence(*quote_last_lines(record)) if has_actions else failure
 

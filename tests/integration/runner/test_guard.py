@@ -180,6 +180,7 @@ def test_outside_tests_only_these_modules_write():
             writers.add(file)
     guarded = {"operators/control.py", "pipeline/drivers/session.py"}
     of_our_own_operator = {"operators/installation.py", "operators/renewal.py", "operators/saved_folder.py"}
+    of_our_own_operator.add("pipeline/steps/upgrade.py")
     # It asks for a token, which the cluster does not store.
     of_our_own_operator.add("operators/work_queues.py")
     dry_runs = {"operators/gate.py"}

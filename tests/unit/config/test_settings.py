@@ -86,7 +86,7 @@ def test_run_has_every_released_flag():
         ({"mount": ["data:/data:write"]}, "should look like DIR"),
         ({"mount": ["data:/usr"]}, "which the nodes need"),
         ({"mount": ["data:/data/../var/lib/kubelet/pods"]}, "which the nodes need"),
-        ({"addon": ["reference"]}, "should be kueue, volcano, or the source"),
+        ({"addon": ["reference"]}, "should be kueue, volcano, pod-groups, or the source"),
     ],
 )
 def test_a_provider_takes_only_the_settings_in_its_row(given, expected):

@@ -65,3 +65,9 @@ def test_the_operator_is_blamed_for_a_probes_test_only_if_the_spec_is_known_to_b
     spec = replace(specs.loaded(source), job=specs.job("j", command=["python", "-m", "probe"]))
     failure = judging.explain(judging.CheckFailed("expect", ["it differs"]), Record(job=job_with("Created")), spec, 60)
     assert (failure.cause, failure.blame) == ("expectation-unmet", blame)
+
+
+def test_a_program_that_never_had_a_pod_is_not_blamed():
+    spec = replace(specs.loaded(CONFORMANCE / "a.yaml"), job=specs.job("j", command=["python", "train.py"]))
+    record = Record(job=job_with("Suspended"))
+    assert judging.explain(judging.CheckFailed("expect", ["it differs"]), record, spec, 60).blame == "operator"
