@@ -50,7 +50,7 @@ CRASHES_OF_A_LOOP = 3
 _SHORT_RUN_SECONDS = 120
 # A restart does not mend these, unless the program says that it waits for something else.
 _LASTING = ("oom-killed", "gpu-out-of-memory", "shm-too-small", "module-missing", "program-error", "native-crash")
-_MAY_PASS = re.compile(r"connect|time(d )?out|unavailable|temporar|not ready|No such file", re.IGNORECASE)
+_MAY_PASS = re.compile(r"(?i)connect|time(d )?out|unavailable|temporar|not (ready|found|exist)|No such file|\byet\b")
 # Times, measurements and addresses differ between runs that fail alike. A count of steps shows progress.
 _VARYING = re.compile(r"\d+([:.]\d+)+(,\d+)?|0x[0-9a-f]+")
 
@@ -243,8 +243,15 @@ def find_repeated_crashes(record: Record) -> Iterator[Obstacle]:
             continue
         loop = _explain_loop(record, crashes)
         is_lasting = loop.failure.cause in _LASTING and not _MAY_PASS.search("".join(endings))
-        if is_lasting or not record.logs:
+        # A peer or a helper may be making what the program misses.
+        may_be_early = loop.failure.cause == "program-error" and _has_a_sound_pod(record)
+        if (is_lasting and not may_be_early) or not record.logs:
             yield loop
+
+
+def _has_a_sound_pod(record: Record) -> bool:
+    crashed = {bad.replica for bad in find_bad_exits(record)}
+    return any(record.get_replica(pod) not in crashed for pod in list_live_pods(record))
 
 
 def _list_loops(record: Record, allowed: int) -> Iterator[list[ContainerExit]]:

@@ -13,6 +13,7 @@ from harness.diagnosis.lost_nodes import find_killing_step
 from harness.diagnosis.obstacles import find_refusals
 from harness.diagnosis.pod_history import get_phase, get_uid, is_finished, is_terminating, parse_timestamp
 from harness.diagnosis.replica_health import ends_only_when_told
+from harness.model.kinds.registry import is_training_job
 from harness.model.labels import PLAYED
 from harness.model.objects import Json, dig, find_condition, list_container_statuses, list_containers
 from harness.model.pods import get_controller, is_played
@@ -43,12 +44,15 @@ _ROUNDING_SECONDS = 1
 _Times = Iterator[float]
 
 
-def find_last_chance(observed: Observed, unmet: Sequence[Check], submitted: Json, time_limit: float) -> float:
+def find_last_chance(
+    observed: Observed, unmet: Sequence[Check], submitted: Json, time_limit: float, others: Sequence[Json]
+) -> float:
     """Return when one of these checks is past hope, or with none, when the whole job is at rest.
 
-    A timer that is due after `time_limit` does not count.
+    A timer that is due after `time_limit` does not count. `others` are the objects that the test brings or creates.
     """
-    prospects = _Prospects(observed, time_limit, observed.record.job_kind.get_run_policy(submitted).is_suspended)
+    is_suspended = observed.record.job_kind.get_run_policy(submitted).is_suspended
+    prospects = _Prospects(observed, time_limit, is_suspended, others)
     own = (max(prospects.list_for(check), default=0) for check in unmet or [Check(job={})])
     return max(min(own), *prospects.list_for_all())
 
@@ -102,6 +106,7 @@ class _Prospects:
     observed: Observed
     time_limit: float
     is_submitted_suspended: bool
+    others: Sequence[Json]
 
     @property
     def record(self) -> Record:
@@ -128,7 +133,8 @@ class _Prospects:
         is_held_up = not has_ended(record) and (self._is_up_to_others() or any(find_refusals(record)))
         # The record does not say when a delayed request will be let through.
         is_delayed = any(action.verb == "delay" for action in record.actions)
-        if is_held_up or is_delayed or not record.job or self._has_garbage():
+        is_scheduled = any(each["kind"] == "CronJob" for each in self.others)
+        if is_held_up or is_delayed or is_scheduled or not record.job or self._has_garbage():
             yield ANY_TIME
 
     def list_for(self, check: Check) -> _Times:
@@ -180,7 +186,8 @@ class _Prospects:
     def _list_for_object(self, check: Check, found: Json | None) -> _Times:
         kind = (check.object or "").partition("/")[0].partition(".")[0].lower().removesuffix("s")
         is_going = found and (is_terminating(found) or self.record.job_deleted)
-        if is_going:
+        # The test's other jobs have deadlines, TTLs and back-offs that the record does not show.
+        if is_going or any(each["kind"] == "Job" or is_training_job(each) for each in self.others):
             yield ANY_TIME
         elif kind not in _OPERATORS_KINDS or (found and "status" in (check.match or {})):
             yield self._allow_for_the_unseen()
@@ -200,7 +207,8 @@ class _Prospects:
 
     def _is_idle_probe(self, life: PodLife) -> bool:
         pod = life.last
-        containers = dig(pod, "spec", "containers", default=[])
+        sidecars = [each for each in list_containers(pod) if each.get("restartPolicy") == "Always"]
+        containers = [*dig(pod, "spec", "containers", default=[]), *sidecars]
         is_running = all(
             dig(status, "state", "running") for status in dig(pod, "status", "containerStatuses", default=[])
         )

@@ -66,7 +66,7 @@ class DeadEndWatch:
 
     def _find_last_chance(self, observed: Observed, unmet: Sequence[Check]) -> float:
         time_limit = time.time() + self._kube.deadline.remaining
-        return dead_ends.find_last_chance(observed, unmet, self._spec.job, time_limit)
+        return dead_ends.find_last_chance(observed, unmet, self._spec.job, time_limit, self._spec.other_objects)
 
     def _is_operator_idle(self, observed: Observed, unmet: Sequence[Check], last_chance: float) -> bool:
         if not (caught_up := self._progress.poll()):

@@ -1,7 +1,7 @@
 """End a wait early, because of an obstacle that lasts or a panic in the operator."""
 
 from harness.diagnosis.crashes import find_repeated_crashes
-from harness.diagnosis.grace import Obstacle
+from harness.diagnosis.grace import SHORT, Obstacle
 from harness.diagnosis.obstacles import find_obstacles
 from harness.diagnosis.operator import find_ignored_job, find_panic_about_job
 from harness.host import clock
@@ -19,6 +19,8 @@ from harness.specs.schema.spec import TestDocument
 _JUDGE_SECONDS = 0.5
 _OPERATOR_POLL_SECONDS = 5
 _LOG_CHECK_SECONDS = 8
+# These steps can give a pod another image, or take it away.
+_MENDING_VERBS = ("patch", "delete", "scale", "suspend", "resubmit")
 
 
 class FailFast:
@@ -27,6 +29,7 @@ class FailFast:
         self._recorder = recorder
         self._tolerated = declared.tolerates
         self._must_succeed = declared.expect.outcome == SUCCEEDED
+        self._may_mend_an_image = any(step.verb in _MENDING_VERBS for step in declared.steps)
         self._progress = progress
         self._watch_outage = GracePeriod(RETRY_TIMEOUT)
         self._grace_period = GracePeriod()
@@ -81,6 +84,11 @@ class FailFast:
 
     def _find_untolerated(self, record: Record) -> list[Obstacle]:
         found = find_obstacles(record)
+        if self._may_mend_an_image:
+            found = [
+                each._replace(wait=each.wait or SHORT) if each.failure.cause == "image-pull-failed" else each
+                for each in found
+            ]
         if self._must_succeed:
             # A test that expects a failure may be there to see the job use up its restarts.
             found += find_repeated_crashes(record)

@@ -136,6 +136,7 @@ def test_a_third_quick_crash_is_a_loop_unless_the_spec_expects_it():
         (exited(1), [f"12:00:0{n}.5 starting\nValueError: bad shard" for n in range(3)], "program-error"),
         (exited(137, reason="OOMKilled"), [f"step {n}00" for n in range(3)], None),
         (exited(1), ["RuntimeError: could not connect to the database"] * 3, None),
+        (exited(1), ["AssertionError: the vocabulary is not there yet"] * 3, None),
         (exited(137), ["loading"] * 3, None),
     ],
 )
@@ -144,6 +145,19 @@ def test_restarts_that_the_job_allows_are_not_waited_for_if_they_fail_alike(stat
     history = [patient, *(pod(state=state, uid=uid) for uid in "abc"), pod(state=waiting("ContainerCreating"))]
     found = find_repeated_crashes(record(*history, logs=dict(zip("abc", logs, strict=True))))
     assert next((each.failure.cause for each in found), None) == cause
+
+
+@pytest.mark.parametrize(("peer", "count"), [(pod("chief-0"), 0), (pod("chief-0", exited(0)), 1)])
+def test_an_exception_may_pass_while_another_pod_is_at_work(peer, count):
+    patient = job("Running", runPolicy={"backoffLimit": 10})
+    history = [
+        patient,
+        peer,
+        *(pod(state=exited(1), uid=uid) for uid in "abc"),
+        pod(state=waiting("ContainerCreating")),
+    ]
+    found = find_repeated_crashes(record(*history, logs=dict.fromkeys("abc", "ValueError: the vocabulary is empty")))
+    assert len(list(found)) == count
 
 
 def test_an_image_that_is_known_to_be_missing_is_not_waited_for():

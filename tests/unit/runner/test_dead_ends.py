@@ -28,9 +28,9 @@ def probe(replica="worker-0", state=RUNNING, spec=None, **fields):
     return pod(replica, state, spec=PROBE | (spec or {}), status=READY, **fields)
 
 
-def last_chance(seen, check=None, *, objects=None, submitted=None, **changes):
+def last_chance(seen, check=None, *, objects=None, submitted=None, others=(), **changes):
     observed = Observed(seen.model_copy(update=changes), objects or {})
-    return dead_ends.find_last_chance(observed, [Check(**check)] if check else [], submitted or job(), LIMIT)
+    return dead_ends.find_last_chance(observed, [Check(**check)] if check else [], submitted or job(), LIMIT, others)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +54,7 @@ def test_a_job_whose_pods_cannot_change_is_at_rest_from_its_last_change(still):
         pod(state=None, spec={"schedulerName": "volcano"}),
         probe(state=waiting("CrashLoopBackOff")),
         probe(spec={"activeDeadlineSeconds": 3}),
+        probe(spec={"initContainers": [{"name": "uploader", "restartPolicy": "Always"}]}),
         probe(metadata=GOING),
         pod(state=exited(0), metadata=GOING),
     ],
@@ -148,6 +149,16 @@ def test_events_and_unwatched_objects_get_longer():
     assert last_chance(ended, {"object": "configmap/c"}) == 20
     assert last_chance(ended, {"object": "deployment/d"}) == 40
     assert last_chance(record(probe()), {"object": "deployment/d"}) == ANY_TIME
+
+
+@pytest.mark.parametrize("kind", ["batch/v1 Job", "batch/v1 CronJob", "kubeflow.org/v1 TFJob"])
+def test_the_timers_of_the_tests_other_jobs_keep_a_wait_for_an_object_open(kind):
+    other = dict(zip(("apiVersion", "kind"), kind.split(), strict=True))
+    seen = record(probe())
+    assert last_chance(seen, {"object": "job/prep", "absent": True}, others=[other]) == ANY_TIME
+    assert last_chance(seen, {"object": "job/prep"}, others=[{"apiVersion": "v1", "kind": "Secret"}]) == 10
+    # A CronJob's pod may act on the job itself.
+    assert last_chance(seen, REPLACED, others=[other]) == (ANY_TIME if other["kind"] == "CronJob" else 10)
 
 
 KILL = Action(at=15, text="killed n", verb="node", target="worker-0", pod_uid="worker-0", step=1)
