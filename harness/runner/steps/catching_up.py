@@ -30,6 +30,8 @@ QUIET_BEFORE_A_VERDICT = 3
 # It must also do so for this many times as long as it took to answer the new job, which is longer on a slow machine.
 _ANSWER_FACTOR = 2
 _LONGEST_ANSWER_SECONDS = 15
+# No queue shows a new job whose event is still on its way.
+_UNANSWERED_SECONDS = 1
 # A test has many steps, so one slow answer stretches the quiet before each by no more than this factor.
 _MOST_STRETCH = 10
 # A job that changes during a pass is queued again only after it, behind the jobs that came meanwhile.
@@ -182,7 +184,13 @@ class OperatorProgress:
             return None
         if kind.is_built_in:
             return CaughtUp(since, is_proven=not look.stale_jobs)
-        if sample.is_whole and _has_met_a_job(sample, kind) and not (faults and faults.is_delaying):
+        has_evidence = sample.is_whole and _has_met_a_job(sample, kind)
+        # An operator that has not yet come to a new job is quiet too.
+        if not (faults or is_step) and _is_unanswered(
+            record, _UNANSWERED_SECONDS if has_evidence else _LONGEST_ANSWER_SECONDS
+        ):
+            return None
+        if has_evidence and not (faults and faults.is_delaying):
             is_doubtful = self._may_try_again(record, sample) or self._may_not_have_heard(look, sample)
             if is_doubtful and quiet_for < QUIET_BEFORE_A_STEP:
                 return None
@@ -264,6 +272,14 @@ def _has_met_a_job(sample: QueueSample, kind: JobKind) -> bool:
     """Return False for a controller that is still filling its cache, whose queue has never had an item."""
     own = [queue for (_, name), queue in sample.queues.items() if kind.name.lower() in name.lower()]
     return any(queue.added for queue in own or sample.queues.values())
+
+
+def _is_unanswered(record: Record, seconds: float) -> bool:
+    """Return whether the job was submitted within so many seconds, and still has no status and no pod."""
+    if dig(record.job, "status") or record.job_deleted or any(map(record.is_replica, record.pods)):
+        return False
+    is_ours = not record.job_kind.get_run_policy(record.job).is_managed_elsewhere
+    return is_ours and time.time() < (record.submitted_at or 0) + seconds
 
 
 def measure_answer(record: Record) -> float:

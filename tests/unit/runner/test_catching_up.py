@@ -21,10 +21,11 @@ def watch(virtual_clock, monkeypatch):
     monkeypatch.setattr("time.time", virtual_clock.now)
     start = virtual_clock.now()
 
-    def wait(*programs, changes=lambda _: 0):
+    def wait(*programs, changes=lambda _: 0, answered_at=0):
         def snapshot():
             seen = [Change(at=start, object={})] * changes(virtual_clock.now() - start)
-            return Record(job=job(), actions=[Action(at=start, text="submitted", verb="submit")], changes=seen)
+            state = job("Created") if virtual_clock.now() - start >= answered_at else job()
+            return Record(job=state, actions=[Action(at=start, text="submitted", verb="submit")], changes=seen)
 
         def read():
             virtual_clock.advance(0.001)
@@ -81,6 +82,13 @@ def test_without_metrics_quiet_stands_in_and_the_result_says_so(watch):
     assert not is_proven
     assert seconds >= 3
     assert "shows no work queue" in caveats[0]
+
+
+@pytest.mark.parametrize(
+    ("program", "answered_at", "least"), [(lambda _: None, 10, 10), (lambda _: None, 999, 15), (idle, 999, 1)]
+)
+def test_quiet_says_little_until_the_operator_has_answered_the_job(watch, program, answered_at, least):
+    assert least <= watch(program, answered_at=answered_at)[1] < least + 1
 
 
 def test_an_operator_in_a_loop_ends_the_wait_unproven(watch):
