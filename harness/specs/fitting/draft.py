@@ -25,6 +25,10 @@ class Draft:
     def drop(self, what: str, untested: str, *, is_obstacle: bool = True) -> None:
         self.note(f"dropped {what}", untested, what if is_obstacle else "")
 
+    def set_field(self, holder: Json, key: str, value: object, untested: str = "") -> None:
+        self.note(f"changed {key} from {holder.get(key) or 'auto'} to {value}", untested)
+        holder[key] = value
+
     @property
     def job_pods(self) -> list[tuple[str, Json]]:
         """Return whatever describes the job's pods, each with its role."""

@@ -4,7 +4,7 @@ import re
 
 from harness.model.objects import Json, walk
 from harness.model.text import pluralise
-from harness.specs.fitting import launchers
+from harness.specs.fitting import indexes, launchers
 from harness.specs.fitting.draft import Draft, list_containers
 from harness.specs.fitting.launchers import Size
 from harness.specs.fitting.resources import count_gpus
@@ -32,12 +32,14 @@ def shrink(draft: Draft) -> tuple[Size, Size]:
     kind.resize(draft.job, draft.runtime, counts)
     for role in (role for role in written if counts[role] != written[role]):
         draft.note(f"shrank {role} from {written[role]} pods to {counts[role]}", scale)
+    if counts != written:
+        indexes.follow_new_size(draft)
     _set_processes(draft, containers, new, scale)
     if not _depends_on_counts(draft.spec.declared):
         for paths, most in ((fields.bounds, new.pods), (fields.gang, sum(counts.values()))):
             for holder, key in draft.find_fields(paths):
                 if holder[key] > most:
-                    _set(draft, holder, key, most, scale)
+                    draft.set_field(holder, key, most, scale)
         _shrink_pod_groups(draft, sum(counts.values()))
     for meaning, what in launchers.rewrite_counts(containers, old, new, most_pods):
         draft.note(what, "model parallelism" if meaning == "parallelism" else scale)
@@ -68,10 +70,10 @@ def _choose_counts(written: dict[str, int], ranked: list[str], declared: TestDoc
     ]
     counts = {}
     for role, count in written.items():
-        indexes = [index for name, _, index in (each.rpartition("-") for each in named) if name == role.lower()]
+        used = [index for name, _, index in (each.rpartition("-") for each in named) if name == role.lower()]
         # A replica such as worker-1-0 is in a later group of the role, which a smaller job would lack.
         is_in_a_group = any(re.fullmatch(rf"{re.escape(role.lower())}-\d+-\d+", each) for each in named)
-        counts[role] = count if is_in_a_group else min(count, 1 + max(map(int, indexes), default=0))
+        counts[role] = count if is_in_a_group else min(count, 1 + max(map(int, used), default=0))
     for role in ranked:
         lacking = max(_LEAST_RANKS - sum(counts[each] for each in ranked), 0)
         counts[role] = min(written[role], counts[role] + lacking)
@@ -111,16 +113,11 @@ def _set_processes(draft: Draft, containers: list[Json], new: Size, scale: str) 
     for holder, key in found:
         if not str(holder.get(key)).isdigit() or int(holder[key]) > new.processes:
             value = str(new.processes) if key in fields.text_keys else new.processes
-            _set(draft, holder, key, value, scale)
+            draft.set_field(holder, key, value, scale)
 
 
 def _shrink_pod_groups(draft: Draft, pods: int) -> None:
     for group in (obj.get("spec") or {} for obj in draft.companions if obj["kind"] == "PodGroup"):
         if group.get("minMember", 0) > pods:
-            _set(draft, group, "minMember", pods, "")
+            draft.set_field(group, "minMember", pods)
             group.pop("minResources", None)
-
-
-def _set(draft: Draft, holder: Json, key: str, value: object, untested: str) -> None:
-    draft.note(f"changed {key} from {holder.get(key) or 'auto'} to {value}", untested)
-    holder[key] = value
