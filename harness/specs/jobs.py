@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections import Counter
 from typing import Any
 
 from harness.model.kinds import predicates
@@ -159,9 +160,18 @@ def merge(base: Any, patch: Any, *, can_remove: bool = True) -> Any:
                 merged[key] = merge(merged.get(key), value, can_remove=can_remove)
         return merged
     if _has_names(base) and (_has_names(patch) or (patch == [] and not can_remove)):
-        by_name = ({item["name"]: item for item in items} for items in (base, patch))
-        return list(merge(*by_name, can_remove=can_remove).values())
+        return list(merge(_index_by_name(base), _index_by_name(patch), can_remove=can_remove).values())
     return patch
+
+
+def _index_by_name(items: list[Json]) -> dict[tuple[str, int], Json]:
+    """Items may share a name, as two mounts of one volume do. Those are paired in their order."""
+    seen: Counter[str] = Counter()
+    indexed = {}
+    for item in items:
+        seen[item["name"]] += 1
+        indexed[item["name"], seen[item["name"]]] = item
+    return indexed
 
 
 def complete_lists(patch: Any, base: Any) -> Any:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from harness.model.objects import dig
 from harness.specs import jobs
 from harness.specs.problems import FieldProblem, Location, suggest
 from harness.specs.schema.spec import Spec
 
 
 def find_problems(spec: Spec) -> Iterator[FieldProblem]:
-    unsupported = list(_find_unsupported(spec))
+    unsupported = [*_find_unsupported(spec), *_find_misnamed_roles(spec)]
     yield from unsupported or _find_unknown_replicas(spec)
 
 
@@ -32,6 +33,17 @@ def _find_unsupported(spec: Spec) -> Iterator[FieldProblem]:
             yield at, f"no {kind.name} has the condition {check.condition}; check a replica's phase, or one of {known}"
         if (check.service or check.services) and not kind.has_replica_services:
             yield at, no_service
+
+
+def _find_misnamed_roles(spec: Spec) -> Iterator[FieldProblem]:
+    """Find a patch by name that would add a role with no containers, where it was meant to change one."""
+    kind, job = spec.job_kind, spec.job
+    for index, step in enumerate(spec.declared.steps):
+        if patch := step.job_patch:
+            known, job = kind.get_roles(job), jobs.merge(job, patch)
+            for name, role in kind.get_roles(job).items():
+                if step.by_name and known and name not in known and not dig(role.template, "spec", "containers"):
+                    yield ("steps", index), f"the job has no role {name}; {suggest(name, known)}"
 
 
 def _find_unknown_replicas(spec: Spec) -> Iterator[FieldProblem]:
