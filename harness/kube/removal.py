@@ -53,6 +53,21 @@ def remove_finalizers(kube: Kube, path: str, names: Collection[str]) -> None:
         kube.deadline.retry(remove, is_conflict, first=0.05, longest=1)
 
 
+def finish_deleting_crd(kube: Kube, path: str) -> None:
+    """Wait for a CRD that was deleted with its controller. Nothing else is left to take its objects' finalizers off."""
+
+    def is_gone() -> bool:
+        if not (crd := kube.find(path)):
+            return True
+        group, plural = _get_group_path(crd), crd["spec"]["names"]["plural"]
+        for obj in kube.items(paths.collection(group, plural, None)):
+            if obj["metadata"].get("deletionTimestamp") and (names := obj["metadata"].get("finalizers")):
+                remove_finalizers(kube, paths.of_object(group, plural, obj), names)
+        return False
+
+    kube.deadline.wait_for(f"{path} to go", is_gone)
+
+
 def find_by_label(kube: Kube, owner: str, namespace: str | None) -> Iterator[tuple[str, Json]]:
     """Yield the path and content of each object with the owner's label. This user may be confined to `namespace`."""
     selector = f"{labels.BUILD_LABEL}={owner}"
@@ -99,13 +114,17 @@ def _find_others_of_crd(kube: Kube, crd: Json, owner: str) -> Iterator[str]:
     if not find_condition(crd, "Established"):
         return
     spec = crd["spec"]
-    # Listing the storage version needs no conversion webhook, which may be down.
-    version = max(spec["versions"], key=lambda each: (each["served"], each["storage"]))["name"]
-    for obj in _list(kube, f"/apis/{spec['group']}/{version}/{spec['names']['plural']}"):
+    for obj in _list(kube, paths.collection(_get_group_path(crd), spec["names"]["plural"], None)):
         namespace = dig(obj, "metadata", "namespace")
         if not (_is_ours(obj, owner) or (namespace and _is_test_namespace(kube, namespace, owner))):
             title = "/".join(filter(None, [namespace, get_name(obj)]))
             yield f"the {spec['names']['kind']} {title} is not ours"
+
+
+def _get_group_path(crd: Json) -> str:
+    # Listing the storage version needs no conversion webhook, which may be down.
+    version = max(crd["spec"]["versions"], key=lambda each: (each["served"], each["storage"]))["name"]
+    return paths.group(f"{crd['spec']['group']}/{version}")
 
 
 def _is_test_namespace(kube: Kube, name: str, owner: str) -> bool:

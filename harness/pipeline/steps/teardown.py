@@ -119,7 +119,11 @@ def _remove_own_objects(build: Build, kube: Kube, best_effort: Deadline) -> str:
     made += [path for path in created if removal.is_crd(path) and path not in tests]
     in_use = _find_in_use(kube, (path for path in made if removal.is_namespace(path) or path in created), owner)
     notes += [f"{'/'.join(path.split('/')[-2:])} stays, as {reason}" for path, reason in in_use.items()]
-    for path in (*tests, *delete_ours(kube, (path for path in made if path not in in_use), owner)):
+    deleted = delete_ours(kube, (path for path in made if path not in in_use), owner)
+    # A run that was stopped, or an operator that was down, leaves jobs that would hold their namespaces for ever.
+    for path in (path for path in deleted if path in applied and removal.is_crd(path)):
+        removal.finish_deleting_crd(kube, path)
+    for path in (*tests, *deleted):
         kube.wait_until_gone(path)
     return "; ".join([*notes, *unrecorded.notes])
 

@@ -168,3 +168,24 @@ def test_a_failed_search_for_a_lost_tests_objects_is_noted_and_the_recorded_ones
     cluster.replies["/api/v1/pods"] = status(400, "an injected fault")
     assert cluster.tear_down().startswith("some objects may be left")
     assert cluster.deleted == set(INSTALLED)
+
+
+def test_a_job_loses_the_finalizer_that_its_deleted_operator_can_no_longer_remove(tmp_path):
+    path = "/apis/kubeflow.org/v1/namespaces/test/pytorchjobs/held"
+
+    class Holding(Cluster):
+        def reply(self, request):
+            if (request.method, request.path) == ("DELETE", PYTORCH_CRD):
+                return 200, {}
+            if request.method == "PATCH":
+                assert (request.path, DEPLOYMENT in self.deleted) == (path, True)
+                del self.replies[PYTORCH_CRD]
+            return super().reply(request)
+
+    with Holding() as cluster:
+        cluster.open_build(tmp_path)
+        marks = {"finalizers": ["example.com/operator"], "deletionTimestamp": "2026-01-01T00:00:00Z"}
+        job = make_object("held", cluster.owner, namespace="test", resourceVersion="1", **marks)
+        cluster.replies |= {PYTORCH_JOBS: listing(job), path: (200, job)}
+        assert not teardown.tear_down(cluster.build, Deadline(20)).failure
+        assert PYTORCH_CRD not in cluster.replies
