@@ -120,6 +120,11 @@ def suggest_reading_log(record: Record, pod: Json | None) -> str:
     """Return the next command to type, for a job whose record proves no cause."""
     namespace = shlex.quote(dig(record.job, "metadata", "namespace", default="default"))
     command = f"logs {shlex.quote(get_name(pod))} --all-containers" if pod else "get events"
+    if not (record.changes or record.pods) and record.final_condition:
+        return (
+            "Its pods are gone, and their logs with them. `tfjob-harness run JOB.yaml --fit` keeps the logs of a new "
+            f"attempt, and `kubectl -n {namespace} {command}` may say more of this one."
+        )
     if not record.changes:
         return f"Read the rest with `kubectl -n {namespace} {command}`."
     files = [log.file for log in record.logs if pod and log.pod_uid == dig(pod, "metadata", "uid")]

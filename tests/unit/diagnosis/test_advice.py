@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from harness.diagnosis.job_causes import diagnose_record, explain_unfinished_job, find_proven_cause
+from harness.diagnosis.job_causes import diagnose_record, explain_failed_job, explain_unfinished_job, find_proven_cause
 from harness.diagnosis.rulebook import load_rules
 from harness.diagnosis.text import diagnose_text
 from harness.model.labels import EMBEDDED_LABEL
+from harness.model.record import Record
 from tests.support.records import event, exited, job, pod, record
 
 FORBIDDEN = 'services is forbidden: User "system:serviceaccount:{}" cannot create resource "services" in API group ""'
@@ -126,3 +127,9 @@ def test_a_suspended_job_says_what_holds_it():
     pending = event("Pending", "couldn't assign flavors to pod set worker: resource cpu unavailable in ClusterQueue")
     pending["involvedObject"] = {"kind": "Workload", "name": "tfjob-j-5e3de"}
     assert "does not cover cpu" in diagnose_record(record(held, events=[pending])).remedy
+
+
+def test_a_failed_job_whose_pods_are_gone_is_told_how_to_keep_their_logs():
+    remedy = explain_failed_job(Record(job=job("Failed"))).remedy
+    assert "Its pods are gone" in remedy
+    assert "tfjob-harness run" in remedy
