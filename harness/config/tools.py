@@ -4,13 +4,16 @@ Settings and plans hold only that name. Plans come from buckets, and must not ch
 """
 
 import importlib
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from harness.containers.references import BUILTIN_SCHEME
+from harness.host import dirs
 from harness.model.failures import bad_input
 
 ToolName = Annotated[str, Field(pattern=r"^[a-z]+$")]
@@ -19,8 +22,12 @@ WITH_A_SUITE = ("upgrade",)
 
 
 def find_for_suites(specs: Iterable[str]) -> str | None:
-    names = (source.removeprefix(BUILTIN_SCHEME) for source in specs)
-    return next((name for name in names if name in WITH_A_SUITE), None)
+    return next((name for source in specs for name in WITH_A_SUITE if _names_suite(source, name)), None)
+
+
+def _names_suite(source: str, name: str) -> bool:
+    folder = dirs.get_bundled("test_specs", name).resolve()
+    return source.removeprefix(BUILTIN_SCHEME) == name or Path(os.path.realpath(source)).is_relative_to(folder)
 
 
 def import_part(name: str, part: Literal["options", "cases"]) -> ModuleType:

@@ -88,7 +88,7 @@ def _redact_json(text: str) -> str:
         document = json.loads(text)
     except (ValueError, RecursionError):
         return redact_message(text)
-    masked = _redact_document(document)
+    masked = redact_document(document)
     return text if masked == document else json.dumps(masked, indent=1) + "\n"
 
 
@@ -99,7 +99,7 @@ def _redact_yaml(text: str) -> str:
         documents = list(yaml.load_all(text, yaml.CSafeLoader))
     except (yaml.YAMLError, ValueError):
         return redact(text)
-    masked = _redact_document(documents)
+    masked = redact_document(documents)
     return text if masked == documents else yaml.dump_all(masked, Dumper=yaml.CSafeDumper, sort_keys=False)
 
 
@@ -132,7 +132,7 @@ def _redact_own_field(text: str) -> str:
     return redact_message(text) if " " in text else redact_token(text)
 
 
-def _redact_document(document: Any) -> Any:
+def redact_document(document: Any) -> Any:
     # A record has many states of each object, so most of its strings repeat.
     @functools.cache
     def redact_string(text: str, redactor: _Redactor) -> str:

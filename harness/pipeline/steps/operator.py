@@ -125,7 +125,9 @@ def _install(
         # An upgrade must start from a new installation, and gives both releases one revision.
         revision = owner if settings.upgrade_from else compute_revision(everything, build.provider)
         remark = renewal.remove_unless_as_new(kube, revision)
-    installation.refuse_foreign_objects(kube, objects, settings.operator_namespace, build.kinds if objects else [])
+    # The TFJob in the suite upgrade only stands in for the kinds that the releases serve.
+    kinds = (build.plan.needs.upgrades and served_kinds.find_in_manifests(objects)) or build.kinds
+    installation.refuse_foreign_objects(kube, objects, settings.operator_namespace, kinds if objects else [])
     for addon in addons:
         installation.refuse_foreign_objects(kube, addon.objects, addon_steps.NAMESPACE, [])
 

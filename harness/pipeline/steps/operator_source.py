@@ -1,5 +1,6 @@
 """Fetch an operator's source, render its manifests, and build its code."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -160,6 +161,19 @@ class OperatorSource:
 
     def find_other_built_images(self, objects: list[Json]) -> dict[str, Loadable]:
         return other_programs.find_images(self._output, objects) if self._settings.operator_build else {}
+
+    def digest_built_archives(self) -> dict[str, bytes]:
+        """Return a digest of each archive that the build command wrote, by the names of its image."""
+        if not self._settings.operator_build:
+            return {}
+        digests: dict[str, bytes] = {}
+        for path in (self._output, *other_programs.list_outputs(self._output).values()):
+            if not archives.is_program(path):
+                image = archives.from_archive(path)
+                with path.open("rb") as file:
+                    digest = hashlib.file_digest(file, "sha256").digest()
+                digests |= dict.fromkeys((image.reference, *image.aliases), digest)
+        return digests
 
     def clean_up(self) -> None:
         shutil.rmtree(self._work, ignore_errors=True)

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from harness.config.settings import Settings
 from harness.containers.image_map import find_image_names
 from harness.containers.loadable import Loadable
+from harness.containers.references import normalise
 from harness.diagnosis.pod_history import get_uid, is_terminating
 from harness.host.deadline import Deadline
 from harness.kube import removal
@@ -17,7 +19,7 @@ from harness.model.kinds.base import JobKind
 from harness.model.objects import Json, get_name
 from harness.model.outcomes import Outcome
 from harness.model.text import pluralise
-from harness.operators import api_proxy, charts, gate, inspection, installation, served_kinds
+from harness.operators import api_proxy, charts, gate, inspection, installation, served_kinds, sources
 from harness.operators.installation import Installation, Installer
 from harness.operators.logs import OperatorLogs
 from harness.operators.manifests import list_running_objects
@@ -60,16 +62,52 @@ def check_plan(build: Build, deadline: Deadline) -> dict[str, str]:
     with suppress(charts.NeedsCluster):
         with blame_earlier_release():
             earlier = source.render_manifests(None)
+        objects = OperatorSource(build, deadline).render_manifests(None)
+        if not (settings.operator or _list_workload_names(earlier) & _list_workload_names(objects)):
+            summary = f"there is no --operator, so {settings.upgrade_from} would be upgraded to the reference operator"
+            raise bad_input(summary, remedy="Name the new release with --operator.")
         if not settings.builds_operator:
-            _refuse_same_release(earlier, OperatorSource(build, deadline).render_manifests(None))
+            _refuse_same_release(settings, earlier, objects)
     return {EARLIER_COMMIT_KEY: source.commit} if source.commit else {}
 
 
-def _refuse_same_release(earlier: Sequence[Json], objects: Sequence[Json]) -> None:
+def _refuse_same_release(settings: Settings, earlier: Sequence[Json], objects: Sequence[Json]) -> None:
     if earlier == objects:
         summary = "--upgrade-from and --operator have the same manifests and images, so nothing would be upgraded"
         remedy = "Name two releases. If they share their manifests, give each its own image or build command."
         raise bad_input(summary, remedy=remedy)
+    # The reference operator has only one image.
+    is_meant = settings.operator_image == sources.AS_PINNED or settings.operator_source == sources.REFERENCE
+    if (images := _list_images(objects)) == _list_images(earlier) and not is_meant:
+        summary = f"both releases run the same images, so no code would be upgraded: {', '.join(sorted(images))}"
+        remedy = (
+            "Give each its own image or build command. A command runs in the working folder, unless its release is "
+            "from git. To upgrade only the manifests, give --operator-image pinned."
+        )
+        raise bad_input(summary, remedy=remedy)
+
+
+def _list_workload_names(objects: Sequence[Json]) -> set[str]:
+    return {get_name(obj) for obj in list_running_objects(objects)}
+
+
+def _list_images(objects: Sequence[Json]) -> set[str]:
+    return find_image_names(list_running_objects(objects))
+
+
+def _refuse_shared_names(build: Build, kube: Kube, earlier: OperatorSource, names: set[str]) -> None:
+    """Refuse two images of one name, since the one that is loaded last would stand for both releases."""
+    new = OperatorSource(build, kube.deadline)
+    old_built, new_built = earlier.digest_built_archives(), new.digest_built_archives()
+    if not (old_built or new_built):
+        return
+    image = new.find_built_image(kube).reference if build.settings.operator_build else None
+    old_names = {*old_built, *map(normalise, names)}
+    new_names = {*new_built, *map(normalise, _list_images(new.render_manifests(kube, image)))}
+    for name in sorted(old_names & new_names):
+        if old_built.get(name) != new_built.get(name):
+            summary = f"both releases call their image {name}, so one's code would replace the other's"
+            raise bad_input(summary, remedy="Have each build command give its image a tag of its own.")
 
 
 def find_earlier_images(build: Build, kube: Kube) -> EarlierImages:
@@ -79,16 +117,16 @@ def find_earlier_images(build: Build, kube: Kube) -> EarlierImages:
     with blame_earlier_release():
         built = source.find_built_image(kube) if build.settings.upgrade_from_build else None
         objects = source.render_manifests(kube, built.reference if built else None)
-        return EarlierImages(
-            find_image_names(list_running_objects(objects)), built, source.find_other_built_images(objects)
-        )
+        images = EarlierImages(_list_images(objects), built, source.find_other_built_images(objects))
+    _refuse_shared_names(build, kube, source, images.names)
+    return images
 
 
 def render_earlier_release(build: Build, kube: Kube, objects: Sequence[Json]) -> list[Json]:
     """Return the earlier release's objects, unless it cannot be upgraded to these on this cluster."""
     with blame_earlier_release():
         earlier, _ = OperatorSource(build, kube.deadline, is_earlier=True).render_for_cluster(kube)
-    _refuse_same_release(earlier, objects)
+    _refuse_same_release(build.settings, earlier, objects)
     if not (build.plan.cluster.capabilities.exclusive or build.state.installation().paths):
         # Teardown deletes what a build has made. It could not put back the jobs of an operator that was upgraded.
         wanted = installation.index_served(kube, [*earlier, *objects], build.settings.operator_namespace)

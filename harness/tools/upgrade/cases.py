@@ -46,6 +46,8 @@ class _UpgradeRun:
         if not build.state.installation().is_earlier_release:
             raise bad_input("this build's operator has been upgraded already", remedy="Start a new build.")
         planned = list(self._plan_crossings())
+        if not planned and any(map(_is_carried, (build.specs[test.name] for test in build.plan.exclusive))):
+            raise error("no-tests-ran", "no job can be carried across, because the selected tests need to suspend one")
         crossings = [crossing for _, crossing in planned]
         earlier = [each for each in crossings if each.state is not State.NEW]
         running = {each: Background(partial(self._carry, each)) for each in earlier}
@@ -169,6 +171,8 @@ class _Upgrade(Tool):
         if not settings.upgrade_from:
             remedy = "Name it with --upgrade-from, such as --upgrade-from kubeflow@v1.8.1; see docs/upgrades.md."
             raise bad_input("the suite upgrade has no earlier release to start from", remedy=remedy)
+        if settings.repeat > 1:
+            raise bad_input("--repeat cannot be met, since a cluster is upgraded only once", remedy="Repeat the run.")
         seconds = _PHASES * choose_timeout(specs[0], settings) + settings.step_seconds[WAIT_READY.name]
         return PlannedCases(
             parallel=(PlannedTest.of(specs[0], APPLY, seconds),),

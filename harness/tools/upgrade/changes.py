@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from harness.diagnosis.pod_history import get_uid
+from harness.model.file_redaction import redact_document
 from harness.model.normal_form import Normaliser, list_changed_fields
 from harness.model.objects import Json, dig, get_name
 from harness.model.record import Record
@@ -36,7 +37,9 @@ class ObjectChange(NamedTuple):
 def take_snapshot(record: Record, owned: Sequence[Json]) -> Snapshot:
     """Return the job, with its status, and these objects in their normal forms."""
     normaliser, snapshot = Normaliser(record), {}
-    if (job := record.job) and not record.job_deleted:
+    # The normal form takes values apart, and a secret would then no longer be recognised.
+    job, *owned = redact_document([record.job, *owned])
+    if job and not record.job_deleted:
         status = dig(job, "status", default={})
         conditions = {f"[{each.get('type')}]": each for each in status.get("conditions") or ()}
         form = normaliser.normalise_object(job) | {"status": normaliser.normalise(status | {"conditions": conditions})}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from harness.model import redaction
 from harness.model.causes import Blame
 from harness.model.failures import Failure
 from harness.model.kinds.registry import KINDS, list_operated_kinds
@@ -140,3 +141,20 @@ def test_neither_the_earlier_release_nor_a_known_failure_hides_a_broken_job():
     assert combine(known, earlier, Outcome(), broken).failure.cause == "upgrade-broke-job"
     assert combine(Outcome(), known).mark is Mark.KNOWN_FAILURE
     assert [combine(*each).mark for each in ([], [skipped], [skipped, Outcome()])] == [*[Mark.SKIPPED] * 2, Mark.PASSED]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("DB_PASSWORD", "sw0rd"), ("LOGIN", "sw0rd-0123456789abcdef0123-fish"), ("LOGIN", '{"user":"a","pin":"sw0rd"}')],
+    ids=["short", "with-an-id", "json"],
+)
+def test_no_part_of_a_secret_is_among_the_changes(name, value):
+    redaction.protect(value)
+
+    def snapshot(*env):
+        spec = {"containers": [{"name": "tensorflow", "env": [{"name": "A", "value": "1"}, *env]}]}
+        return changes.take_snapshot(records.record(job("Running")), [pod() | {"spec": spec}])
+
+    (change,) = changes.list_changes(snapshot(), snapshot({"name": name, "value": value}), is_same_job=True)
+    assert name in change.field
+    assert "sw0rd" not in redaction.redact(change.describe())
