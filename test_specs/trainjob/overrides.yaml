@@ -300,3 +300,29 @@ expect:
         spec:
           completions: 2
           template: {spec: {containers: [{command: [train], env: {$exactly: [{name: SHARED, value: job}]}, volumeMounts: *mounts}]}}
+---
+kind: Test
+name: trainjob-${{plugin}}-leaves-a-runtime-with-no-trainer-step-as-it-is
+tags: [plugins, overrides]
+parameters:
+  - {plugin: plain, policy: {numNodes: 1}}
+  - {plugin: torch, policy: {numNodes: 1, torch: {}}}
+  - {plugin: jax, policy: {numNodes: 1, jax: {}}}
+  - {plugin: xgboost, policy: {numNodes: 1, xgboost: {}}}
+job: jobs/suspended.yaml
+manifests:
+  - apiVersion: trainer.kubeflow.org/v1alpha1
+    kind: TrainingRuntime
+    metadata: {name: probe}
+    spec:
+      mlPolicy: ${{policy}}
+      template:
+        spec:
+          replicatedJobs:
+            - name: node
+              template: {spec: {template: {spec: {containers: [{name: node, image: "builtin:probe", command: [own]}]}}}}
+steps:
+  - wait: {job: {status: {jobsStatus: [{name: node, suspended: 1}]}}}
+expect:
+  outcome: Unfinished
+  objects: [{object: "job.batch/${{job}}-node-0", match: {spec: {template: {spec: {containers: [{command: [own]}]}}}}}]
