@@ -9,6 +9,8 @@ from harness.model.failures import Failure, HarnessError
 from harness.model.kinds.registry import KINDS
 from harness.model.text import shorten
 
+_WEBHOOK_PANIC = "denied the request: panic"
+
 
 class ApiError(HarnessError):
     """A request failed. `status` is 0 if there was no usable answer."""
@@ -27,8 +29,8 @@ class ApiError(HarnessError):
 
     @property
     def is_transient(self) -> bool:
-        # The API server gives 500 for a manifest that does not fit its schema.
-        if "failed to create typed patch object" in self.message:
+        # The API server gives 500 for a manifest that does not fit its schema, and for a webhook that panics at it.
+        if "failed to create typed patch object" in self.message or _WEBHOOK_PANIC in self.message:
             return False
         return self.status in (0, 408, 429) or self.status >= 500 or self.is_path_unknown
 
@@ -39,6 +41,8 @@ class ApiError(HarnessError):
             return "crd-not-served"
         if "failed calling webhook" in self.message:
             return "webhook-unavailable"
+        if _WEBHOOK_PANIC in self.message:
+            return "operator-crash"
         for pattern, cause in (each for kind in KINDS.values() for each in kind.operator.refusal_causes):
             if re.search(f"denied the request.*{pattern}", self.message):
                 return cause

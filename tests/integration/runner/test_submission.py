@@ -81,6 +81,7 @@ def test_what_is_transient_is_retried(tmp_path):
         (status(403, 'admission webhook "w" denied the request: no'), "invalid-job-spec"),
         (status(403, 'tfjobs is forbidden: User "u" cannot create resource'), "rbac-denied"),
         (status(422, "spec: Required value"), "invalid-job-spec"),
+        (status(500, 'admission webhook "w" denied the request: panic: nil [recovered]'), "operator-crash"),
     ],
 )
 def test_a_refusal_is_not_retried(reply, cause, tmp_path):
