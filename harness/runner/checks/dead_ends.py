@@ -147,7 +147,9 @@ class _Prospects:
         elif check.operator_log:
             yield self._allow_for_the_unseen()
         elif check.event:
-            yield self.last_activity + _EVENT_SECONDS + 3 * max(map(_measure_lag, record.events), default=0)
+            # Until the operator's first event has come, nothing shows how far behind they are.
+            own = (each for each in record.events if dig(each, "involvedObject", "kind") == record.job_kind.name)
+            yield self.last_activity + _EVENT_SECONDS + 3 * max(map(_measure_lag, own), default=ANY_TIME)
         elif check.logs and not any(
             log.text for log in record.logs if log.replica == get_log_owner(check, self.observed)
         ):

@@ -140,11 +140,13 @@ def test_a_suspended_job_is_at_rest_only_if_no_queue_may_resume_it():
 
 def test_events_and_unwatched_objects_get_longer():
     ended = record(pod(state=exited(0)), job("Succeeded"))
-    late = event("Noted") | {
+    prompt = event("Noted") | {"involvedObject": {"kind": "TFJob"}}
+    late = prompt | {
         "firstTimestamp": "2026-01-01T00:00:00Z",
         "metadata": {"creationTimestamp": "2026-01-01T00:00:11Z"},
     }
-    assert last_chance(ended, {"event": "Ended"}) == 23
+    assert last_chance(ended, {"event": "Ended"}, events=(event("Scheduled"),)) == ANY_TIME
+    assert last_chance(ended, {"event": "Ended"}, events=(prompt,)) == 23
     assert last_chance(ended, {"event": "Ended"}, events=(late,)) == 53
     assert last_chance(ended, {"object": "configmap/c"}) == 20
     assert last_chance(ended, {"object": "deployment/d"}) == 40
