@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from harness.diagnosis.pod_history import get_uid, is_terminating
 from harness.host import clock
 from harness.kube import paths
 from harness.kube.client import Kube
@@ -17,6 +18,7 @@ from harness.model.failures import HarnessError
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import KINDS
 from harness.model.objects import Json, dig, get_name
+from harness.model.pods import get_controller
 from harness.model.record import Record
 from harness.operators.work_queues import QueueSample
 from harness.runner.checks import job_controller
@@ -42,6 +44,8 @@ _AGE_LAG_SECONDS = 0.5
 _MOST_ROUNDS = 25
 # The Job controller takes a second. One whose status still differs after this long has a reason that we do not know.
 _JOB_CONTROLLER_SECONDS = 20
+# The garbage collector learns of a new CRD only within 30 s.
+_GARBAGE_SECONDS = 60
 _POLL_SECONDS = 0.1
 _BATCH = "batch/v1"
 _FAR_TTL = 2_000_000_000
@@ -65,6 +69,8 @@ class _Look(NamedTuple):
     fingerprint: tuple[object, list[str]]
     # These are the batch Jobs that their controller has yet to come to.
     stale_jobs: list[Json]
+    # An object has outlived its owner. The operator may be unable to go on until the garbage collector has been.
+    has_garbage: bool
 
 
 @dataclass
@@ -180,6 +186,8 @@ class OperatorProgress:
         if look.stale_jobs and quiet_for < _JOB_CONTROLLER_SECONDS:
             self._hurry(look.stale_jobs, kind)
             return None
+        if look.has_garbage and not is_step and quiet_for < _GARBAGE_SECONDS:
+            return None
         if faults and (faults.is_answering or (faults.is_delaying and not is_step)):
             return None
         if kind.is_built_in:
@@ -241,8 +249,14 @@ class OperatorProgress:
         own = {version: [obj for obj in objs if get_name(obj).startswith(name)] for version, objs in listed.items()}
         pods = recorder.list_pods() if own else []
         stale = [job for job in own.get(_BATCH, []) if not job_controller.is_up_to_date(job, pods)]
-        versions = [obj["metadata"]["resourceVersion"] for objects in own.values() for obj in objects]
-        return _Look((self._count_events(), versions), stale)
+        found = [obj for objects in own.values() for obj in objects]
+        owners = {get_uid(obj) for obj in (*found, record.job or {})}
+        has_garbage = any(
+            (owner := get_controller(obj)) and owner["uid"] not in owners and owner["name"] == name
+            for obj in found
+            if not is_terminating(obj)
+        )
+        return _Look((self._count_events(), [obj["metadata"]["resourceVersion"] for obj in found]), stale, has_garbage)
 
     def _count_events(self) -> object:
         record, faults = self._recorder.snapshot(), self.faults

@@ -150,3 +150,24 @@ IN_PLACE = {"backoffLimit": 1, "template": {"spec": {"restartPolicy": "OnFailure
 )
 def test_a_batch_jobs_status_shows_whether_its_controller_has_seen_it(spec, status, pods, is_seen):
     assert is_up_to_date({"metadata": {"uid": "j"}, "spec": spec, "status": status}, pods) is is_seen
+
+
+@pytest.mark.parametrize(("is_step", "least"), [(False, 25), (True, 0)])
+def test_a_verdict_waits_for_what_a_deleted_owner_has_left_to_be_collected(virtual_clock, monkeypatch, is_step, least):
+    monkeypatch.setattr("time.time", virtual_clock.now)
+    start = virtual_clock.now()
+    trainjob = job("Created") | {"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainJob", "spec": {}}
+    owner = {"kind": "JobSet", "name": "j", "uid": "deleted", "controller": True}
+    orphan = {"metadata": {"name": "j-node-0", "uid": "o", "resourceVersion": "1", "ownerReferences": [owner]}}
+    monkeypatch.setattr("harness.runner.checks.job_controller.is_up_to_date", lambda *_: True)
+
+    def list_objects(path):
+        return [orphan] if path.endswith("/jobs") and virtual_clock.now() - start < 25 else []
+
+    record = Record(job=trainjob, actions=[Action(at=start, text="deleted", verb="delete")])
+    recorder = SimpleNamespace(snapshot=lambda: record, catch_up=lambda *_: None, list_pods=list, namespace="n")
+    kube = SimpleNamespace(deadline=Deadline(300), items_if_allowed=list_objects)
+    sample = QueueSample(0, {"w": {"p": ProgramMetrics({"trainjob": Queue(5, 5)})}})
+
+    assert OperatorProgress(kube, recorder, lambda: sample).wait(is_step=is_step).is_proven
+    assert least <= virtual_clock.now() - start < least + 1
