@@ -28,18 +28,9 @@ class MetricPoint(NamedTuple):
     # These are percentages of the chart, from its top left corner.
     x: float
     y: float
-    number: float
-    # If it was out of range, this is the value as it was judged.
-    judged: str | None
+    value: str
     tested_at: float | None
-
-    @property
-    def value(self) -> str:
-        return self.judged or format_number(self.number)
-
-    @property
-    def has_failed(self) -> bool:
-        return self.judged is not None
+    has_failed: bool
 
 
 class MetricChart(NamedTuple):
@@ -124,9 +115,9 @@ def _make_chart(name: str, newest_first: Sequence[_Sample], median: float | None
         MetricPoint(
             x=round(100 * index / (len(values) - 1), 1) if values[1:] else 100,
             y=locate(value),
-            number=value,
-            judged=sample.failed.get(name),
+            value=sample.failed.get(name) or format_number(value),
             tested_at=sample.tested_at,
+            has_failed=name in sample.failed,
         )
         for index, (sample, value) in enumerate(zip(samples, values, strict=True))
     ]
