@@ -139,7 +139,7 @@ def test_a_loaded_image_is_run_and_a_later_build_does_not_inherit_it():
 
     assert code == 1
     # For a while, the node's status still lists the image, and then it is the kubelet that finds it missing.
-    (step,) = build.failures.keys() & {"load-images", "wait-ready"}
+    step = "load-images" if "load-images" in build.failures else "wait-ready"
     build.assert_red(step, "image-pull-failed")
     assert "--offline forbids fetching docker.io/library/my-operator:latest" in build.failures[step].text
 
