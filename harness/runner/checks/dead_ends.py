@@ -18,6 +18,7 @@ from harness.model.labels import PLAYED
 from harness.model.objects import Json, dig, find_condition, list_container_statuses, list_containers
 from harness.model.pods import get_controller, is_played
 from harness.model.record import Change, Record
+from harness.runner.checks import job_controller
 from harness.runner.checks.evaluate import Observed, get_log_owner
 from harness.runner.checks.judging import check_outcome, is_outcome_confirmed
 from harness.runner.checks.replay import JobView
@@ -305,12 +306,7 @@ def _is_at_work(obj: Json) -> bool:
         return bool(dig(obj, "status", "phase") != "Running")
     if (obj.get("apiVersion"), obj.get("kind")) != ("batch/v1", "Job"):
         return obj.get("kind") == "HorizontalPodAutoscaler"
-    if dig(obj, "spec", "suspend") or find_condition(obj, "Complete") or find_condition(obj, "Failed"):
-        return False
-    # A Job that lacks a pod is backing off, for up to six minutes.
-    wanted = dig(obj, "spec", "parallelism", default=1)
-    left = dig(obj, "spec", "completions", default=wanted) - dig(obj, "status", "succeeded", default=0)
-    return bool(dig(obj, "status", "active", default=0) < max(min(wanted, left), 1))
+    return job_controller.lacks_a_pod(obj)
 
 
 def _has_no_scheduler(pod: Json) -> bool:

@@ -36,6 +36,15 @@ def is_up_to_date(job: Json, all_pods: Iterable[Json]) -> bool:
     return status.get("active", 0) == len(active) and all(status.get(name, n) == n for name, n in counts.items())
 
 
+def lacks_a_pod(job: Json) -> bool:
+    """Return whether the Job is yet to get a pod. After a failure, its controller backs off for 10 s or more."""
+    if dig(job, "spec", "suspend") or find_condition(job, "Complete") or find_condition(job, "Failed"):
+        return False
+    wanted = dig(job, "spec", "parallelism", default=1)
+    left = dig(job, "spec", "completions", default=wanted) - dig(job, "status", "succeeded", default=0)
+    return bool(dig(job, "status", "active", default=0) < max(min(wanted, left), 1))
+
+
 def _has_restarted_too_often(spec: Json, pods: list[Json]) -> bool:
     restarts = sum(status.get("restartCount", 0) for pod in pods for status in list_container_statuses(pod))
     restarts_in_place = dig(spec, "template", "spec", "restartPolicy") == "OnFailure"

@@ -62,6 +62,8 @@ class CaughtUp(NamedTuple):
     is_proven: bool
     # The round that showed it began at this time, so the operator has also answered any timer that ran out before.
     began_at: float = 0
+    # One of the job's batch Jobs will get a pod when its back-off is over.
+    is_backing_off: bool = False
 
 
 class _Look(NamedTuple):
@@ -71,6 +73,7 @@ class _Look(NamedTuple):
     stale_jobs: list[Json]
     # An object has outlived its owner. The operator may be unable to go on until the garbage collector has been.
     has_garbage: bool
+    is_backing_off: bool
 
 
 @dataclass
@@ -168,7 +171,7 @@ class OperatorProgress:
             return None
         found = self._judge(look, sample, quiet, is_step=is_step)
         if found:
-            found = found._replace(began_at=current.began_at)
+            found = found._replace(began_at=current.began_at, is_backing_off=look.is_backing_off)
             self._round, self._last_look, self._last_sample = None, look, sample
             self._last_answer = found, look.fingerprint[0]
         return found
@@ -256,7 +259,9 @@ class OperatorProgress:
             for obj in found
             if not is_terminating(obj)
         )
-        return _Look((self._count_events(), [obj["metadata"]["resourceVersion"] for obj in found]), stale, has_garbage)
+        failed = (job for job in own.get(_BATCH, []) if dig(job, "status", "failed"))
+        fingerprint = self._count_events(), [obj["metadata"]["resourceVersion"] for obj in found]
+        return _Look(fingerprint, stale, has_garbage, any(map(job_controller.lacks_a_pod, failed)))
 
     def _count_events(self) -> object:
         record, faults = self._recorder.snapshot(), self.faults

@@ -110,9 +110,10 @@ class Settler:
                 found = self._find_violation()
         queueing = 0 if self.faults or caught_up.is_proven else _QUEUEING_SECONDS
         limit = self.kube.deadline.at_most(max(queueing, estimate_backoff(self.recorder.snapshot().writes)))
-        while found and found.may_clear and limit.remaining:
-            limit.pause(_POLL_SECONDS)
-            self.settle()
+        while found and found.may_clear and (limit.remaining or caught_up.is_backing_off):
+            self.kube.deadline.pause(_POLL_SECONDS)
+            self.kube.deadline.check("the operator and the Job controller to try again")
+            caught_up = self.settle()
             found = self._find_violation()
         if found:
             raise CheckFailed.of("expect.invariants", found.to_failure(), found)
