@@ -20,6 +20,7 @@ from harness.model.pods import get_controller, is_played
 from harness.model.record import Change, Record
 from harness.runner.checks import job_controller
 from harness.runner.checks.evaluate import Observed, get_log_owner
+from harness.runner.checks.history_rules import ROUNDING_SECONDS
 from harness.runner.checks.judging import check_outcome, is_outcome_confirmed
 from harness.runner.checks.replay import JobView
 from harness.specs.schema.checks import Check
@@ -39,8 +40,6 @@ _EVENT_SECONDS = 3
 _FIRST_RETRY_SECONDS = 0.005
 # The watch on pods may be this far behind that on jobs.
 _PODS_LAG_SECONDS = 5
-# Times in a status are whole seconds.
-_ROUNDING_SECONDS = 1
 
 _Times = Iterator[float]
 
@@ -252,13 +251,13 @@ class _Prospects:
                 break
             started_at = change.at
         if (seconds := policy.ttl if record.final_condition else policy.deadline) is not None:
-            yield started_at + seconds + _ROUNDING_SECONDS
+            yield started_at + seconds + ROUNDING_SECONDS
         for child in record.children or ():
             for field in ("activeDeadlineSeconds", "ttlSecondsAfterFinished"):
                 if (seconds := dig(child, "spec", field)) is not None:
                     # It began at some time between the job's start and now.
                     is_in_time = states[0].at + seconds < self.time_limit
-                    due = self.last_activity + seconds + _ROUNDING_SECONDS
+                    due = self.last_activity + seconds + ROUNDING_SECONDS
                     yield min(due, self.time_limit - 1) if is_in_time else due
 
     def _list_retries(self) -> _Times:
@@ -329,5 +328,5 @@ def _list_evictions(life: PodLife, killed_at: float) -> _Times:
 def _measure_lag(event: Json) -> float:
     """Return how long an event took to reach the API server."""
     happened_at = parse_timestamp(event.get("firstTimestamp") or event.get("eventTime"))
-    lag = parse_timestamp(dig(event, "metadata", "creationTimestamp")) - happened_at - _ROUNDING_SECONDS
+    lag = parse_timestamp(dig(event, "metadata", "creationTimestamp")) - happened_at - ROUNDING_SECONDS
     return max(lag, 0) if happened_at else 0

@@ -63,8 +63,8 @@ def fetch_children(kube: Kube, record: Record) -> tuple[Json, ...] | None:
     with log_and_ignore(HarnessError, "list what the operator made for the job"):
         for kind in _KINDS:
             if re.search(kind.sign, signs + json.dumps(children)):
-                group = paths.CORE if kind.api_version == "v1" else paths.group(kind.api_version)
-                for obj in kube.items_if_allowed(paths.collection(group, kind.plural, namespace)):
+                collection = paths.collection(paths.group(kind.api_version), kind.plural, namespace)
+                for obj in kube.items_if_allowed(collection):
                     keep_if_owned(obj | {"apiVersion": kind.api_version, "kind": kind.name})
         # A listing would also fetch other people's Secrets.
         for name in sorted(set(_list_mounted_secrets([*record.pods, *children]))):

@@ -255,8 +255,7 @@ class StepRunner:
 
         self.waiter.wait_until(where, find_reasons, within, awaited=())
         for pod in played_pods.find_playable(play, self.waiter.advance_to_now()):
-            code = f" with code {play.code}" if play.exit or play.terminate or play.fail_init else ""
-            self._record_action(f"had {self._kind.get_replica(pod)} {play.verb}{code}", "play")
+            self._record_action(played_pods.describe(play.verb, self._kind.get_replica(pod), play.code), "play")
             played_pods.play(self.kube, play.verb, pod, play.code)
 
     def _exit_replica(self, where: str, request: Exit, within: float | None) -> None:

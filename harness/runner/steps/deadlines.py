@@ -7,6 +7,7 @@ from harness.diagnosis.pod_history import parse_timestamp
 from harness.kube.client import Kube
 from harness.model.failures import error
 from harness.model.objects import dig
+from harness.runner.checks.history_rules import ROUNDING_SECONDS
 from harness.runner.recording.recorder import Recorder
 from harness.runner.steps.waits import Waiter
 from harness.specs.schema.checks import Check
@@ -14,8 +15,6 @@ from harness.specs.schema.checks import Check
 _FAR_SECONDS = 24 * 3600
 # A pass that is still running at the deadline notices it by luck, so it is set this many answers' time away.
 _MARGIN = 5
-# Times in a status are whole seconds.
-_ROUNDING_SECONDS = 1
 
 
 def pass_deadline(where: str, seconds: float, kube: Kube, waiter: Waiter, recorder: Recorder, job_path: str) -> None:
@@ -37,5 +36,5 @@ def pass_deadline(where: str, seconds: float, kube: Kube, waiter: Waiter, record
     margin = max(seconds, _MARGIN * set_deadline(_FAR_SECONDS))
     value = math.ceil(time.time() + margin - started_at)
     set_deadline(value)
-    kube.deadline.pause(max(started_at + value + _ROUNDING_SECONDS - time.time(), 0))
+    kube.deadline.pause(max(started_at + value + ROUNDING_SECONDS - time.time(), 0))
     waiter.progress.wait()

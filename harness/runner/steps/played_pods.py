@@ -30,6 +30,11 @@ def can_play(verb: str, pod: Json) -> bool:
     }[verb]
 
 
+def describe(verb: str, replica: str, code: int) -> str:
+    """Return what the timeline says that the test did."""
+    return f"had {replica} {verb}" + (f" with code {code}" if verb in ("exit", "terminate", "fail_init") else "")
+
+
 def find_playable(step: Play, state: JobView) -> list[Json]:
     kind = state.job_kind
     named = (pod for pod in state.children("Pod") if step.target in (ALL, kind.find_role(pod), kind.get_replica(pod)))

@@ -135,6 +135,5 @@ class JobPlayer:
             version = get_uid(pod), pod["metadata"]["resourceVersion"]
             if played_pods.can_play(verb, pod) and version not in self._played:
                 self._played.add(version)
-                how = f" with code {code}" if verb == "exit" else ""
-                self.runner.recorder.note_action(f"had {self._kind.get_replica(pod)} {verb}{how}", "play")
+                self.runner.recorder.note_action(played_pods.describe(verb, self._kind.get_replica(pod), code), "play")
                 played_pods.play(self.runner.kube, verb, pod, code)
