@@ -124,10 +124,11 @@ def _make_job_dag(job: scheduled_jobs.ScheduledJob, worker: tasks.Worker) -> DAG
         # Each waits for all the others itself, so that marking or clearing one lets no other start early.
         for number, each in enumerate(wrap_up):
             chain([*work, *wrap_up[:number]], each)
-    # The Airflow of `run --airflow` is gone before anyone could follow a link.
-    if not worker.given_build:
-        for each in dag.tasks:
-            each.operator_extra_links = (tasks.ResultsLink(),)
+    # The Airflow of `run --airflow` has no pages, so nobody could follow a link or fill in a param.
+    if worker.given_build:
+        return dag
+    for each in dag.tasks:
+        each.operator_extra_links = (tasks.ResultsLink(),)
     if job.bisect:
         _add_bisect_trigger(dag)
     # The params are added only now, or each task would copy them, which takes most of the time that parsing does.

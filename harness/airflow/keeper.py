@@ -12,6 +12,7 @@ import os
 import select
 import sqlite3
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -20,7 +21,7 @@ import psutil
 from harness.airflow.contract import RUN_VARIABLE, TASK_API_HEALTH, TRIGGERER_VARIABLE
 
 # The log servers would listen on every interface.
-_SERVICES = (["scheduler", "--skip-serve-logs"], ["dag-processor"])
+_SCHEDULER = ["scheduler", "--skip-serve-logs"]
 _TRIGGERER = ["triggerer", "--skip-serve-logs"]
 # Importing these takes seconds, so the services inherit them where a process can be copied.
 SHARED_MODULES = (
@@ -39,10 +40,14 @@ def _serve(arguments: list[str]) -> None:
     port = int(os.environ["AIRFLOW__API__PORT"])
     if name != "api-server":
         _outwait_database_locks()
+    elif RUN_VARIABLE in os.environ:
+        _drop_earlier_task_apis()
     if name == "dags":
         # The run is created and scheduled while the API is being built. Its first task waits for the answer.
-        _wake_task_api(port)
-        _wait_for_dag(arguments[-1])
+        threading.Thread(target=_wake_task_api, args=[port]).start()
+        # The DAG never changes, so it is parsed once, here.
+        sys.argv = ["airflow", "dags", "reserialize"]
+        main()  # type: ignore[no-untyped-call]
     elif name == "scheduler" and RUN_VARIABLE in os.environ:
         _prepare_for_tasks()
     elif name == "scheduler":
@@ -56,8 +61,28 @@ def _list_commands() -> list[list[str]]:
     if run := os.environ.get(RUN_VARIABLE):
         dag, run_id = run.split()
         # Nobody visits this Airflow, and building its pages and its REST API would take seconds.
-        return [["api-server", "--apps", "execution"], *_SERVICES, ["dags", "trigger", "--run-id", run_id, dag]]
-    return [["api-server"], *_SERVICES, *([_TRIGGERER] if os.environ.get(TRIGGERER_VARIABLE) else [])]
+        return [["api-server", "--apps", "execution"], _SCHEDULER, ["dags", "trigger", "--run-id", run_id, dag]]
+    return [
+        ["api-server"],
+        _SCHEDULER,
+        ["dag-processor"],
+        *([_TRIGGERER] if os.environ.get(TRIGGERER_VARIABLE) else []),
+    ]
+
+
+def _drop_earlier_task_apis() -> None:
+    """Spare the seconds that building the task API's earlier versions takes. This run's tasks use only the latest."""
+    # An Airflow that keeps these elsewhere only starts more slowly.
+    with contextlib.suppress(ImportError):
+        from airflow.api_fastapi.execution_api import versions
+        from airflow.api_fastapi.execution_api.routes import execution_api_router as router
+        from airflow.sdk.api.datamodels._generated import API_VERSION
+        from cadwyn import HeadVersion, Version, VersionBundle
+        from cadwyn.route_generation import _DELETED_ROUTE_TAG
+
+        if versions.bundle.versions[0].value == API_VERSION:
+            versions.bundle = VersionBundle(HeadVersion(), Version(API_VERSION))
+            router.routes[:] = [each for each in router.routes if _DELETED_ROUTE_TAG not in getattr(each, "tags", ())]
 
 
 def _prepare_for_tasks() -> None:
@@ -66,19 +91,9 @@ def _prepare_for_tasks() -> None:
 
     from harness.airflow.dag import make_dags
 
-    for dag in make_dags(Path.cwd()).values():
-        dag.params.validate()
+    make_dags(Path.cwd())
     # This sends nothing. The first client reads every certificate authority, which later ones share.
     Client(base_url=os.environ["AIRFLOW__API__BASE_URL"], token="").close()
-
-
-def _wait_for_dag(dag: str) -> None:
-    """Wait until the DAG has been parsed. The launcher ends us if that fails."""
-    from airflow.models.serialized_dag import SerializedDagModel
-
-    importlib.import_module("airflow.cli.commands.dag_command")
-    while not SerializedDagModel.has_dag(dag):
-        time.sleep(0.1)
 
 
 def _outwait_database_locks() -> None:

@@ -50,10 +50,10 @@ def _drive(run_id: str, tail: "_LogTail", build: Build) -> None:
     variables = server.make_environment(
         home,
         CORE__PARALLELISM=build.settings.parallel,
-        SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME=0.2,
+        CORE__EXECUTOR="harness.airflow.executor.WakingExecutor",
+        SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME=0,
         # The first task waits for the API to be built.
         WORKERS__EXECUTION_API_TIMEOUT=_START_SECONDS,
-        DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL=3600,
     ) | {
         BUILD_VARIABLE: str(build.folder.artifacts),
         PARALLEL_VARIABLE: str(build.settings.parallel),
