@@ -23,29 +23,36 @@ MASK = "[redacted]"
 SHORTEST_SECRET = 6
 ANSI_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|\(B)")
 
+# Each shape holds one of the signs beside it, which are far quicker to look for.
 # Every repetition either is bounded or ends the match, which keeps the time linear.
 _SHAPES = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?P<keep>)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\\[rn]|[\sA-Za-z0-9+/=])*(?:-----END [A-Z ]{0,32}-----)?",
-        r"(?P<keep>)eyJ(?<![\w-]eyJ)[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
-        r"(?P<keep>)(?:ya29\.[\w.-]{16,}|AIza[\w-]{35}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AKIA[A-Z0-9]{16})",
-        r"(?P<keep>(?:[Bb]earer|[Aa]uthorization: Basic) )[\w.~+/=-]{16,}",
-        r"(?P<keep>://)[^\s/@:]{0,256}+:[^\s/@]{1,512}+(?:@[^\s/@\"',]{1,128}+){0,4}(?=@)",
+    (signs, re.compile(pattern))
+    for signs, pattern in (
+        (
+            ["PRIVATE KEY"],
+            r"(?P<keep>)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\\[rn]|[\sA-Za-z0-9+/=])*"
+            r"(?:-----END [A-Z ]{0,32}-----)?",
+        ),
+        (["eyJ"], r"(?P<keep>)eyJ(?<![\w-]eyJ)[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"),
+        (
+            ["ya29.", "AIza", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "AKIA"],
+            r"(?P<keep>)(?:ya29\.[\w.-]{16,}|AIza[\w-]{35}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AKIA[A-Z0-9]{16})",
+        ),
+        (["earer ", ": Basic "], r"(?P<keep>(?:[Bb]earer|[Aa]uthorization: Basic) )[\w.~+/=-]{16,}"),
+        (["://"], r"(?P<keep>://)[^\s/@:]{0,256}+:[^\s/@]{1,512}+(?:@[^\s/@\"',]{1,128}+){0,4}(?=@)"),
         # A password can hold a slash, but digits before the slash are a port.
-        r"(?P<keep>://)[\w.%+-]{0,256}+:(?!\d{1,5}\b|\$)[^\s@\"']{1,256}+(?=@)",
+        (["://"], r"(?P<keep>://)[\w.%+-]{0,256}+:(?!\d{1,5}\b|\$)[^\s@\"']{1,256}+(?=@)"),
         # A token can be the whole login. A user's name is short, or is made of lower-case words.
-        r"(?P<keep>https?://)(?![a-z.-]{1,20}@)[\w.%+=~-]{12,512}+(?=@)",
+        (["://"], r"(?P<keep>https?://)(?![a-z.-]{1,20}@)[\w.%+=~-]{12,512}+(?=@)"),
         # A reference to a variable is not a secret.
-        r"(?P<keep>[?&](?i:[\w-]{0,32}(?:token|signature|secret|password|credential|api[_-]?key)|sig)=)"
-        r"(?![$<{\[])[^\s&\"'<>\\]+",
+        (
+            ["?", "&"],
+            r"(?P<keep>[?&](?i:[\w-]{0,32}(?:token|signature|secret|password|credential|api[_-]?key)|sig)=)"
+            r"(?![$<{\[])[^\s&\"'<>\\]+",
+        ),
     )
 ]
-# Each shape holds one of these, which are far quicker to look for.
-_SHAPE_SIGNS = (
-    *("PRIVATE KEY", "eyJ", "ya29.", "AIza", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "AKIA"),
-    *("earer ", ": Basic ", "://", "?", "&"),
-)
+_SHAPE_SIGNS = {sign for signs, _ in _SHAPES for sign in signs}
 # The harness and Kubernetes use these words in their own sentences.
 _VOCABULARY = """
     artifacts attempt builtin cluster condition container crashed created default deleted deploy embedded existing
@@ -182,8 +189,8 @@ def redact_token(text: str) -> str:
 
 def redact_shapes(text: str) -> str:
     """Mask only what looks like a credential."""
-    if any(sign in text for sign in _SHAPE_SIGNS):
-        for shape in _SHAPES:
+    if present := {sign for sign in _SHAPE_SIGNS if sign in text}:
+        for shape in (shape for signs, shape in _SHAPES if not present.isdisjoint(signs)):
             text = shape.sub(lambda found: found["keep"] + MASK, text)
     return text
 
