@@ -78,7 +78,8 @@ def _a_job_that_may_not_run_gets_no_pods(history: JobHistory) -> Violations:
     was_changed = history.verbs & {"suspend", "patch"}
     is_queued = bool(history.record.queue_entries) or history.kind.is_queued(history.job)
     is_held = all(policy.is_suspended or policy.is_managed_elsewhere for policy in policies)
-    if is_held and not (was_changed or is_queued) and (pod := next(history.list_states("Pod"), None)):
+    may_be_right = was_changed or is_queued or _may_have_orphans(history)
+    if is_held and not may_be_right and (pod := next(history.list_states("Pod"), None)):
         yield "pod", f"the job was never let run, and got the pod {get_name(pod)}"
 
 

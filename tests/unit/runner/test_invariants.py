@@ -322,3 +322,13 @@ def test_a_pod_that_kubernetes_makes_late_is_not_woken_by_the_touch():
     actions = [did("submit"), Action(at=1, text="", verb="poke")]
     record = Record(job=train_job, changes=[Change(at=0, object=train_job), Change(at=2, object=late)], actions=actions)
     assert list(invariants.find_strict_violations(record)) == []
+
+
+@pytest.mark.parametrize(("submissions", "is_broken"), [(1, True), (2, False)])
+def test_a_suspended_job_is_not_blamed_for_a_pod_that_may_be_an_earlier_jobs(submissions, is_broken):
+    labels = {"jobset.sigs.k8s.io/jobset-name": "j", "jobset.sigs.k8s.io/replicatedjob-name": "node"}
+    late = pod(labels=labels, ownerReferences=[{"kind": "Job", "uid": "between", "controller": True}])
+    train_job = job() | {"kind": "TrainJob", "spec": {"suspend": True}}
+    changes = [Change(at=0, object=train_job), Change(at=2, object=late)]
+    record = Record(job=train_job, changes=changes, actions=[did("submit")] * submissions)
+    assert bool(list(invariants.find_basic_violations(record))) == is_broken
