@@ -124,9 +124,10 @@ class Kube:
     def patch(self, path: str, patch: Json) -> Json:
         return self.request("PATCH", path, patch, {"fieldValidation": "Strict"}, MERGE)
 
-    def patch_if_present(self, path: str, patch: Json) -> None:
+    def patch_if_present(self, path: str, patch: Json) -> Json | None:
         with ignore_status(404):
-            self.patch(path, patch)
+            return self.patch(path, patch)
+        return None
 
     def delete(self, path: str, uid: str | None = None, grace: int | None = None) -> bool:
         """Delete the object, and say whether it was there. Given a uid, spare another that has taken its name."""

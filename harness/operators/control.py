@@ -17,6 +17,7 @@ from harness.model.record import ContainerLog
 from harness.operators import gate, inspection, manifests
 from harness.operators.installation import Installation
 from harness.operators.logs import FollowedPod, OperatorLogs, save_followed
+from harness.operators.marker import Marker
 from harness.operators.work_queues import QueueSample, WorkQueues
 from harness.specs.schema.site import Site
 from harness.specs.schema.steps import OperatorChange
@@ -47,6 +48,7 @@ class OperatorControl:
     # These are the workloads by path, as they were before the first change. Each roll-out starts from them.
     _originals: dict[str, Json] = field(default_factory=dict)
     _is_changed: bool = False
+    _is_stopped: bool = False
     # These follow, by uid, the pods that a change may stop, so that their logs include the shutdown.
     _followed: dict[str, FollowedPod] = field(default_factory=dict)
     _started_at: float = field(default_factory=time.time)
@@ -71,7 +73,12 @@ class OperatorControl:
         return inspection.list_operator_pods(self.kube, self.installation)
 
     def read_queues(self) -> QueueSample:
-        return self.queues.read(self.installation, self.kube.deadline)
+        return self.queues.read(self.installation, self.kube.deadline)._replace(is_stopped=self._is_stopped)
+
+    def open_marker(self, kind: str) -> Marker | None:
+        # An operator that the test has stopped, or has given other flags, may never answer.
+        path = None if self._is_changed else self.installation.markers.get(kind)
+        return self.queues.open_marker(path, self.kube.deadline) if path else None
 
     def read_log(self) -> tuple[ContainerLog, ...]:
         """Return what the operator has logged since the test began. A pod that has gone keeps what was last read."""
@@ -83,6 +90,7 @@ class OperatorControl:
     def stop(self) -> None:
         self._begin_change()
         stop_workloads(self.kube, self._originals)
+        self._is_stopped = True
 
     def start(self) -> None:
         for path, original in self._originals.items():
@@ -152,6 +160,7 @@ class OperatorControl:
             self._update(self.installation.model_copy(update={"exit_panic": exit_panics[0]}))
 
     def _wait_until_ready(self) -> None:
+        self._is_stopped = False
         gate.wait_until_acting(self.kube, self.installation, self.namespace, self.site, self.queues)
         self.kube.deadline.wait_for("the operator's old pods to go", lambda: not self._has_terminating_pod())
         self._update(self.installation.with_ready(self.list_pods()))

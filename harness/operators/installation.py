@@ -49,6 +49,8 @@ class Installation(Stored, frozen=True):
     addons: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     # This is the release that the build upgrades from, and the one under test is yet to be applied.
     is_earlier_release: bool = False
+    # For an operator that shows no work queue, this has the path of each kind's marker.
+    markers: dict[str, str] = Field(default_factory=dict)
 
     def get_addon(self, name: str) -> "Installation":
         """Return an add-on as if it were the operator, so that it is gated and inspected in the same way."""

@@ -19,6 +19,7 @@ from harness.model.failures import HarnessError
 from harness.model.objects import Json, dig, get_name
 from harness.operators import inspection, queue_metrics
 from harness.operators.installation import Installation
+from harness.operators.marker import Marker
 from harness.operators.queue_metrics import ProgramMetrics, Queue
 
 _SCRAPE_SECONDS = 30
@@ -36,6 +37,8 @@ class QueueSample(NamedTuple):
     at: float
     # This has, for each of the operator's workloads, the metrics of those of its pods that have any, by their uids.
     programs: dict[str, dict[str, ProgramMetrics]]
+    # The test has stopped the operator.
+    is_stopped: bool = False
 
     @property
     def queues(self) -> dict[tuple[str, str], Queue]:
@@ -69,6 +72,9 @@ class WorkQueues:
             if is_fresh or not (self._latest and self._latest.at > asked_at):
                 self._latest = self._scrape(self._connect(deadline), installation)
             return self._latest
+
+    def open_marker(self, path: str, deadline: Deadline) -> Marker:
+        return Marker(self._connect(deadline), path)
 
     def close(self) -> None:
         endpoints, self._endpoints = self._endpoints, {}

@@ -153,7 +153,7 @@ def _record_and_judge(
 ) -> RunResult:
     scope = context.scope
     expect = spec.declared.expect
-    waiter = Waiter(kube, recorder, scope, spec, operator.read_log, operator.read_queues)
+    waiter = Waiter(kube, recorder, scope, spec, operator.read_log, operator.read_queues, operator.open_marker)
     disruptions = Disruptions(kube, context.node_faults, f"{scope.namespace}/{scope.test}")
     unmet = incomplete = None
     others = []

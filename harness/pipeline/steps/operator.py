@@ -30,6 +30,7 @@ from harness.pipeline.builds import undo
 from harness.pipeline.builds.build import Build
 from harness.pipeline.steps import addons as addon_steps
 from harness.pipeline.steps import upgrade
+from harness.pipeline.steps.markers import place_markers
 from harness.pipeline.steps.operator_source import OperatorSource
 from harness.runner.setup import resource_requests
 
@@ -153,7 +154,8 @@ def wait_ready(build: Build, deadline: Deadline) -> Outcome:
     with upgrade.blame_earlier_release() if installed.is_earlier_release else nullcontext():
         gate.wait_until_acting(kube, installed, namespace, build.settings.site, build.queues)
     pods = [pod for pod in inspection.list_operator_pods(kube, installed) if dig(pod, "status", "phase") == "Running"]
-    build.state.store(installed.with_ready(pods))
+    markers = place_markers(build, installed, deadline)
+    build.state.store(installed.with_ready(pods).model_copy(update={"markers": markers}))
     # Someone else's cluster may grow, or fill up, at any time.
     if build.plan.cluster.capabilities.exclusive:
         build.state.store(resource_requests.measure_capacity(list_nodes(kube), kube.items(paths.core("pods", None))))

@@ -35,6 +35,8 @@ class ApiFaults:
         self._operator = operator
         self._proxy = ProxyClient(kube, namespace)
         self._armed: list[ApiFault] = []
+        self._namespace = namespace
+        self._is_holding_jobs = False
         self._writes_seen = 0
         # This counts the times that something which was held up may have been let go.
         self.releases = 0
@@ -53,6 +55,8 @@ class ApiFaults:
         name, slash, part = written.partition("/")
         resource = f"{self._kind.plural if name == JOB else name}{slash}{part}"
         self._recorder.note_action(f"set the API fault {_describe(fault)}", fault.kind, written)
+        if resource == self._kind.plural and not verb:
+            self._is_holding_jobs = bool(fault.hold)
         if fault.release:
             self._send("release", resource=resource)
             return
@@ -77,11 +81,17 @@ class ApiFaults:
     def events_delivered(self) -> int:
         return int(self._state["events_delivered"])
 
+    def is_hiding(self, job_path: str) -> bool:
+        """Return whether the test's hold keeps the operator from seeing this other job too."""
+        return self._is_holding_jobs and (not self._holds_locally or f"/namespaces/{self._namespace}/" in job_path)
+
     def release_watches(self) -> None:
+        self._is_holding_jobs = False
         if any(fault.hold for fault in self._armed):
             self._send("release")
 
     def lift(self) -> None:
+        self._is_holding_jobs = False
         self._send("lift")
         self.poll()
 

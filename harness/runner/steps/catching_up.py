@@ -1,6 +1,7 @@
 """Know, from evidence, when the operator has caught up with what a test has done.
 
 It is found in rounds. A round brings the record up to date, lets the operator's work queues drain, and looks again.
+One that shows no queue must answer a marker instead.
 The operator has caught up once a round has changed nothing. The job is never touched, which would wake the operator.
 """
 
@@ -20,6 +21,7 @@ from harness.model.kinds.registry import KINDS
 from harness.model.objects import Json, dig, get_name
 from harness.model.pods import get_controller
 from harness.model.record import Record
+from harness.operators.marker import DRAINS, Marker
 from harness.operators.work_queues import QueueSample
 from harness.runner.checks import job_controller
 from harness.runner.checks.history_rules import is_in_a_loop
@@ -36,8 +38,6 @@ _LONGEST_ANSWER_SECONDS = 15
 _UNANSWERED_SECONDS = 1
 # A test has many steps, so one slow answer stretches the quiet before each by no more than this factor.
 _MOST_STRETCH = 10
-# A job that changes during a pass is queued again only after it, behind the jobs that came meanwhile.
-_DRAINS = 2
 # client-go updates the age of the oldest running pass this often.
 _AGE_LAG_SECONDS = 0.5
 # An operator that has changed the job in this many rounds on end has seen it, and is in a loop.
@@ -50,7 +50,7 @@ _POLL_SECONDS = 0.1
 _BATCH = "batch/v1"
 _FAR_TTL = 2_000_000_000
 
-_NO_EVIDENCE = "the operator shows no work queue, so it counted as idle once it was quiet"
+_NO_EVIDENCE = "the operator shows no work queue and answers no marker, so it counted as idle once it was quiet"
 
 
 class CaughtUp(NamedTuple):
@@ -101,10 +101,19 @@ class _Round:
 
 
 class OperatorProgress:
-    def __init__(self, kube: Kube, recorder: Recorder, read_queues: Callable[[], QueueSample] | None = None) -> None:
+    def __init__(
+        self,
+        kube: Kube,
+        recorder: Recorder,
+        read_queues: Callable[[], QueueSample] | None = None,
+        open_marker: Callable[[str], Marker | None] = lambda _: None,
+    ) -> None:
         self._kube = kube
         self._recorder = recorder
         self._read_queues = read_queues or (lambda: QueueSample(clock.now(), {}))
+        self._open_marker = open_marker
+        # This was asked after the job had last changed.
+        self._marker: Marker | None = None
         # This is set while the test uses the API proxy.
         self.faults: ApiFaults | None = None
         self.hurries_job_controller = False
@@ -130,6 +139,8 @@ class OperatorProgress:
             raise HarnessError(problem.failure.add_evidence(*self._describe_work())) from None
 
     def _describe_work(self) -> list[str]:
+        if self._marker and not self._marker.answered_at:
+            return ["It had not written the status of the marker, a job that waits behind its other work."]
         awaited = self._round and self._round.awaited
         busy = {name: queue for (_, name), queue in awaited.queues.items() if not queue.is_idle} if awaited else {}
         return [f"Its queue {name} had {queue.added - queue.finished:.0f} unfinished." for name, queue in busy.items()]
@@ -141,7 +152,7 @@ class OperatorProgress:
 
     def begin(self) -> None:
         """Begin a wait that the caller carries on with `advance`."""
-        self._round, self._rounds = None, 0
+        self._round, self._rounds, self._marker = None, 0, None
 
     def advance(self, quiet: float, *, is_step: bool = False) -> CaughtUp | None:
         """Poll, but stop waiting for an operator that is in a loop."""
@@ -157,9 +168,9 @@ class OperatorProgress:
         # A delayed write keeps its worker, and perhaps the whole queue, waiting.
         if not (is_delayed and is_step):
             current.see(sample)
-            if 0 < current.drains < _DRAINS:
+            if 0 < current.drains < DRAINS:
                 current.see(sample := self._read_queues())
-            if current.drains < _DRAINS:
+            if current.drains < DRAINS or self._awaits_marker(sample):
                 if self.faults:
                     self.faults.poll()
                 return None
@@ -168,16 +179,23 @@ class OperatorProgress:
         if look.fingerprint != current.look.fingerprint:
             self._changed_at = time.time()
             self._rounds += 1
+            self._marker = None
             return None
         found = self._judge(look, sample, quiet, is_step=is_step)
         if found:
-            found = found._replace(began_at=current.began_at, is_backing_off=look.is_backing_off)
-            self._round, self._last_look, self._last_sample = None, look, sample
+            began_at = min(current.began_at, (self._marker or current).began_at)
+            found = found._replace(began_at=began_at, is_backing_off=look.is_backing_off)
+            self._round, self._marker, self._last_look, self._last_sample = None, None, look, sample
             self._last_answer = found, look.fingerprint[0]
         return found
 
     def list_caveats(self) -> list[str]:
         return [_NO_EVIDENCE] if self._has_lacked_evidence else []
+
+    def _awaits_marker(self, sample: QueueSample) -> bool:
+        marker = None if sample.is_whole else self._marker or self._open_marker(self._recorder.snapshot().job_kind.name)
+        self._marker = None if marker and self.faults and self.faults.is_hiding(marker.path) else marker
+        return bool(self._marker and self._marker.is_awaited())
 
     def _judge(self, look: _Look, sample: QueueSample, quiet: float, *, is_step: bool) -> CaughtUp | None:
         """Decide on a round that has changed nothing."""
@@ -206,17 +224,19 @@ class OperatorProgress:
             if is_doubtful and quiet_for < QUIET_BEFORE_A_STEP:
                 return None
             return CaughtUp(since, is_proven=not look.stale_jobs)
-        self._has_lacked_evidence = self._has_lacked_evidence or not sample.is_whole
+        wanted = max(quiet, _ANSWER_FACTOR * measure_answer(record))
+        if is_step:
+            wanted = min(wanted, _MOST_STRETCH * quiet)
+        if self._marker and self._marker.answered_at and not (faults and faults.is_delaying):
+            # The job's last pass has begun. Another worker may have answered the marker, so it gets time to end.
+            is_quiet = time.time() - max(since, self._marker.answered_at) >= wanted
+            return CaughtUp(since, is_proven=not look.stale_jobs) if is_quiet else None
+        self._has_lacked_evidence = self._has_lacked_evidence or not (sample.is_whole or sample.is_stopped)
         if faults:
             # The proxy sees an operator that is at work for other jobs, so a short quiet is enough.
-            wanted = QUIET_BEFORE_A_STEP + kind.controller_lag
-            is_quiet = min(faults.poll(wanted), quiet_for) >= wanted
-        else:
-            wanted = max(quiet, _ANSWER_FACTOR * measure_answer(record))
-            if is_step:
-                wanted = min(wanted, _MOST_STRETCH * quiet)
-            is_quiet = quiet_for >= wanted + kind.controller_lag
-        return CaughtUp(since, is_proven=False) if is_quiet else None
+            wanted = QUIET_BEFORE_A_STEP
+            quiet_for = min(faults.poll(wanted + kind.controller_lag), quiet_for)
+        return CaughtUp(since, is_proven=False) if quiet_for >= wanted + kind.controller_lag else None
 
     def _may_try_again(self, record: Record, sample: QueueSample) -> bool:
         """Return whether a pass has just failed. No queue shows the job while it waits for its retry."""

@@ -14,6 +14,7 @@ from harness.kube.client import Kube, find_collection
 from harness.model.kinds.base import SUCCEEDED
 from harness.model.objects import Json, get_name
 from harness.model.record import ContainerLog, Record
+from harness.operators.marker import Marker
 from harness.operators.work_queues import QueueSample
 from harness.runner.checks import judging
 from harness.runner.checks.dead_ends import describe_dead_end
@@ -48,12 +49,13 @@ class Waiter:
         spec: Spec,
         read_operator_log: Callable[[], tuple[ContainerLog, ...]] = tuple,
         read_queues: Callable[[], QueueSample] | None = None,
+        open_marker: Callable[[str], Marker | None] = lambda _: None,
     ) -> None:
         self._kube = kube
         self._recorder = recorder
         self._scope = scope
         self._expect = spec.declared.expect
-        self.progress = OperatorProgress(kube, recorder, read_queues)
+        self.progress = OperatorProgress(kube, recorder, read_queues, open_marker)
         self._fail_fast = FailFast(kube, recorder, spec.declared, self.progress)
         self.dead_ends = DeadEndWatch(kube, recorder, self.progress, spec)
         self.stall_watch = StallWatch(kube, recorder.logs)

@@ -8,6 +8,7 @@ from harness.host.deadline import Deadline
 from harness.model.failures import HarnessError
 from harness.model.record import Action, Change, Record
 from harness.operators import queue_metrics
+from harness.operators.marker import Marker
 from harness.operators.queue_metrics import ProgramMetrics, Queue
 from harness.operators.work_queues import QueueSample, list_metrics_ports
 from harness.runner.checks.job_controller import is_up_to_date
@@ -21,7 +22,7 @@ def watch(virtual_clock, monkeypatch):
     monkeypatch.setattr("time.time", virtual_clock.now)
     start = virtual_clock.now()
 
-    def wait(*programs, changes=lambda _: 0, answered_at=0):
+    def wait(*programs, changes=lambda _: 0, answered_at=0, marker=None, is_stopped=False):
         def snapshot():
             seen = [Change(at=start, object={})] * changes(virtual_clock.now() - start)
             state = job("Created") if virtual_clock.now() - start >= answered_at else job()
@@ -31,10 +32,12 @@ def watch(virtual_clock, monkeypatch):
             virtual_clock.advance(0.001)
             queues = [program(virtual_clock.now() - start) for program in programs]
             pods = [{f"p{n}": ProgramMetrics({"tfjob": each})} if each else {} for n, each in enumerate(queues)]
-            return QueueSample(virtual_clock.now(), dict(enumerate(pods)))
+            return QueueSample(virtual_clock.now(), dict(enumerate(pods)), is_stopped)
 
         recorder = SimpleNamespace(snapshot=snapshot, catch_up=lambda *_: None)
-        progress = OperatorProgress(SimpleNamespace(deadline=Deadline(300)), recorder, read)
+        progress = OperatorProgress(
+            SimpleNamespace(deadline=Deadline(300)), recorder, read, lambda _: marker and marker()
+        )
         return progress.wait().is_proven, virtual_clock.now() - start, progress.list_caveats()
 
     return wait
@@ -82,6 +85,44 @@ def test_without_metrics_quiet_stands_in_and_the_result_says_so(watch):
     assert not is_proven
     assert seconds >= 3
     assert "shows no work queue" in caveats[0]
+
+
+def test_an_operator_that_the_test_has_stopped_is_not_said_to_lack_metrics(watch):
+    assert watch(lambda _: None, is_stopped=True)[2] == []
+
+
+def answer_after(seconds, now, *, is_deleted=False):
+    """Return what opens a marker whose status comes back so long after it was cleared."""
+    cleared = []
+
+    def find(_path):
+        version = 2 * len(cleared) + (now() >= cleared[-1] + seconds)
+        return None if is_deleted else {"metadata": {"resourceVersion": str(version)}}
+
+    kube = SimpleNamespace(find=find, patch_if_present=lambda path, _: cleared.append(now()) or find(path))
+    return lambda: Marker(kube, "marker", now())
+
+
+def test_without_metrics_the_marker_is_answered_twice_and_the_last_pass_gets_time_to_end(watch, virtual_clock):
+    is_proven, seconds, caveats = watch(lambda _: None, marker=answer_after(20, virtual_clock.now))
+    assert (is_proven, caveats) == (True, [])
+    assert 43 <= seconds < 45
+
+
+def test_the_marker_is_not_asked_of_an_operator_with_metrics(watch, virtual_clock):
+    assert watch(idle, marker=answer_after(20, virtual_clock.now))[1] < 0.3
+
+
+def test_a_marker_that_is_never_answered_fails_the_test_and_is_named(watch, virtual_clock):
+    with pytest.raises(HarnessError) as raised:
+        watch(lambda _: None, marker=answer_after(999, virtual_clock.now))
+    assert "the status of the marker" in raised.value.failure.evidence[-1]
+
+
+def test_a_marker_that_has_been_deleted_proves_nothing(watch, virtual_clock):
+    is_proven, _, caveats = watch(lambda _: None, marker=answer_after(0, virtual_clock.now, is_deleted=True))
+    assert not is_proven
+    assert "answers no marker" in caveats[0]
 
 
 @pytest.mark.parametrize(
