@@ -11,7 +11,7 @@ from benchmarks.measuring import Unavailable, harness
 NAMES = (
     *("start_up", "many_files", "against_kind", "nodes", "overhead", "against_chainsaw", "suites", "drivers", "scale"),
     *("quick_loop", "own_job", "fitted_job", "rehearsal", "report", "history", "bisect", "diagnose", "first_run"),
-    *("stall_watch", "saves", "progress", "copied_folder", "seeded_faults", "explore"),
+    *("stall_watch", "saves", "progress", "copied_folder", "large_image", "seeded_faults", "explore"),
 )
 
 

@@ -73,8 +73,11 @@ def from_program(program: Path, command: str | None) -> Loadable:
         key = cache.make_key(layers.PythonLayer().key, str(inside), hashlib.file_digest(file, "sha256").digest())
     reference = f"{REPOSITORY}/built-operator:{key}"
 
+    def build_base(deadline: Deadline) -> list[Path]:
+        return [layers.PythonLayer().build(deadline)]
+
     def prepare(deadline: Deadline, present: Collection[str] = ()) -> ArchiveWriter:
-        base = layers.PythonLayer().build(deadline)
+        base = build_base(deadline)
 
         def write(stream: IO[bytes]) -> None:
             with tempfile.TemporaryDirectory(dir=program.parent) as top:
@@ -82,8 +85,8 @@ def from_program(program: Path, command: str | None) -> Loadable:
                     program.chmod(0o755)
                     layer.copy(program.resolve(), layers.resolve_image_path(inside))
                 config = builtin.CONFIG | {"Entrypoint": [str(inside)], "WorkingDir": "/"}
-                oci.write_archive(stream, reference, [base, Path(top)], config, present)
+                oci.write_archive(stream, reference, [*base, Path(top)], config, present)
 
         return write
 
-    return Loadable(reference, prepare, prepare_without=prepare)
+    return Loadable(reference, prepare, prepare_without=prepare, build_layers=build_base)

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness.containers import oci, references
 from harness.containers.layers import (
@@ -94,12 +95,15 @@ class Image:
     def tensorflow_version(self) -> str | None:
         return find_tensorflow_version(self.pins)
 
+    def build_layers(self, deadline: Deadline) -> list[Path]:
+        return [layer.build(deadline) for layer in (PythonLayer(), *self.layers)]
+
     def build(self, deadline: Deadline, present: Collection[str] = ()) -> ArchiveWriter:
-        built = [layer.build(deadline) for layer in (PythonLayer(), *self.layers)]
+        built = self.build_layers(deadline)
         return lambda stream: oci.write_archive(stream, self.reference, built, self.config, present)
 
     def loadable(self) -> Loadable:
-        return Loadable(self.reference, self.build, prepare_without=self.build)
+        return Loadable(self.reference, self.build, prepare_without=self.build, build_layers=self.build_layers)
 
 
 def _make_cuda_layer(lock_file: str, framework: str) -> PackagesLayer:

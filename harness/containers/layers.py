@@ -14,7 +14,7 @@ from harness.host.deadline import Deadline
 from harness.host.terminal import log
 from harness.model.failures import error
 
-# Raise this when the same inputs give a different layer.
+# Raise this when the same inputs give different files.
 _LAYER_FORMAT = "1"
 _LARGE_DOWNLOAD_BYTES = 20 * 10**6
 PREFIX = "/usr/local"
@@ -153,6 +153,7 @@ class PackagesLayer(Layer):
         _remove_matching(staging / inside, "bin .lock tensorflow/include clang")
         compile_bytecode(prefix, staging / inside, staging, deadline)
         with oci.write_layer(target, deadline) as layer:
+            layer.links_copies = True
             layer.copy(staging, PREFIX[1:])
         shutil.rmtree(staging)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 from harness.host.deadline import Deadline
@@ -22,6 +23,8 @@ class Loadable:
     aliases: tuple[str, ...] = ()
     # This is like `prepare`, but its archive leaves out the layers with these digests, which the cluster has.
     prepare_without: Callable[[Deadline, Collection[str]], ArchiveWriter] | None = None
+    # This returns the folders of its first layers, as far as the harness's cache has those.
+    build_layers: Callable[[Deadline], list[Path]] = lambda _: []
 
     @property
     def is_named_by_content(self) -> bool:

@@ -1,10 +1,12 @@
 """Write OCI image layers and archives."""
 
+import filecmp
 import hashlib
 import io
 import json
 import platform
 import tarfile
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -27,7 +29,11 @@ class LayerWriter:
         self._archive = archive
         self._deadline = deadline
         self._folders = {PurePosixPath()}
+        # These are the large files so far, by size and mode, each with its name in the layer.
+        self._large: defaultdict[tuple[int, int], list[tuple[Path, str]]] = defaultdict(list)
         self.owner = 0
+        # A wheel cannot hold a link, so it repeats a library under each of its names.
+        self.links_copies = False
 
     def add_folder(self, name: str, mode: int = 0o755) -> None:
         if PurePosixPath(name) not in self._folders:
@@ -50,8 +56,20 @@ class LayerWriter:
                 self.copy(child, f"{name}/{child.name}")
         else:
             status = source.stat()
+            mode = 0o755 if status.st_mode & 0o100 else 0o644
+            if original := self._find_original(source, name, status.st_size, mode):
+                self._add(name, tarfile.LNKTYPE, mode, target=original)
+                return
             with source.open("rb") as content:
-                self._add(name, tarfile.REGTYPE, 0o755 if status.st_mode & 0o100 else 0o644, content, status.st_size)
+                self._add(name, tarfile.REGTYPE, mode, content, status.st_size)
+
+    def _find_original(self, source: Path, name: str, size: int, mode: int) -> str | None:
+        if not self.links_copies or size < _CHUNK_BYTES:
+            return None
+        alike = self._large[size, mode]
+        original = next((known for path, known in alike if filecmp.cmp(path, source, shallow=False)), None)
+        alike.append((source, name))
+        return original
 
     def _add(
         self, name: str, entry_type: bytes, mode: int, content: IO[bytes] | None = None, size: int = 0, target: str = ""
@@ -69,6 +87,10 @@ def write_layer(folder: Path, deadline: Deadline) -> Iterator[LayerWriter]:
         yield LayerWriter(archive, deadline)
     with (folder / LAYER_FILE).open("rb") as layer:
         (folder / _DIGEST_FILE).write_text(hashlib.file_digest(layer, "sha256").hexdigest())
+
+
+def read_digest(folder: Path) -> str:
+    return (folder / _DIGEST_FILE).read_text()
 
 
 class ArchiveBuilder:
@@ -116,7 +138,7 @@ def write_archive(
     """Stream an archive from the layers' folders, so that a large image is never on disk twice."""
     with open_archive(stream, present) as archive:
         packed = [
-            archive.add_file(folder / LAYER_FILE, (folder / _DIGEST_FILE).read_text(), f"{_MEDIA_TYPE}.layer.v1.tar")
+            archive.add_file(folder / LAYER_FILE, read_digest(folder), f"{_MEDIA_TYPE}.layer.v1.tar")
             for folder in layers
         ]
         image = {

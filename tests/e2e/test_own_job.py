@@ -1,5 +1,7 @@
 """Users' own images on a cluster, and the guide to them, followed as a reader would."""
 
+import hashlib
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -135,3 +137,20 @@ def test_torchvision_accelerate_and_lightning_work_beside_the_pytorch_of_the_bas
 
     assert harness("run", job).returncode == 0
     assert read_log("results").endswith("[0] None")
+
+
+@pytest.mark.extended
+def test_a_large_layer_is_unpacked_by_tar_and_outlives_its_cluster():
+    job = write_project()
+    weights = os.urandom(60 * 10**6)
+    Path("src/weights.bin").write_bytes(weights)
+    Path("src/main.py").write_text(
+        "import hashlib, os\n"
+        "print(hashlib.sha256(open('weights.bin', 'rb').read()).hexdigest(), os.stat('weights.bin').st_uid)"
+    )
+
+    runs = [harness("run", job, "--results", results, "--verbose") for results in ("first", "second")]
+
+    assert [read_log("first"), read_log("second")] == [f"{hashlib.sha256(weights).hexdigest()} 65532"] * 2
+    assert "snapshots label" in runs[0].stderr
+    assert "importing all of" not in runs[0].stderr

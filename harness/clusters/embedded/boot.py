@@ -18,6 +18,7 @@ from harness.clusters.embedded import (
     gpus,
     host_folders,
     image_cache,
+    image_import,
     namespaces,
     nodes,
     programs,
@@ -173,7 +174,7 @@ class Boot:
         # While the API server starts, empty the cache of all but our images, and give those to each node.
         with image_cache.open_for_writing(self.cluster.folder, self._containerd, self.deadline) as writer:
             writer.forget_last_cluster()
-            writer.load(PAUSE.loadable())
+            image_import.load(writer, PAUSE.loadable())
         inside.send(FIRST, seed={node.containerd_data: nodes.IMAGE_CACHE for node in self._nodes})
         run_parallel(partial(_start_runtime, inside, self._containerd["ctr"], node, options) for node in self._nodes)
 

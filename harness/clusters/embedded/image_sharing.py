@@ -1,23 +1,20 @@
 """Give nodes an image from the cache, by linking its unpacked layers into their containerd roots."""
 
-import hashlib
 import json
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import IO
 
-from harness.clusters.embedded.nodes import FIRST, IMAGE_CACHE, Inside, Node
-from harness.clusters.embedded.runtime import SHARED_SNAPSHOT, Runtime
+from harness.clusters.embedded import snapshots
+from harness.clusters.embedded.nodes import FIRST, IMAGE_CACHE, Inside
+from harness.clusters.embedded.runtime import Runtime
 from harness.containers import oci
 from harness.containers.loadable import Loadable
-from harness.host import cache
 from harness.host.threads import run_parallel
 from harness.model.failures import error
 from harness.model.objects import Json, dig
 
 _BLOBS = f"{IMAGE_CACHE}/io.containerd.content.v1.content/blobs"
-_MOUNT_POINT = "/unused"
 
 
 def share(image: Loadable, source: Runtime, nodes: Sequence[Runtime]) -> None:
@@ -29,8 +26,8 @@ def share(image: Loadable, source: Runtime, nodes: Sequence[Runtime]) -> None:
     documents = list(_list_documents(inside, digest))
     configs = [config for config in map(json.loads, documents) if dig(config, "rootfs", "diff_ids")]
     config = max(configs, key=lambda each: (each.get("os"), each.get("architecture")) == ("linux", "amd64"))
-    chain_ids = list(_compute_chain_ids(config["rootfs"]["diff_ids"]))
-    folders = _hold_layers(source, chain_ids[-1])
+    chain_ids = list(snapshots.compute_chain_ids(config["rootfs"]["diff_ids"]))
+    folders = snapshots.hold_layers(source, chain_ids[-1])
     if len(folders) != len(chain_ids):
         raise error("image-load-failed", f"containerd has {len(folders)} of the layers of {image.title} unpacked")
 
@@ -64,38 +61,11 @@ def _list_documents(inside: Inside, digest: str) -> Iterator[bytes]:
                 yield from _list_documents(inside, child["digest"])
 
 
-def _compute_chain_ids(diff_ids: Sequence[str]) -> Iterator[str]:
-    """Yield the name of each layer's snapshot, as the OCI image specification defines it."""
-    chain_id = ""
-    for diff_id in diff_ids:
-        chain_id = f"sha256:{hashlib.sha256(f'{chain_id} {diff_id}'.encode()).hexdigest()}" if chain_id else diff_id
-        yield chain_id
-
-
-def _hold_layers(source: Runtime, top: str) -> list[str]:
-    """Return the layers' folders from the bottom up. A snapshot on top keeps them, even if the image is removed."""
-    name = f"{SHARED_SNAPSHOT}{cache.make_key(top)}"
-    if name in source.list_snapshots():
-        mounts = source.run("find an image's layers", "snapshots", "mounts", _MOUNT_POINT, name)
-    else:
-        mounts = source.run("find an image's layers", "snapshots", "prepare", "--target", _MOUNT_POINT, name, top)
-    return "".join(re.findall(r"lowerdir=([^,\s]+)", mounts)).split(":")[::-1]
-
-
 def _link_layers(runtime: Runtime, folders: dict[str, str]) -> None:
-    present = runtime.list_snapshots()
-    parent: list[str] = []
-    for chain_id, folder in folders.items():
+    present, chain_ids = runtime.list_snapshots(), list(folders)
+    for number, (chain_id, folder) in enumerate(folders.items()):
         if chain_id not in present:
             draft = f"draft-{chain_id}"
-            mounts = runtime.run("add a layer", "snapshots", "prepare", "--target", _MOUNT_POINT, draft, *parent)
+            own_folder = snapshots.start_layer(runtime, draft, chain_ids[:number])
             runtime.run("add a layer", "snapshots", "commit", chain_id, draft)
-            runtime.inside.send(FIRST, link={_find_own_folder(mounts, runtime.node): folder})
-        parent = [chain_id]
-
-
-def _find_own_folder(mounts: str, node: Node) -> str:
-    # A snapshot with no parent is a plain bind mount.
-    if not (found := re.search(r"(?:upperdir=|-t bind )([^,\s]+)", mounts)):
-        raise error("image-load-failed", f"containerd on {node.name} describes a layer in an unknown way", [mounts])
-    return found[1]
+            runtime.inside.send(FIRST, link={own_folder: folder})

@@ -12,6 +12,7 @@ from harness.clusters.embedded import (
     disks,
     host_folders,
     image_cache,
+    image_import,
     image_sharing,
     namespaces,
     nodes,
@@ -107,7 +108,7 @@ class EmbeddedProvider(LocalProvider, NodeFaults):
         runtimes = (Runtime(ctr, inside, node) for node in self._nodes)
         if lacking := [runtime for runtime in runtimes if not runtime.name_if_present(image)]:
             with image_cache.open_for_writing(self.folder, programs.fetch_containerd(deadline), deadline) as writer:
-                writer.load(image)
+                image_import.load(writer, image)
                 image_sharing.share(image, writer, lacking)
 
     def logs(self, deadline: Deadline, *, after_failure: bool) -> dict[str, str]:

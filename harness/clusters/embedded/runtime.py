@@ -1,4 +1,4 @@
-"""Configure the cluster's containerd, and load images into it."""
+"""Configure the cluster's containerd, and talk to it."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -10,17 +10,15 @@ from harness.clusters.embedded.inside.init import PIDS, ROOT
 from harness.clusters.embedded.inside.monitor import REQUESTS
 from harness.clusters.embedded.nodes import CNI_PLUGINS, CONTAINERD_SOCKET, Inside, Node
 from harness.clusters.embedded.programs import PREFIX
-from harness.containers import builtin, references
+from harness.containers import builtin
 from harness.containers.loadable import REPOSITORY, Loadable
-from harness.host import cache, commands
+from harness.host import commands
 from harness.host.deadline import Deadline
-from harness.host.terminal import log
 from harness.model.failures import HarnessError, error
 
 # Snapshots whose names start with this keep the layers that nodes use.
 SHARED_SNAPSHOT = "shared-"
 _CRI = 'plugins."io.containerd.grpc.v1.cri"'
-_OUTDATED = "localhost/outdated"
 _OWNER_TOO_HIGH = (
     "A file of the image has an owner beyond your subordinate ids. Use --cluster kind, "
     "or lengthen your first range in /etc/subuid and /etc/subgid until it is longer than that id."
@@ -156,7 +154,7 @@ class Runtime:
                 problem.failure = problem.failure.model_copy(update={"remedy": _OWNER_TOO_HIGH})
             raise
 
-    def _list(self, what: str) -> list[str]:
+    def list_names(self, what: str) -> list[str]:
         return self.run(f"list {what}", what, "list", "--quiet").split()
 
     def list_snapshots(self) -> list[str]:
@@ -174,44 +172,16 @@ class Runtime:
 
         A tag such as `operator:dev` must not mean, in this build, whatever an earlier one loaded.
         """
-        if leftovers := self._list("containers"):
+        if leftovers := self.list_names("containers"):
             self.run("remove old containers", "containers", "delete", *leftovers)
         if held := [name for name in self.list_snapshots() if name.startswith(SHARED_SNAPSHOT)]:
             self.run("let go of shared layers", "snapshots", "delete", *held)
-        if foreign := [name for name in self._list("images") if not name.startswith(f"{REPOSITORY}/")]:
+        if foreign := [name for name in self.list_names("images") if not name.startswith(f"{REPOSITORY}/")]:
             self.run("remove old image names", "images", "delete", "--sync", *foreign)
 
     def name_if_present(self, image: Loadable) -> bool:
         """Return whether containerd is known to have the image, and if so give it its other names."""
-        is_present = image.is_named_by_content and image.reference in self._list("images")
+        is_present = image.is_named_by_content and image.reference in self.list_names("images")
         if is_present and image.aliases:
             self.run(f"name {image.title}", "images", "tag", "--force", image.reference, *image.aliases)
         return is_present
-
-    def load(self, image: Loadable) -> None:
-        if self.name_if_present(image):
-            return
-        repository = references.get_repository(image.reference)
-        earlier = [name for name in self._list("images") if references.get_repository(name) == repository]
-        self._import(image)
-        if image.is_named_by_content and earlier:
-            # The nodes may be using their layers, so they last under other names until the next cluster starts.
-            for name in earlier:
-                self.run("set an image aside", "images", "tag", "--force", name, f"{_OUTDATED}:{cache.make_key(name)}")
-            self.run("remove outdated images", "images", "delete", *earlier)
-
-    def _import(self, image: Loadable) -> None:
-        """Send only the layers that containerd lacks, so that an edit to a script does not cost a gigabyte."""
-        doing = f"import {image.title}"
-        words = ("images", "import", "-")
-        prepare = image.prepare_without
-        write = prepare(self._deadline, self._list("content")) if prepare else image.prepare(self._deadline)
-        log.info("     importing %s", image.title)
-        try:
-            self.run(doing, *words, feed=write)
-        except HarnessError as problem:
-            if not (prepare and problem.failure.cause == "image-load-failed"):
-                raise
-            # A layer that was listed may have been collected as garbage since.
-            log.debug("importing all of %s, because %s", image.title, problem.failure.describe())
-            self.run(doing, *words, feed=image.prepare(self._deadline))
