@@ -54,7 +54,8 @@ class Kube:
             raise ApiError(f"{method} {path}", 0, f"the answer was cut short or is not JSON: {problem}") from problem
         if not isinstance(answer, dict):
             raise ApiError(f"{method} {path}", 0, "the answer is not a Kubernetes object")
-        redaction.protect_secrets_in(answer)
+        is_listing = answer.keys() == {"apiVersion", "kind", "metadata", "items"} and not dig(answer, "metadata", "uid")
+        (redaction.protect_secrets_in_listing if is_listing else redaction.protect_secrets_in)(answer)
         return answer
 
     def request(

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus
 
 from harness.model.kinds.registry import KINDS
-from harness.model.objects import make_variables
+from harness.model.objects import Json, dig, make_variables
 from harness.model.secret_values import find_public_words, find_secrets, is_plain_word
 
 MASK = "[redacted]"
@@ -73,6 +73,8 @@ class _Registry:
         self.longest = 0
         self.public_words = set(_ALWAYS_PUBLIC)
         self.protected: set[str] = set()
+        # These are the uids and versions of the listed objects whose secrets are known.
+        self.searched: set[tuple[str, str]] = set()
         self._secrets: set[str] = set()
         self._by_prefix: dict[str, set[str]] = {}
         # A signal's handler writes a file, perhaps while its thread holds this.
@@ -157,6 +159,15 @@ def protect_secrets_in(data: object) -> None:
     _registry.public_words.update([word.lower() for word in find_public_words(data)])
     for secret in set(find_secrets(data)):
         protect(secret)
+
+
+def protect_secrets_in_listing(listing: Json) -> None:
+    """Learn the secrets in a server's list of objects. Waits list the same versions again and again."""
+    for obj in listing.get("items") or ():
+        version = dig(obj, "metadata", "uid"), dig(obj, "metadata", "resourceVersion")
+        if not (all(version) and version in _registry.searched):
+            protect_secrets_in(obj)
+            _registry.searched.add(version)
 
 
 def protect_variables(variables: Mapping[str, str]) -> None:

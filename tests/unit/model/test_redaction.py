@@ -1,4 +1,6 @@
 import base64
+import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -6,6 +8,8 @@ from hypothesis import strategies as st
 
 from harness.diagnosis.job_causes import diagnose_record
 from harness.host import certificates
+from harness.host.deadline import Deadline
+from harness.kube.client import Kube
 from harness.model import redaction
 from harness.model.failures import Failure
 from harness.model.file_redaction import redact_file
@@ -223,3 +227,20 @@ def test_the_heading_of_a_zeromq_certificate_is_not_masked():
     redaction.protect('metadata\n    name = "job"\ncurve\n    secret-key = "abcdefghij"\n')
 
     assert redaction.redact('metadata.name, secret-key = "abcdefghij"') == "metadata.name, [redacted]"
+
+
+def read_from_a_server(answer):
+    response = SimpleNamespace(data=json.dumps(answer))
+    Kube(SimpleNamespace(open=lambda *_, **__: response), Deadline(5)).attempt("GET", "/things")
+
+
+def test_each_version_of_a_listed_object_gives_its_secrets():
+    for version in "12":
+        listed = {"metadata": {"uid": "u", "resourceVersion": version}, "password": f"Zq8x7Lm{version}Tr"}
+        read_from_a_server({"apiVersion": "v1", "kind": "ThingList", "metadata": {}, "items": [listed]})
+    assert redaction.redact("Zq8x7Lm1Tr Zq8x7Lm2Tr") == "[redacted] [redacted]"
+
+
+def test_an_object_that_is_only_called_a_list_gives_its_secrets():
+    read_from_a_server({"apiVersion": "v1", "kind": "AccessList", "metadata": {}, "spec": {"password": "Zq8x7Lm3Tr"}})
+    assert redaction.redact("Zq8x7Lm3Tr") == "[redacted]"
