@@ -38,21 +38,21 @@ expect: {outcome: Any, invariants: strict, objects: [{condition: Failed}]}
 ---
 kind: Test
 name: a-ttl-spares-a-new-job-of-the-same-name
-tags: [watches]
+description: The operator's deletion of the old job arrives only once the last step has replaced that.
+tags: [writes]
 known_failures:
   - operator: 'v1\.9\.4|v1-93c5489'
     cause: invariant-violated
     reason: Kubeflow's v1.9.4 deletes an expired job by its name alone
 played: true
 job: ../conformance/jobs/probe.yaml
-patch: {spec: {runPolicy: {ttlSecondsAfterFinished: 4}}}
+patch: {spec: {runPolicy: {ttlSecondsAfterFinished: 0}}}
 steps:
+  - api: {delay: delete job, seconds: 120}
   - play: {exit: worker-0}
-  - api: {hold: job}
+  - wait: {condition: Succeeded}
   - resubmit: true
-  - pause: 4.5
-  - api: {release: job}
-expect: {outcome: Any, invariants: strict, objects: [{pods: [worker-0]}]}
+expect: {outcome: Any, invariants: strict}
 ---
 kind: Test
 name: a-service-is-cleaned-up-though-${{case}}

@@ -44,8 +44,10 @@ manifests: [runtimes/idle.yaml]
 patch: {spec: {trainer: null}}
 steps:
   - wait: {replica: node-0}
-  - {wait: {replica: node-0, match: {spec: {containers: [{env: [{name: PET_NNODES, value: 2}]}]}}}, within: 1}
-expect: {outcome: Unfinished}
+expect:
+  outcome: Unfinished
+  objects:
+    - {replica: node-0, match: {spec: {containers: [{env: [{name: PET_NNODES, value: 2}]}]}}}
 ---
 kind: Test
 name: trainjob-all-reduce
