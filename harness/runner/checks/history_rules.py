@@ -2,14 +2,14 @@
 
 import bisect
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from harness.diagnosis.pod_history import get_phase, get_uid, is_terminating, parse_timestamp
 from harness.model.kinds.base import FAILED, SUCCEEDED
 from harness.model.objects import Json, dig, get_name, list_container_statuses
 from harness.model.pods import get_controller
-from harness.model.record import Change, Record
+from harness.model.record import Action, Change, Record
 from harness.runner.checks.replay import JobHistory, is_active
 
 Violations = Iterator[tuple[str, str]]
@@ -78,7 +78,7 @@ def _a_job_that_may_not_run_gets_no_pods(history: JobHistory) -> Violations:
     was_changed = history.verbs & {"suspend", "patch"}
     is_queued = bool(history.record.queue_entries) or history.kind.is_queued(history.job)
     is_held = all(policy.is_suspended or policy.is_managed_elsewhere for policy in policies)
-    may_be_right = was_changed or is_queued or _may_have_orphans(history)
+    may_be_right = was_changed or is_queued or _may_have_an_earlier_jobs_pods(history)
     if is_held and not may_be_right and (pod := next(history.list_states("Pod"), None)):
         yield "pod", f"the job was never let run, and got the pod {get_name(pod)}"
 
@@ -131,11 +131,14 @@ def _is_in_trouble(history: JobHistory, change: Change) -> bool:
 
 def _may_have_orphans(history: JobHistory) -> bool:
     """Return whether the test has deleted an owner of pods, other than a job that its pods name."""
+    has_deleted_an_object = any(action.verb == "delete" and not action.target for action in history.actions)
+    return has_deleted_an_object or _may_have_an_earlier_jobs_pods(history)
+
+
+def _may_have_an_earlier_jobs_pods(history: JobHistory) -> bool:
     is_resubmitted = sum(action.verb == "submit" for action in history.record.actions) > 1
     # A pod does not say which job of that name its owner was made for.
-    if is_resubmitted and history.kind.child_resource[1] != "pods":
-        return True
-    return any(action.verb == "delete" and not action.target for action in history.actions)
+    return is_resubmitted and history.kind.child_resource[1] != "pods"
 
 
 def _is_counted(history: JobHistory, job: Json, pod: Json, position: int) -> bool:
@@ -271,8 +274,27 @@ def _nothing_is_created_twice(history: JobHistory) -> Violations:
 
 
 def _nothing_is_made_in_a_loop(history: JobHistory) -> Violations:
-    for _, resource, name, count in _find_loops(history.record):
-        yield resource, f"the operator made {resource}/{name} {count} times while the test did nothing"
+    for actions, resource, name, count in _find_loops(history.record):
+        # Any controller makes again what the garbage collector takes, until its cache shows that the owner has gone.
+        if not _is_a_deletion_hidden(history, history.record.actions[:actions]):
+            yield resource, f"the operator made {resource}/{name} {count} times while the test did nothing"
+
+
+def _is_a_deletion_hidden(history: JobHistory, actions: Sequence[Action]) -> bool:
+    """Return whether, after these actions, a held watch keeps back the deletion of the job or of a go-between."""
+    held: set[str] = set()
+    hiding: set[str] = set()
+    for action in actions:
+        if action.verb == "hold":
+            held.add(action.target)
+        elif action.verb in ("release", "expire", "poke"):
+            held = set() if action.verb == "poke" else held - {action.target}
+            hiding &= held
+        elif action.verb == "delete-job":
+            hiding |= held & {"job", history.kind.plural}
+        elif action.verb == "delete" and not action.target:
+            hiding |= held & {history.kind.child_resource[1]} - {"pods"}
+    return bool(hiding)
 
 
 def is_in_a_loop(record: Record) -> bool:

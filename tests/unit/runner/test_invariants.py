@@ -332,3 +332,23 @@ def test_a_suspended_job_is_not_blamed_for_a_pod_that_may_be_an_earlier_jobs(sub
     changes = [Change(at=0, object=train_job), Change(at=2, object=late)]
     record = Record(job=train_job, changes=changes, actions=[did("submit")] * submissions)
     assert bool(list(invariants.find_basic_violations(record))) == is_broken
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_broken"),
+    [
+        (["hold job", "delete-job"], False),
+        (["hold job"], True),
+        (["delete-job", "hold job"], True),
+        (["hold pods", "delete-job"], True),
+        (["hold job", "delete"], True),
+        (["hold job", "delete-job", "release job"], True),
+    ],
+)
+def test_a_loop_is_excused_only_while_the_operator_cannot_see_that_an_owner_has_gone(steps, is_broken):
+    actions = [Action(at=0, text="", verb=step.split()[0], target=step.partition(" ")[2]) for step in steps]
+    assert ("nothing-is-made-in-a-loop" in list_broken(*running(), *actions, *[created(201)] * 5)) == is_broken
+
+
+def test_deleting_a_service_does_not_let_a_suspended_job_have_pods():
+    assert "a-job-that-may-not-run-gets-no-pods" in list_broken(SUSPENDED, did("delete"), pod(), gone(pod()))
