@@ -88,6 +88,9 @@ class ScenarioRunner:
             failure, has_recovered = problem.failure, False
         if not failure and result.outcome.skip_reason:
             raise error("capability-missing", f"no scenario can run, because {result.outcome.skip_reason}")
+        if failure and failure.cause == "crd-not-served":
+            remedy = "Name a suite or a job of the operator's kind to start from, as in `explore trainjob`."
+            raise HarnessError(failure.model_copy(update={"remedy": remedy}))
         if failure and not has_recovered and (failure.cause in _FATAL_CAUSES or failure.blame is Blame.HARNESS):
             self.last = self.last or scenario
             raise HarnessError(failure.add_evidence("The search was running this:", scenario.render("last")))
