@@ -18,7 +18,7 @@ class WakingExecutor(LocalExecutor):
     _wait_seconds = _FIRST_WAIT_SECONDS
 
     def sync(self) -> None:
-        """The scheduler calls this once in each round."""
+        """End one of the scheduler's rounds, at once if another is due."""
         end = time.monotonic() + self._wait_seconds
         super().sync()
         while not self._rounds_due and time.monotonic() < end:

@@ -76,9 +76,13 @@ class OperatorControl:
         return self.queues.read(self.installation, self.kube.deadline)._replace(is_stopped=self._is_stopped)
 
     def open_marker(self, kind: str) -> Marker | None:
-        # An operator that the test has stopped, or has given other flags, may never answer.
-        path = None if self._is_changed else self.installation.markers.get(kind)
-        return self.queues.open_marker(path, self.kube.deadline) if path else None
+        path = self.installation.markers.get(kind)
+        return Marker(self.queues.connect(self.kube.deadline), path, self._is_down) if path else None
+
+    def _is_down(self) -> bool:
+        statuses = (dig(pod, "status", "containerStatuses", default=[]) for pod in self.list_pods())
+        states = ["running" in each.get("state", {}) for of_pod in statuses for each in of_pod]
+        return bool(self.installation.workloads) and not (states and all(states))
 
     def read_log(self) -> tuple[ContainerLog, ...]:
         """Return what the operator has logged since the test began. A pod that has gone keeps what was last read."""

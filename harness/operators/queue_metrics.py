@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+# A newline is found many times faster than the start of a line.
 _SAMPLE = re.compile(
-    r"^(workqueue_(?:adds_total|work_duration_seconds_count|longest_running_processor_seconds)"
+    r"\n(workqueue_(?:adds_total|work_duration_seconds_count|longest_running_processor_seconds)"
     r"|controller_runtime_(?:max_concurrent_reconciles|reconcile_errors_total)|leader_election_master_status)"
     r'\{[^}\n]*?\b(?:name|controller)="([^"\n]*)"[^}\n]*\} (\d[\d.]*(?:e[-+]?\d+)?)$',
     re.MULTILINE,
@@ -35,7 +36,7 @@ class ProgramMetrics(NamedTuple):
 
 def parse(text: str) -> ProgramMetrics:
     values: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for metric, name, value in _SAMPLE.findall(text):
+    for metric, name, value in _SAMPLE.findall(f"\n{text}"):
         values[metric][name] += float(value)
     workers = values["controller_runtime_max_concurrent_reconciles"]
     # Libraries have queues too, which no worker may ever drain. controller-runtime says which are controllers'.

@@ -19,7 +19,6 @@ from harness.model.failures import HarnessError
 from harness.model.objects import Json, dig, get_name
 from harness.operators import inspection, queue_metrics
 from harness.operators.installation import Installation
-from harness.operators.marker import Marker
 from harness.operators.queue_metrics import ProgramMetrics, Queue
 
 _SCRAPE_SECONDS = 30
@@ -57,7 +56,7 @@ class QueueSample(NamedTuple):
 
 class WorkQueues:
     def __init__(self, connect: Callable[[Deadline], Kube]) -> None:
-        self._connect = connect
+        self.connect = connect
         self._lock = threading.Lock()
         self._endpoints: dict[str, list[_Endpoint]] = {}
         self._searched_at = 0.0
@@ -70,11 +69,8 @@ class WorkQueues:
             if is_fresh:
                 self.close()
             if is_fresh or not (self._latest and self._latest.at > asked_at):
-                self._latest = self._scrape(self._connect(deadline), installation)
+                self._latest = self._scrape(self.connect(deadline), installation)
             return self._latest
-
-    def open_marker(self, path: str, deadline: Deadline) -> Marker:
-        return Marker(self._connect(deadline), path)
 
     def close(self) -> None:
         endpoints, self._endpoints = self._endpoints, {}

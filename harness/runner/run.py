@@ -21,6 +21,7 @@ from harness.model.record import Record
 from harness.model.text import get_last_lines
 from harness.operators import api_proxy
 from harness.operators.control import OperatorControl
+from harness.operators.marker import Marker
 from harness.runner.checks import gpu_use, health, judging, metrics
 from harness.runner.checks.evaluate import Observed
 from harness.runner.checks.invariants import Violation
@@ -153,7 +154,12 @@ def _record_and_judge(
 ) -> RunResult:
     scope = context.scope
     expect = spec.declared.expect
-    waiter = Waiter(kube, recorder, scope, spec, operator.read_log, operator.read_queues, operator.open_marker)
+
+    def open_marker(kind: str) -> Marker | None:
+        # An operator that the test has stopped, or has given other flags or fewer rights, may never answer.
+        return None if context.has_changed_shared_objects() else operator.open_marker(kind)
+
+    waiter = Waiter(kube, recorder, scope, spec, operator.read_log, operator.read_queues, open_marker)
     disruptions = Disruptions(kube, context.node_faults, f"{scope.namespace}/{scope.test}")
     unmet = incomplete = None
     others = []

@@ -51,13 +51,13 @@ TESTS = {
 }
 
 
-def run_on(program, tests):
+def run_on(program, tests, *flags):
     folder = Path(shutil.copytree(dirs.get_bundled("images", "operator", "manifests"), "slow"))
     objects = list(yaml.safe_load_all((folder / "deployment.yaml").read_text()))
     manifests.find_operator_container(objects)["command"] = ["python", "-c", program, "--leader-elect"]
     (folder / "deployment.yaml").write_text(yaml.safe_dump_all(objects))
     path = specs.write("tests.yaml", *({"kind": "Test", "name": n, "job": JOB} | each for n, each in tests.items()))
-    assert harness("run", path, "--operator", "./slow").returncode == 1
+    assert harness("run", path, "--operator", "./slow", *flags).returncode == 1
     return Published.only_in()
 
 
@@ -90,3 +90,14 @@ def test_a_marker_shows_how_far_an_operator_with_no_metrics_has_got():
     assert "step 2 (hold)" in build.failures["hold"].get("message")
     assert "The operator is idle" in build.failures["dead-end"].text
     assert b"shows no work queue" not in build.all_bytes()
+
+
+@pytest.mark.extended
+@on_the_shared_cluster
+def test_no_marker_uses_up_a_fault_in_a_shared_namespace():
+    steps = [{"wait": {"condition": "Created"}}, {"hold": {"job": {}}}, {"api": {"fail": "update job/status"}}]
+    tests = {"at-rest": {"played": True, "steps": steps, "expect": UNFINISHED, "timeout": 90}}
+
+    build = run_on(UNSEEN_OPERATOR, tests, "--namespace", "default", "--allow-disruptive")
+
+    assert build.causes == {"at-rest": "fault-never-fired"}

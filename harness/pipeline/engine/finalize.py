@@ -182,7 +182,7 @@ def write_page(build: Build, *, is_aborted: bool = False) -> None:
 def discard_page(build: Build) -> None:
     """Remove the page when the verdict changes, since rendering the next may fail and this one would be wrong."""
     with log_and_ignore(OSError, "remove the build's page"):
-        (build.folder.artifacts / prow.PAGE).unlink()
+        (build.folder.artifacts / prow.PAGE).unlink(missing_ok=True)
 
 
 def _make_page_data(build: Build, *, with_history: bool) -> build_page.PageData:

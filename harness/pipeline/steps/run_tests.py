@@ -68,6 +68,7 @@ def run_spec(
         ),
         remember_operator=build.state.store,
         undo=guard.undo,
+        has_changed_shared_objects=guard.has_changed_shared_objects,
         node_faults=guard.machines,
         policy=policy,
         supplies=make_supplies(settings, build.plan.cluster),

@@ -35,6 +35,7 @@ class RunContext:
     remember_operator: Callable[[Installation], None]
     # This takes back whatever the test has changed outside its namespace.
     undo: Callable[[Deadline], None]
+    has_changed_shared_objects: Callable[[], bool]
     # This is None if the cluster's provider cannot reach its machines.
     node_faults: GuardedMachines | None = None
     policy: RunnerPolicy = DEFAULT_POLICY

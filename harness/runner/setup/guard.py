@@ -46,6 +46,9 @@ class Guard:
     def undo(self, deadline: Deadline) -> None:
         self._log.replay(self._kube.within(deadline), self._machines)
 
+    def has_changed_shared_objects(self) -> bool:
+        return any(entry.change in ("patch", "deletion", "lasting-deletion") for entry in self._log.read())
+
     def admit(self, method: str, path: str, query: Mapping[str, str], body: Json, content_type: str) -> Json:
         """Refuse a write, or store its undo and return the body to send."""
         if not (target := paths.parse(path)):

@@ -35,8 +35,8 @@ class ApiFaults:
         self._operator = operator
         self._proxy = ProxyClient(kube, namespace)
         self._armed: list[ApiFault] = []
-        self._namespace = namespace
         self._is_holding_jobs = False
+        self._looked_for: set[str] = set()
         self._writes_seen = 0
         # This counts the times that something which was held up may have been let go.
         self.releases = 0
@@ -69,6 +69,10 @@ class ApiFaults:
         return any(fault.kill_after for fault in self._armed)
 
     @property
+    def may_stop_the_queue(self) -> bool:
+        return any(fault.kill_after or fault.delay for fault in self._armed)
+
+    @property
     def is_answering(self) -> bool:
         """Return whether, at the last poll, a request or an event of the test's namespace was on its way."""
         return bool(self._state["is_answering"])
@@ -81,9 +85,9 @@ class ApiFaults:
     def events_delivered(self) -> int:
         return int(self._state["events_delivered"])
 
-    def is_hiding(self, job_path: str) -> bool:
-        """Return whether the test's hold keeps the operator from seeing this other job too."""
-        return self._is_holding_jobs and (not self._holds_locally or f"/namespaces/{self._namespace}/" in job_path)
+    @property
+    def is_hiding_every_job(self) -> bool:
+        return self._is_holding_jobs and not self._holds_locally
 
     def release_watches(self) -> None:
         self._is_holding_jobs = False
@@ -98,7 +102,10 @@ class ApiFaults:
     def poll(self, wanted_quiet: float = 0) -> float:
         """Record the new writes, restart an operator that was killed, and return how long it has been quiet."""
         self._state = self._send("poll", quiet=wanted_quiet)
-        if killed := self._operator.find_pods_by_address(self._state["killed"]):
+        # The proxy names a dead client long after its pod has gone. One that another test killed is looked for once.
+        addresses = set(self._state["killed"]) - (set() if self.may_have_killed else self._looked_for)
+        self._looked_for = set(self._state["killed"])
+        if killed := self._operator.find_pods_by_address(addresses):
             self._recorder.note_action("killed the operator", "stop-operator")
             self._operator.kill(killed)
             self._recorder.note_action("started the operator", "start-operator")

@@ -171,7 +171,7 @@ class OperatorProgress:
             if 0 < current.drains < DRAINS:
                 current.see(sample := self._read_queues())
             if current.drains < DRAINS or self._awaits_marker(sample):
-                if self.faults:
+                if self.faults and self.faults.may_stop_the_queue:
                     self.faults.poll()
                 return None
         look = self._look(current.look)
@@ -193,8 +193,10 @@ class OperatorProgress:
         return [_NO_EVIDENCE] if self._has_lacked_evidence else []
 
     def _awaits_marker(self, sample: QueueSample) -> bool:
-        marker = None if sample.is_whole else self._marker or self._open_marker(self._recorder.snapshot().job_kind.name)
-        self._marker = None if marker and self.faults and self.faults.is_hiding(marker.path) else marker
+        if sample.is_whole or (self.faults and self.faults.is_hiding_every_job):
+            self._marker = None
+        elif not self._marker:
+            self._marker = self._open_marker(self._recorder.snapshot().job_kind.name)
         return bool(self._marker and self._marker.is_awaited())
 
     def _judge(self, look: _Look, sample: QueueSample, quiet: float, *, is_step: bool) -> CaughtUp | None:
@@ -231,7 +233,10 @@ class OperatorProgress:
             # The job's last pass has begun. Another worker may have answered the marker, so it gets time to end.
             is_quiet = time.time() - max(since, self._marker.answered_at) >= wanted
             return CaughtUp(since, is_proven=not look.stale_jobs) if is_quiet else None
-        self._has_lacked_evidence = self._has_lacked_evidence or not (sample.is_whole or sample.is_stopped)
+        is_put_off = faults and (faults.is_delaying or faults.is_hiding_every_job) and self._open_marker(kind.name)
+        self._has_lacked_evidence = self._has_lacked_evidence or not (
+            sample.is_whole or sample.is_stopped or is_put_off
+        )
         if faults:
             # The proxy sees an operator that is at work for other jobs, so a short quiet is enough.
             wanted = QUIET_BEFORE_A_STEP

@@ -91,7 +91,7 @@ def test_an_operator_that_the_test_has_stopped_is_not_said_to_lack_metrics(watch
     assert watch(lambda _: None, is_stopped=True)[2] == []
 
 
-def answer_after(seconds, now, *, is_deleted=False):
+def answer_after(seconds, now, *, is_deleted=False, is_down=False):
     """Return what opens a marker whose status comes back so long after it was cleared."""
     cleared = []
 
@@ -100,7 +100,7 @@ def answer_after(seconds, now, *, is_deleted=False):
         return None if is_deleted else {"metadata": {"resourceVersion": str(version)}}
 
     kube = SimpleNamespace(find=find, patch_if_present=lambda path, _: cleared.append(now()) or find(path))
-    return lambda: Marker(kube, "marker", now())
+    return lambda: Marker(kube, "marker", lambda: is_down, now())
 
 
 def test_without_metrics_the_marker_is_answered_twice_and_the_last_pass_gets_time_to_end(watch, virtual_clock):
@@ -119,9 +119,11 @@ def test_a_marker_that_is_never_answered_fails_the_test_and_is_named(watch, virt
     assert "the status of the marker" in raised.value.failure.evidence[-1]
 
 
-def test_a_marker_that_has_been_deleted_proves_nothing(watch, virtual_clock):
-    is_proven, _, caveats = watch(lambda _: None, marker=answer_after(0, virtual_clock.now, is_deleted=True))
+@pytest.mark.parametrize("loss", ["is_deleted", "is_down"])
+def test_a_marker_that_cannot_be_answered_is_given_up_and_proves_nothing(watch, virtual_clock, loss):
+    is_proven, seconds, caveats = watch(lambda _: None, marker=answer_after(999, virtual_clock.now, **{loss: True}))
     assert not is_proven
+    assert seconds < 10
     assert "answers no marker" in caveats[0]
 
 
