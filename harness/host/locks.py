@@ -22,8 +22,11 @@ def try_lock(path: Path, *, shared: bool = False) -> int | None:
 
 @contextmanager
 def hold(path: Path, deadline: Deadline, *, shared: bool = False, waiting_for: str = "") -> Iterator[None]:
+    pause = 0.005
     while (descriptor := try_lock(path, shared=shared)) is None:
-        deadline.pause(0.005)
+        deadline.pause(pause)
+        # Threads that ask often take the interpreter from the one that holds the lock.
+        pause = min(pause * 1.2, 0.1)
         deadline.check(waiting_for or f"another process to release {path}")
     try:
         yield

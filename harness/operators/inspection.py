@@ -35,8 +35,8 @@ def read_recent_logs(kube: Kube, pods: Iterable[Json]) -> tuple[ContainerLog, ..
     found = []
     for pod in pods:
         for container, is_previous, file in list_runs(pod):
-            lines = read_container_log(kube, pod, container, previous=is_previous).splitlines(keepends=True)
-            found.append(make_operator_log(pod, f"operator/{file}", "".join(lines[-_RECENT_LINES:])))
+            text = read_container_log(kube, pod, container, previous=is_previous, lines=_RECENT_LINES)
+            found.append(make_operator_log(pod, f"operator/{file}", text))
     return tuple(found)
 
 
@@ -105,11 +105,11 @@ def describe_images(pods: list[Json]) -> dict[str, str]:
     return {"operator-image": ", ".join(sorted(named)), "operator-image-digest": ", ".join(sorted(digests))}
 
 
-def read_container_log(kube: Kube, pod: Json, container: str, *, previous: bool) -> str:
+def read_container_log(kube: Kube, pod: Json, container: str, *, previous: bool, lines: int = 0) -> str:
     protect_secrets_of(kube, [pod])
-    path = f"{paths.of_pod(pod)}/log"
+    query = {"container": container, "previous": str(previous).lower()} | ({"tailLines": str(lines)} if lines else {})
     try:
-        data = read_log(kube.connection, path, {"container": container, "previous": str(previous).lower()})
+        data = read_log(kube.connection, f"{paths.of_pod(pod)}/log", query)
     except ApiError as problem:
         return describe_unreadable(problem.message)
     return data.decode()

@@ -93,11 +93,10 @@ def test_a_marker_shows_how_far_an_operator_with_no_metrics_has_got():
 
 
 @pytest.mark.extended
-@on_the_shared_cluster
-def test_no_marker_uses_up_a_fault_in_a_shared_namespace():
+def test_no_marker_uses_up_a_fault_in_a_shared_namespace(kept):
     steps = [{"wait": {"condition": "Created"}}, {"hold": {"job": {}}}, {"api": {"fail": "update job/status"}}]
     tests = {"at-rest": {"played": True, "steps": steps, "expect": UNFINISHED, "timeout": 90}}
 
-    build = run_on(UNSEEN_OPERATOR, tests, "--namespace", "default", "--allow-disruptive")
+    build = run_on(UNSEEN_OPERATOR, tests, *kept.flags, "--namespace", "default", "--allow-disruptive")
 
     assert build.causes == {"at-rest": "fault-never-fired"}

@@ -20,7 +20,7 @@ from harness.model.failures import bad_input, error
 from harness.model.file_redaction import protect_masked_values
 from harness.model.kinds import registry
 from harness.model.kinds.base import JobKind
-from harness.model.outcomes import Case, Outcome, Status
+from harness.model.outcomes import Case, CaseType, Outcome, Status
 from harness.model.verdict import Verdict
 from harness.operators import sources
 from harness.operators.work_queues import WorkQueues
@@ -163,17 +163,18 @@ class Build:
         return self.outcomes.decide()
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self, *, is_for_a_test: bool = False) -> Iterator[None]:
         # If someone has wiped the results in mid-run, there is still a cluster to delete and a failure to report.
         plan = self.folder.artifacts / directory.PLAN
         if not plan.exists():
             self.folder.write_state(plan, self.plan.to_bytes())
-        with locks.hold(self.folder.state, Deadline(60)):
+        # On a busy host the tests queue here for long, and one that gave up would end the whole build.
+        with locks.hold(self.folder.state, Deadline(900 if is_for_a_test else 60)):
             yield
 
     def save_outcome(self, case: Case, outcome: Outcome) -> bool:
         """Save the outcome and return True. Once the build is closed, change nothing and return False."""
-        with self.lock():
+        with self.lock(is_for_a_test=case.kind is CaseType.TEST):
             if self.is_closed:
                 return False
             self.outcomes.overwrite({case: outcome})

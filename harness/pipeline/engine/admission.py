@@ -84,7 +84,7 @@ def _wait_for_capacity(build: Build, test: str, held: ExitStack) -> None:
 
 def _claim(build: Build, path: Path, wanted: Amounts, available: Amounts) -> int | None:
     """Claim capacity with a locked file, which this host's other Airflow tasks see, and a killed one releases."""
-    with build.lock():
+    with build.lock(is_for_a_test=True):
         claimed = resource_requests.sum_amounts([wanted, *_read_live_claims(path.parent)])
         # Others may hold resources, such as GPUs, of nodes that are closed to this job.
         if not resource_requests.fits({resource: claimed[resource] for resource in wanted}, available):

@@ -19,6 +19,8 @@ from harness.specs.schema.spec import TestDocument
 _JUDGE_SECONDS = 0.5
 _OPERATOR_POLL_SECONDS = 5
 _LOG_CHECK_SECONDS = 8
+# On a busy host more tests last that long, and their reading would make it busier still.
+_LOG_PAUSE_FACTOR = 20
 # These steps can give a pod another image, or take it away.
 _MENDING_VERBS = ("patch", "delete", "scale", "suspend", "resubmit")
 
@@ -75,11 +77,11 @@ class FailFast:
 
     def _look_for_panic(self, record: Record) -> Failure | None:
         """Search the operator's log for a panic about this job, since one that recovers stays up and looks healthy."""
-        if clock.now() < self._next_log_check:
+        if (began := clock.now()) < self._next_log_check:
             return None
         self._recorder.refresh_operator_pods()
         logs = self._recorder.read_operator_logs()
-        self._next_log_check = clock.now() + _LOG_CHECK_SECONDS
+        self._next_log_check = clock.now() + max(_LOG_CHECK_SECONDS, _LOG_PAUSE_FACTOR * (clock.now() - began))
         return find_panic_about_job(record.model_copy(update={"operator_logs": logs}))
 
     def _find_untolerated(self, record: Record) -> list[Obstacle]:

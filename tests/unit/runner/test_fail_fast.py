@@ -36,3 +36,21 @@ def test_a_missing_image_ends_a_test_at_once_unless_a_step_may_deal_with_it(virt
         virtual_clock.advance(1)
     assert failure.cause == "image-pull-failed"
     assert seconds <= virtual_clock.now() - start <= seconds + 1
+
+
+def test_a_slow_reading_of_the_operators_log_takes_little_of_a_tests_time(virtual_clock):
+    readings = []
+    recorder = SimpleNamespace(
+        get_watch_error=lambda: None,
+        refresh_operator_pods=bool,
+        refresh_queue_entries=bool,
+        read_operator_logs=lambda: readings.append(virtual_clock.advance(5)) or (),
+    )
+    fail_fast = FailFast(
+        SimpleNamespace(deadline=Deadline(300), connection=None), recorder, specs.loaded().declared, None
+    )
+    end = virtual_clock.now() + 200
+    while virtual_clock.now() < end:
+        assert not fail_fast.find_reason_to_give_up(record(pod()))
+        virtual_clock.advance(1)
+    assert len(readings) == 2
