@@ -28,6 +28,8 @@ _OLD_WORDINGS = {
 DISRUPTING_VERBS = ("node", "evict", "partition", "patch-pod", "signal")
 # With these, it may end the replica.
 DISTURBING_VERBS = ("exit", "delete", "delete-job", *DISRUPTING_VERBS)
+# This is the target of a patch that sets the status of what the job owns, in place of that object's controller.
+PLAYED_CHILD = "the status of a child"
 
 
 class ContainerLog(BaseModel, frozen=True):

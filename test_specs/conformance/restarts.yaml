@@ -34,8 +34,10 @@ description: The pod's own deadline stands in for an eviction.
 tags: [restarts]
 tolerates: [undetermined]
 job: jobs/probe.yaml
-roles: {Worker: {restartPolicy: OnFailure, template: {spec: {activeDeadlineSeconds: 3}}}}
+roles: {Worker: {restartPolicy: OnFailure}}
 steps:
+  - wait: {replica: worker-0, phase: Running}
+  - {patch: {spec: {activeDeadlineSeconds: 1}}, replica: worker-0}
   - wait: {replica: worker-0, replaced: true}
 expect:
   outcome: Unfinished

@@ -46,18 +46,26 @@ expect:
 ---
 kind: Test
 name: trainjob-that-${{ended}}-in-time-keeps-its-jobset-past-the-deadline
+description: Its JobSet is ended while the deadline waits, so that it is in time however slow the cluster is.
 tags: [after-the-end, deadlines]
 parameters:
-  - {ended: completed, code: 0, outcome: Succeeded}
-  - {ended: failed, code: 1, outcome: Failed}
+  - {ended: completed, state: Completed, outcome: Succeeded}
+  - {ended: failed, state: Failed, outcome: Failed}
 played: true
-job: jobs/plain.yaml
+job: jobs/suspended.yaml
 manifests: [runtimes/idle.yaml]
-patch: {spec: {activeDeadlineSeconds: 25}}
+patch: {spec: {activeDeadlineSeconds: 2}}
 steps:
-  - play: {exit: node-0, code: "${{code}}"}
+  - wait: {job: {status: {jobsStatus: [{name: node, suspended: 1}]}}}
+  - object: jobset/${{job}}
+    patch:
+      status:
+        terminalState: ${{state}}
+        conditions:
+          - {type: "${{state}}", status: "True", reason: ByTheTest, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}
   - wait: {condition: "${{outcome}}"}
-  - {hold: {object: "jobset/${{job}}"}, for: 25}
+  - suspend: false
+  - {hold: [{object: "jobset/${{job}}"}, {condition: "${{outcome}}"}], for: 3}
 expect:
   outcome: ${{outcome}}
   never: [{condition: Failed, match: {reason: DeadlineExceeded}}]

@@ -14,7 +14,7 @@ from harness.model.causes import Blame
 from harness.model.failures import Failure
 from harness.model.kinds.base import FAILED, SUCCEEDED
 from harness.model.objects import Json, dig, get_name, list_container_statuses, list_containers
-from harness.model.record import Record
+from harness.model.record import PLAYED_CHILD, Record
 from harness.runner.checks import resuming, side_objects
 from harness.runner.checks.evaluate import (
     Observed,
@@ -95,7 +95,8 @@ def is_outcome_confirmed(observed: Observed) -> bool:
 def check_expectations(observed: Observed, expect: Expectations) -> CheckFailed | None:
     if found := check_never(observed, expect) or check_outcome(observed.record, expect):
         return found
-    if expect.outcome == SUCCEEDED and not is_outcome_confirmed(observed):
+    is_played = not observed.pods_of_job and any(each.target == PLAYED_CHILD for each in observed.record.actions)
+    if expect.outcome == SUCCEEDED and not (is_outcome_confirmed(observed) or is_played):
         phases = [f"{observed.record.get_replica(pod)} is {get_phase(pod)}" for pod in observed.pods_of_job]
         summary = "the job is marked Succeeded, but none of its pods succeeded"
         return CheckFailed.of("expect.outcome", Failure.of("operator-misbehaved", summary, phases))

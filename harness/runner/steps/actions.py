@@ -12,6 +12,8 @@ from harness.kube.proxy import call_pod
 from harness.model.kinds.base import JobKind
 from harness.model.kinds.registry import get_kind
 from harness.model.objects import Json, dig, get_name
+from harness.model.pods import get_controller
+from harness.model.record import PLAYED_CHILD
 from harness.operators.control import OperatorControl
 from harness.runner.checks.judging import CheckFailed
 from harness.runner.checks.subsets import format_value
@@ -178,7 +180,8 @@ class StepRunner:
             if "/pods/" in path:
                 self._record_disruption(text, "patch-pod", [found])
             else:
-                self._record_action(text, "patch")
+                is_child = dig(get_controller(found), "kind") == self._kind.name
+                self._record_action(text, "patch", PLAYED_CHILD if is_child and "status" in patch else "")
         elif step.scale:
             patch = self._kind.make_scale_patch(self.recorder.snapshot().job or self.job, step.scale)
             counts = ", ".join(f"{role} to {count}" for role, count in step.scale.items())
