@@ -159,7 +159,11 @@ class JobHistory:
     def is_blocked_by_foreign_object(self) -> bool:
         """Return whether the operator was refused a name that one of the test's own objects has."""
         refused = {(write.resource, write.name) for write in self.record.writes if write.code == 409}
-        return bool(refused & self.foreign_objects)
+        # An operator may adopt one that is labelled as a replica, but it need not.
+        present = JobView((), self.job).at_end_of(self.record.changes)
+        made = (obj for kind in ("Pod", "Service") for obj in present.children(kind) if get_label(obj, TEST_LABEL))
+        unadopted = {(f"{obj['kind'].lower()}s", get_name(obj)) for obj in made if not get_controller(obj)}
+        return bool(refused & (self.foreign_objects | unadopted))
 
     @property
     def is_blocked_by_earlier_job(self) -> bool:

@@ -352,3 +352,11 @@ def test_a_loop_is_excused_only_while_the_operator_cannot_see_that_an_owner_has_
 
 def test_deleting_a_service_does_not_let_a_suspended_job_have_pods():
     assert "a-job-that-may-not-run-gets-no-pods" in list_broken(SUSPENDED, did("delete"), pod(), gone(pod()))
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_a_job_may_lack_a_pod_while_a_stranger_with_a_replicas_labels_has_its_name(is_gone):
+    labels = pod()["metadata"]["labels"] | {TEST_LABEL: "test"}
+    stranger = pod(uid="stranger", labels=labels, ownerReferences=[])
+    entries = [stranger, job(active=0), service(), created(409), *([gone(stranger)] if is_gone else [])]
+    assert ("a-running-job-has-its-replicas" in list_broken(*entries)) == is_gone
