@@ -77,7 +77,7 @@ class OperatorControl:
 
     def open_marker(self, kind: str) -> Marker | None:
         path = self.installation.markers.get(kind)
-        return Marker(self.queues.connect(self.kube.deadline), path, self._is_down) if path else None
+        return Marker(self.kube, path, self._is_down) if path else None
 
     def _is_down(self) -> bool:
         statuses = (dig(pod, "status", "containerStatuses", default=[]) for pod in self.list_pods())

@@ -13,6 +13,7 @@ from harness.model.objects import Json, dig
 
 # A job that changes during a pass is queued again only after it, behind the jobs that came meanwhile.
 DRAINS = 2
+QUESTION: Json = {"status": None}
 _LOOKS_FOR_EACH_CHECK = 20
 
 
@@ -44,7 +45,7 @@ class Marker:
         if self._answers >= DRAINS:
             self.answered_at = time.time()
             return False
-        self._asked_version = _get_version(self.kube.patch_if_present(f"{self.path}/status", {"status": None}))
+        self._asked_version = _get_version(self.kube.patch_if_present(f"{self.path}/status", QUESTION))
         return bool(self._asked_version)
 
     def _is_hopeless(self) -> bool:

@@ -56,7 +56,7 @@ class QueueSample(NamedTuple):
 
 class WorkQueues:
     def __init__(self, connect: Callable[[Deadline], Kube]) -> None:
-        self.connect = connect
+        self._connect = connect
         self._lock = threading.Lock()
         self._endpoints: dict[str, list[_Endpoint]] = {}
         self._searched_at = 0.0
@@ -69,7 +69,7 @@ class WorkQueues:
             if is_fresh:
                 self.close()
             if is_fresh or not (self._latest and self._latest.at > asked_at):
-                self._latest = self._scrape(self.connect(deadline), installation)
+                self._latest = self._scrape(self._connect(deadline), installation)
             return self._latest
 
     def close(self) -> None:

@@ -52,6 +52,7 @@ def run_spec(
         site = site.model_copy(update={"node_selector": site.node_selector | {KILLABLE_LABEL: "true"}})
     guard = undo.open_guard(build, title, site, deadline)
     installation = build.state.installation()
+    guard.markers = installation.markers.values()
     context = RunContext(
         scope=guard.scope,
         watches=build.watches,

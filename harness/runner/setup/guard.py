@@ -6,7 +6,7 @@ A test's code is given no other way to the cluster or to its machines.
 import copy
 import signal
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from harness.model import merge_patches, redaction
 from harness.model.failures import HarnessError, error
 from harness.model.objects import Json, dig, find_condition, get_name
 from harness.model.pods import get_controller
-from harness.operators import addons, api_proxy
+from harness.operators import addons, api_proxy, marker
 from harness.runner.setup.namespaces import NamespaceScope
 from harness.runner.setup.undo_log import UndoEntry, UndoLog
 
@@ -38,6 +38,8 @@ class Guard:
         self.scope = scope
         self.has_consent = has_consent
         self.machines = GuardedMachines(machines, log) if machines else None
+        # These are the paths of the build's markers, whose status every test may clear.
+        self.markers: Collection[str] = ()
         self._kube = scope.kube
         self._log = log
         self._machines = machines
@@ -56,6 +58,8 @@ class Guard:
         # A deletion's body overrides its query, and a proxy passes the query on.
         is_dry_run = query.get("dryRun") == "All" and method != "DELETE" and not target.subresource
         if is_dry_run or path.startswith(_REVIEW_GROUPS):
+            return body
+        if (method, target.subresource, body) == ("PATCH", "status", marker.QUESTION) and target.path in self.markers:
             return body
         if method == "POST" and not target.name:
             return self._admit_creation(target, body)

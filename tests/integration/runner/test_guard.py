@@ -155,6 +155,17 @@ def test_even_with_consent_a_write_that_has_no_undo_is_refused(cluster):
     assert undo.find_lasting_change(cluster.build) == "the deletion of namespaces/team cannot be undone"
 
 
+def test_a_test_may_clear_the_status_of_a_marker_and_do_nothing_else_to_it(cluster):
+    guard = cluster.open_guard()
+    guard.markers = [marker := "/apis/kubeflow.org/v1/namespaces/marker/tfjobs/marker"]
+    cleared = {"status": None}
+    for path, patch in ((marker, cleared), (f"{marker}/status", {"status": {}}), (f"{marker}-2/status", cleared)):
+        with pytest.raises(HarnessError, match="reaches beyond the test"):
+            guard.scope.kube.patch(path, patch)
+    guard.scope.kube.patch(f"{marker}/status", cleared)
+    assert cluster.writes == [("PATCH", f"{marker}/status")]
+
+
 def list_calls(*packages):
     root = Path(harness.__file__).parent
     for path in (path for package in packages for path in (root / package).rglob("*.py")):
@@ -178,7 +189,7 @@ def test_outside_tests_only_these_modules_write():
         is_raw_write = verb in ("request", "attempt", "open") and "'GET'" not in ast.unparse(node)
         if "kube" in client and (is_raw_write or verb in ("create", "apply", "patch", "patch_if_present", "delete")):
             writers.add(file)
-    guarded = {"operators/control.py", "pipeline/drivers/session.py"}
+    guarded = {"operators/control.py", "operators/marker.py", "pipeline/drivers/session.py"}
     of_our_own_operator = {"operators/installation.py", "operators/renewal.py", "operators/saved_folder.py"}
     of_our_own_operator.add("pipeline/steps/upgrade.py")
     # It asks for a token, which the cluster does not store.
