@@ -183,6 +183,8 @@ def test_a_fault_must_hit_something_and_no_grace_means_no_sigterm():
         {"hold": {"replica": "worker-0", "logs": "handled SIGTERM", "absent": True}, "for": 2},
         script=HANDLES_SIGTERM,
         expect=UNFINISHED,
+        # Under Never, an operator that sees the pod in its instant of terminating fails the job.
+        roles={"Worker": {"restartPolicy": "ExitCode"}},
     )
     build, _ = run(
         make_test("one-write", *plays, played=True, api=[{"fail": "create pods"}, {"kill_after": "create pods"}]),
